@@ -1,0 +1,1 @@
+"""Readers, catalog, frames, rules, splits, analyses, reports and the command line."""

@@ -1,0 +1,52 @@
+"""The `dr-audit` command. Each subcommand is the `command` of the module with its name, loaded on use."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from dr_audit.audit.errors import AuditError, UnreadableError
+from dr_audit.audit.text import printable
+
+SECTIONS = {
+    "Look at a dataset": ["inspect", "demo", "show", "sql"],
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl([(name, c.get_short_help_str(80)) for name, c in commands.items() if c])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (AuditError, UnreadableError, OSError) as error:
+            click.echo(f"dr-audit: {printable(str(error))}", err=True)
+            sys.exit(2)
+        except KeyboardInterrupt:
+            # click would exit with 1, which means "findings".
+            sys.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="dr-audit")
+def main() -> None:
+    """Inspect and audit the provenance of domain-randomized LeRobot datasets.
+
+    Exit status: 0 passed, 1 findings, 2 could not do the job.
+    """

@@ -1,0 +1,9 @@
+"""The two ways in which reading can go wrong."""
+
+
+class AuditError(Exception):
+    """The job cannot be done at all. The message is one line for the user, and the exit status is 2."""
+
+
+class UnreadableError(Exception):
+    """One part of a dataset cannot be read. The rest is still audited and shown."""

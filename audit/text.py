@@ -1,0 +1,50 @@
+"""Wording that every report shares, and making a dataset's text safe to print."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would act on, so that the text stays one inert line."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def first_line(error: BaseException | str) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
+def index_list(indices: Iterable[int], limit: int = 12) -> str:
+    """Numbers for people to read: `0-3, 7, 9`, cut short after `limit` parts."""
+    runs = consecutive_runs(indices)
+    parts = [
+        part for run in runs[:limit] for part in (map(str, run) if len(run) < 3 else [f"{run[0]}-{run[-1]}"])
+    ]
+    rest = sum(map(len, runs[limit:]))
+    return ", ".join(parts) + (f" and {rest:,} more" if rest else "")
+
+
+def named(noun: str, indices: Iterable[int]) -> str:
+    """`episode 3`, or `episodes 0-3, 7`."""
+    distinct = set(indices)
+    return f"{noun}{'' if len(distinct) == 1 else 's'} {index_list(distinct)}"
+
+
+def consecutive_runs(indices: Iterable[int]) -> list[range]:
+    runs: list[range] = []
+    for index in sorted(set(indices)):
+        if runs and runs[-1].stop == index:
+            runs[-1] = range(runs[-1].start, index + 1)
+        else:
+            runs.append(range(index, index + 1))
+    return runs

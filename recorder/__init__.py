@@ -1,0 +1,1 @@
+"""Record the provenance of a dataset from any simulator loop."""

@@ -1,0 +1,1 @@
+"""Small recorded datasets and runnable examples."""

@@ -1,0 +1,155 @@
+"""What a parameter was meant to be drawn from."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from dr_audit.schemas.base import Model
+
+Bounds = tuple[float, float]
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+
+
+class _Interval(Model):
+    low: FiniteFloat
+    high: FiniteFloat
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low}) is above high ({self.high})")
+        return self
+
+    def bounds(self) -> Bounds | None:
+        return self.low, self.high
+
+
+class Uniform(_Interval):
+    """Every value from `low` to `high` is equally likely."""
+
+    kind: Literal["uniform"] = "uniform"
+
+    def __str__(self) -> str:
+        return f"uniform {self.low:g} to {self.high:g}"
+
+
+class LogUniform(_Interval):
+    """The logarithm is uniform between those of `low` and `high`."""
+
+    kind: Literal["log_uniform"] = "log_uniform"
+    low: Positive
+
+    def __str__(self) -> str:
+        return f"log-uniform {self.low:g} to {self.high:g}"
+
+
+class Normal(Model):
+    """A Gaussian with `mean` and `std`, unbounded."""
+
+    kind: Literal["normal"] = "normal"
+    mean: FiniteFloat
+    std: Positive
+
+    def bounds(self) -> Bounds | None:
+        return None
+
+    def __str__(self) -> str:
+        return f"normal, mean {self.mean:g}, std {self.std:g}"
+
+
+class Choice(Model):
+    """One of `options` (all numbers or all names), equally likely unless `weights` are given."""
+
+    kind: Literal["choice"] = "choice"
+    options: Annotated[list[FiniteFloat] | list[str], Field(min_length=1)]
+    weights: list[Positive] | None = None
+
+    @model_validator(mode="after")
+    def _one_weight_each(self) -> Self:
+        if self.weights is not None and len(self.weights) != len(self.options):
+            raise ValueError(f"{len(self.options)} options but {len(self.weights)} weights")
+        return self
+
+    def bounds(self) -> Bounds | None:
+        numbers = [option for option in self.options if isinstance(option, float)]
+        return (min(numbers), max(numbers)) if numbers else None
+
+    def __str__(self) -> str:
+        return "one of " + ", ".join(map(_short, self.options))
+
+
+class Constant(Model):
+    """Always `value`."""
+
+    kind: Literal["constant"] = "constant"
+    value: FiniteFloat | str
+
+    def bounds(self) -> Bounds | None:
+        return None if isinstance(self.value, str) else (self.value, self.value)
+
+    def __str__(self) -> str:
+        return f"constant {_short(self.value)}"
+
+
+class Jitter(Model):
+    """Uniform within `half_width` of a centre that was not recorded."""
+
+    kind: Literal["jitter"] = "jitter"
+    half_width: Annotated[FiniteFloat, Field(ge=0)]
+
+    def bounds(self) -> Bounds | None:
+        return None
+
+    def __str__(self) -> str:
+        return f"within {self.half_width:g} of an unrecorded centre" if self.half_width else "no jitter"
+
+
+class Bucket(Model):
+    """A named case of a mixture, drawn in proportion to `weight`."""
+
+    name: str
+    weight: Positive
+    distribution: Annotated[Uniform | LogUniform | Normal | Choice | Constant, Field(discriminator="kind")]
+
+
+class Mixture(Model):
+    """First one of `buckets`, then a value from that bucket's distribution."""
+
+    kind: Literal["mixture"] = "mixture"
+    buckets: Annotated[list[Bucket], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        if len({bucket.name for bucket in self.buckets}) < len(self.buckets):
+            raise ValueError("two buckets have the same name")
+        return self
+
+    def shares(self) -> dict[str, float]:
+        total = math.fsum(bucket.weight for bucket in self.buckets)
+        return {bucket.name: bucket.weight / total for bucket in self.buckets}
+
+    def bounds(self) -> Bounds | None:
+        return enclosing([bucket.distribution.bounds() for bucket in self.buckets])
+
+    def __str__(self) -> str:
+        return "mixture of " + ", ".join(f"{name} {share:.0%}" for name, share in self.shares().items())
+
+
+Distribution = Annotated[
+    Uniform | LogUniform | Normal | Choice | Constant | Jitter | Mixture, Field(discriminator="kind")
+]
+
+
+def enclosing(parts: list[Bounds | None]) -> Bounds | None:
+    """The smallest range around all parts; None if any part is unbounded."""
+    known = [part for part in parts if part is not None]
+    if not known or len(known) < len(parts):
+        return None
+    return min(low for low, _ in known), max(high for _, high in known)
+
+
+def _short(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"

@@ -1,0 +1,156 @@
+"""Provenance on disk: one folder a run under `meta/provenance/`, one Parquet file a record.
+
+Until a run closes, its attempts and draws are appended to journals (Arrow streams) instead, where a later
+row replaces an earlier one. Its recorder holds an exclusive lock on the attempts journal, which is how a
+reader tells a live run from a crashed one.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, conform, from_table, to_table
+from dr_audit.schemas.base import FORMAT_VERSION, Model
+from dr_audit.schemas.files import atomic_write
+from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
+
+PROVENANCE_DIR = Path("meta/provenance")
+CLIPS_DIR = Path("attempts")
+
+_STEMS: dict[type[Model], str] = {Run: "run", Parameter: "parameters", Attempt: "attempts", Draw: "draws"}
+_JOURNAL_KEYS: dict[type[Model], list[str]] = {
+    Attempt: ["attempt_index"],
+    Draw: ["attempt_index", "parameter", "frame"],
+}
+
+
+class UnknownVersionError(Exception):
+    """Provenance in a format that this release does not know."""
+
+
+class DamagedFileError(Exception):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path.name}: {reason}")
+        self.path, self.reason = path, reason
+
+
+@dataclass(frozen=True)
+class RunRecords:
+    """Everything about one run. Attempts and draws stay columnar, since there can be millions."""
+
+    run: Run
+    parameters: list[Parameter] = field(default_factory=list)
+    attempts: pa.Table = field(default_factory=lambda: arrow_schema(Attempt).empty_table())
+    draws: pa.Table = field(default_factory=lambda: arrow_schema(Draw).empty_table())
+
+
+def record_path(folder: Path, model: type[Model]) -> Path:
+    return folder / f"{_STEMS[model]}.parquet"
+
+
+def journal_path(folder: Path, model: type[Model]) -> Path:
+    return folder / f"{_STEMS[model]}.journal"
+
+
+def run_folders(root: Path) -> list[Path]:
+    """A hidden folder is a run still being put in place, and is not yet part of the dataset."""
+    return sorted(path for path in (root / PROVENANCE_DIR).glob("[!.]*") if path.is_dir())
+
+
+def write_record(folder: Path, model: type[Model], table: pa.Table) -> None:
+    with atomic_write(record_path(folder, model)) as file:
+        pq.write_table(conform(model, table), file, compression="zstd")
+
+
+def write_run(folder: Path, records: RunRecords) -> None:
+    """Write a run in its compact form. Its journals go only once that is safely on disk."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_record(folder, Parameter, to_table(Parameter, records.parameters))
+    write_record(folder, Draw, records.draws)
+    write_record(folder, Attempt, records.attempts)
+    write_record(folder, Run, to_table(Run, [records.run]))
+    for model in _JOURNAL_KEYS:
+        journal_path(folder, model).unlink(missing_ok=True)
+
+
+def read_run(folder: Path) -> RunRecords:
+    """Read a closed, live or crashed run. Raises DamagedFileError or UnknownVersionError."""
+    live = is_recording(folder)
+    path = record_path(folder, Run)
+    try:
+        (run,) = from_table(Run, _read_table(folder, Run))
+        path = record_path(folder, Parameter)
+        parameters = from_table(Parameter, _read_table(folder, Parameter))
+    except ValueError as error:
+        raise DamagedFileError(path, str(error)) from error
+    attempts, draws = _read_table(folder, Attempt), _read_table(folder, Draw)
+    if run.status == "recording" and not live:
+        run = run.model_copy(update={"status": "crashed"})
+        outcome = pc.if_else(pc.equal(attempts["outcome"], "running"), "crashed", attempts["outcome"])
+        attempts = attempts.set_column(attempts.column_names.index("outcome"), "outcome", outcome)
+    return RunRecords(run, parameters, attempts, draws)
+
+
+def is_recording(folder: Path) -> bool:
+    try:
+        journal = journal_path(folder, Attempt).open("rb")
+    except OSError:
+        return False
+    import portalocker  # slow to import, and closed runs never need it
+
+    with journal:
+        try:
+            portalocker.lock(journal, portalocker.LOCK_SH | portalocker.LOCK_NB)
+        except portalocker.LockException:
+            return True
+    return False
+
+
+def _read_table(folder: Path, model: type[Model]) -> pa.Table:
+    path = record_path(folder, model)
+    try:
+        if model in _JOURNAL_KEYS and not path.exists():
+            # A journal that is gone by now was compacted in the meantime.
+            with suppress(FileNotFoundError):
+                return _read_journal(journal_path(folder, model), model)
+        with pq.ParquetFile(path) as file:
+            _require_known_version(path, file.schema_arrow)
+            return conform(model, file.read())
+    except FileNotFoundError as error:
+        raise DamagedFileError(path, "the file is missing") from error
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise DamagedFileError(path, str(error)) from error
+
+
+def _read_journal(path: Path, model: type[Model]) -> pa.Table:
+    batches = []
+    content = path.read_bytes()
+    # A kill can cut the last write short; everything before it counts.
+    with suppress(OSError, pa.ArrowInvalid):
+        stream = pa.ipc.open_stream(content)
+        _require_known_version(path, stream.schema)
+        for batch in stream:
+            batches.append(batch)
+    if not batches:
+        return arrow_schema(model).empty_table()
+    table = conform(model, pa.Table.from_batches(batches).combine_chunks())
+    keys = _JOURNAL_KEYS[model]
+    numbered = table.select(keys).append_column("row", pa.array(np.arange(len(table))))
+    latest = numbered.group_by(keys).aggregate([("row", "min"), ("row", "max")])
+    return table.take(latest.sort_by("row_min")["row_max"])
+
+
+def _require_known_version(path: Path, schema: pa.Schema) -> None:
+    version = (schema.metadata or {}).get(VERSION_KEY, b"").decode(errors="replace")
+    if not version:
+        raise DamagedFileError(path, "it names no provenance format version")
+    if version != str(FORMAT_VERSION):
+        raise UnknownVersionError(
+            f"{path.parent.name}/{path.name} is provenance format version {version}, and this dr-audit "
+            f"reads version {FORMAT_VERSION}: upgrade dr-audit"
+        )
