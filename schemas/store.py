@@ -117,7 +117,7 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
         if model in _JOURNAL_KEYS and not path.exists():
             # A journal that is gone by now was compacted in the meantime.
             with suppress(FileNotFoundError):
-                return _read_journal(journal_path(folder, model), model)
+                return read_journal(journal_path(folder, model), model)
         with pq.ParquetFile(path) as file:
             _require_known_version(path, file.schema_arrow)
             return conform(model, file.read())
@@ -127,7 +127,7 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
         raise DamagedFileError(path, str(error)) from error
 
 
-def _read_journal(path: Path, model: type[Model]) -> pa.Table:
+def read_journal(path: Path, model: type[Model]) -> pa.Table:
     batches = []
     content = path.read_bytes()
     # A kill can cut the last write short; everything before it counts.

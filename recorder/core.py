@@ -1,0 +1,230 @@
+"""One run, from its first attempt to its compact files."""
+
+import atexit
+import dataclasses
+import os
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, Unpack
+
+import pyarrow.compute as pc
+
+from dr_audit.recorder.attempt import LiveAttempt
+from dr_audit.recorder.batch import Batch
+from dr_audit.recorder.declarations import Declarations, Param
+from dr_audit.recorder.draws import Entry, Values
+from dr_audit.recorder.fields import Groups
+from dr_audit.recorder.footage import ClipStore, Footage
+from dr_audit.recorder.journal import Journals
+from dr_audit.recorder.ledger import UNFINISHED, Ledger
+from dr_audit.recorder.locks import sole_recorder
+from dr_audit.recorder.privacy import describe_error
+from dr_audit.recorder.resume import readable_episodes, settle_locked, settled
+from dr_audit.recorder.run import RunDetails, new_run
+from dr_audit.schemas import Group
+from dr_audit.schemas.records import SeedScope
+from dr_audit.schemas.store import RunRecords, read_run, write_run
+
+CLIP_BUDGET_MB = 500
+
+
+class Recorder:
+    """Records attempts into the folder `root`, as a new run. With a LeRobot dataset, use RecordedDataset."""
+
+    _cameras: Collection[str] | None = None
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        parameters: Iterable[Param] = (),
+        *,
+        fps: float = 30,
+        clip_budget_mb: float = CLIP_BUDGET_MB,
+        **details: Unpack[RunDetails],
+    ) -> None:
+        if not fps > 0 or not clip_budget_mb >= 0:
+            raise ValueError("fps must be above 0, and clip_budget_mb at least 0")
+        self.root, self.fps = Path(root).expanduser().absolute(), fps
+        run = new_run(details)
+        self._declarations = Declarations(parameters, run.run_id)
+        with ExitStack() as stack:
+            stack.enter_context(sole_recorder(self.root))
+            earlier = settle_locked(self.root)
+            self.run = run.model_copy(update={"resumes": earlier[-1].run.run_id if earlier else None})
+            self._clips = ClipStore(self.root, clip_budget_mb)
+            self._journals = Journals(self.root, self.run, self._declarations.records())
+            stack.callback(self._journals.close)
+            self._locks = stack.pop_all()
+        last = [pc.max(records.attempts["attempt_index"]).as_py() for records in earlier if records.attempts]
+        self._ledger = Ledger(self._journals, self._declarations, max(last, default=-1) + 1)
+        self._earlier_successes = sum(map(self._successes, earlier))
+        self.batch = Batch(self._ledger)
+        self.current: LiveAttempt | None = None
+        self._unannounced = False
+        self._pid = os.getpid()
+        self._earlier_errors = (sys.exception(), _uncaught_error())
+        atexit.register(self._close_at_exit)
+
+    @property
+    def next_attempt_index(self) -> int:
+        return self._ledger.next_index
+
+    @property
+    def problems(self) -> list[str]:
+        """The mistakes reported so far, such as draws outside their range."""
+        return self._ledger.problems.messages()
+
+    def tolerating(self, subject: str) -> AbstractContextManager[None]:
+        """For adapters: an error in the block is reported as `subject` not being recorded, and not raised."""
+        return self._ledger.problems.tolerating(subject)
+
+    def build(
+        self, draws: Values | None = None, *, read_back: Values | None = None, group: Group | None = None
+    ) -> None:
+        """Note a scene build. Its draws and group go into every attempt until that group's next build."""
+        self._ledger.build(draws, read_back, group)
+
+    def attempt(
+        self,
+        seed: Any = None,
+        draws: Values | None = None,
+        *,
+        read_back: Values | None = None,
+        buckets: Values | None = None,
+        groups: Groups | None = None,
+        task: str | None = None,
+        stage: str | None = None,
+        step: Any = None,
+        level: Any = None,
+        env_index: Any = None,
+        seed_scope: SeedScope = "attempt",
+        attempt_index: Any = None,
+    ) -> LiveAttempt:
+        """Start an attempt, ending the one before. It is on disk, with its seed and draws, on return."""
+        ledger = self._ledger
+        if self.current is None or not self._unannounced:
+            footage = self._make_way()
+            (entry,) = ledger.new_entries(1, attempt_index)
+            self.current = self._live(entry, footage)
+        self._unannounced = False
+        fields = {"seed": seed, "seed_scope": seed_scope, "groups": groups, "task": task}
+        fields |= {"stage": stage, "step": step, "level": level, "env_index": env_index}
+        drawn, read = (ledger.draws.columns(values, None) for values in (draws, read_back))
+        ledger.describe([self.current.entry], fields, drawn, read, buckets)
+        ledger.write([self.current.entry])
+        return self.current
+
+    def attempt_of(self, env: Any) -> LiveAttempt:
+        """Go on singly with an attempt that `batch.start` began, to give it frames or an episode."""
+        footage = self._make_way()
+        self.current = self._live(self.batch.take(env), footage)
+        return self.current
+
+    def add_frame(self, frame: Mapping[str, Any]) -> None:
+        """Add pictures and values by feature name. They are kept only if the attempt does not succeed."""
+        self._in_flight().footage.add(frame)
+
+    def close(self, *, complete: bool | None = None) -> None:
+        """End the run. Unless told, it is complete if no exception ended it and it met its target."""
+        self._close(sys.exception(), complete)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._close(error)
+
+    def _live(self, entry: Entry, footage: Footage | None) -> LiveAttempt:
+        footage = footage or Footage(self._clips, self.fps, self._cameras, self._ledger.problems)
+        return LiveAttempt(self._ledger, entry, footage, self._leave)
+
+    def _in_flight(self) -> LiveAttempt:
+        """The current attempt. Frames that come before any get one, which a late `attempt()` fills in."""
+        if self.current is not None:
+            return self.current
+        attempt = self.attempt()
+        self._unannounced = True
+        return attempt
+
+    def _make_way(self) -> Footage | None:
+        """End the current attempt for the next. Returns frames that the next one must take over."""
+        self._end()
+        return None
+
+    def _leave(self, attempt: LiveAttempt, error: BaseException | None) -> None:
+        if attempt is self.current:
+            self._end(error)
+
+    def _end(self, error: BaseException | None = None) -> None:
+        attempt, self.current = self.current, None
+        if attempt is None:
+            return
+        row = attempt.entry.row
+        if self._unannounced:
+            self._unannounced = False
+            message = f"attempt {attempt.index} has no seed or draws: call attempt() before its first frame"
+            self._ledger.problems.report("unannounced", message)
+        if row["outcome"] == "running" or (error and row["outcome"] == "success" and not row["fingerprint"]):
+            row["outcome"] = "crashed"
+            attempt.blame(describe_error(error) if error else UNFINISHED)
+        row["frame_count"] = attempt.frame_count or row["frame_count"]
+        if row["outcome"] != "success" and row["episode_status"] == "never_saved":
+            if attempt.frame_count:
+                # The outcome must not wait for the encoder.
+                self._ledger.write([attempt.entry])
+            attempt.footage.keep(row)
+        attempt.footage.release()
+        self._ledger.write([attempt.entry])
+
+    def _close_episodes(self) -> None:
+        """Make the saved episodes readable."""
+
+    def _successes(self, records: RunRecords) -> int:
+        return len(records.attempts.filter(pc.field("outcome") == "success"))
+
+    def _close(self, error: BaseException | None, complete: bool | None = None) -> None:
+        if self._ledger.closed or os.getpid() != self._pid:
+            return
+        if error in self._earlier_errors or (isinstance(error, SystemExit) and not error.code):
+            error = None
+        episodes_closed = False
+        try:
+            try:
+                self._end(error)
+                self.batch.abandon(describe_error(error) if error else UNFINISHED)
+            finally:
+                self._close_episodes()
+                episodes_closed = True
+        finally:
+            self._ledger.closed = True
+            atexit.unregister(self._close_at_exit)
+            with self._locks:
+                self._compact(episodes_closed, False if error and complete is None else complete)
+            self._ledger.problems.summarize()
+
+    def _compact(self, episodes_closed: bool, complete: bool | None) -> None:
+        self._journals.flush()
+        records = read_run(self._journals.folder)
+        records = settled(
+            records, None if episodes_closed else readable_episodes(self.root, records.attempts)
+        )
+        if complete is None:
+            successes = self._earlier_successes + self._successes(records)
+            complete = episodes_closed and successes >= (self.run.target_episodes or 0)
+        self.run = self.run.model_copy(update={"status": "complete" if complete else "incomplete"})
+        records = dataclasses.replace(records, run=self.run, parameters=self._declarations.records())
+        write_run(self._journals.folder, records)
+
+    def _close_at_exit(self) -> None:
+        if self._journals.folder.is_dir():
+            self._close(_uncaught_error())
+
+
+def _uncaught_error() -> BaseException | None:
+    """The exception that ended the program, or an earlier cell of a notebook."""
+    return getattr(sys, "last_value", None)

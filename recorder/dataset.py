@@ -1,0 +1,158 @@
+"""A LeRobot dataset that records the provenance of what is written to it."""
+
+import copy
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dr_audit.recorder.attempt import LiveAttempt
+from dr_audit.recorder.core import CLIP_BUDGET_MB, Recorder
+from dr_audit.recorder.declarations import Param
+from dr_audit.recorder.footage import Footage
+from dr_audit.recorder.resume import numeric_features
+from dr_audit.recorder.run import RunDetails
+from dr_audit.recorder.values import as_array
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
+from dr_audit.schemas.store import RunRecords
+
+
+class RecordedDataset(Recorder):
+    """Stands in for a LeRobotDataset open for writing; whatever it does not define goes to `dataset`.
+
+    `save_episode` ends the attempt as a success, `clear_episode_buffer` as a failure, and `finalize`
+    closes the run.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        parameters: Iterable[Param] = (),
+        *,
+        clip_budget_mb: float = CLIP_BUDGET_MB,
+        **details: Unpack[RunDetails],
+    ) -> None:
+        if getattr(dataset, "writer", None) is None:
+            raise ValueError(
+                "RecordedDataset takes a dataset from LeRobotDataset.create() or .resume(), of LeRobot 0.6 "
+                "or later; to record without one, use Recorder(folder)"
+            )
+        self.dataset = dataset
+        self._depth = set(dataset.meta.depth_keys)
+        self._cameras = set(dataset.meta.camera_keys) - self._depth
+        details.setdefault("repo_id", dataset.repo_id)
+        super().__init__(dataset.root, parameters, fps=dataset.fps, clip_budget_mb=clip_budget_mb, **details)
+        if not dataset.has_pending_frames():
+            # A killed run leaves its staged images where the next episode's will go.
+            self._drop_frames()
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "dataset":
+            raise AttributeError(name)
+        return getattr(self.dataset, name)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.dataset[index]
+
+    def add_frame(self, frame: Mapping[str, Any]) -> None:
+        """As LeRobot's, but the frame is copied, and its task defaults to the attempt's."""
+        attempt = self._in_flight()
+        # LeRobot keeps the caller's arrays, which simulators overwrite at the next step.
+        own = {key: as_array(v).copy() if hasattr(v, "detach") else copy.copy(v) for key, v in frame.items()}
+        task = attempt.entry.row["task"]
+        self.dataset.add_frame(({} if task is None else {"task": task}) | own)
+        attempt.footage.add(own, skip=self._depth)
+        if task is None:
+            attempt.update(task=own.get("task"))
+
+    def save_episode(self, episode_data: dict[str, Any] | None = None, *args: Any, **kwargs: Any) -> None:
+        """As LeRobot's. The attempt is a success, unless `fail` was called."""
+        buffer = self.dataset.writer.episode_buffer if episode_data is None else episode_data
+        if not buffer or not buffer.get("size"):
+            self.dataset.save_episode(episode_data, *args, **kwargs)  # for LeRobot's own error
+            return
+        attempt, index = self._in_flight(), self.dataset.meta.total_episodes
+        row = attempt.entry.row
+        with self._ledger.problems.tolerating("an episode's fingerprint"):
+            row["fingerprint"] = self._fingerprint(buffer)
+        row.update(
+            outcome="success" if row["outcome"] == "running" else row["outcome"],
+            frame_count=buffer["size"],
+            frame_signature=attempt.footage.signatures() if attempt.frame_count == buffer["size"] else {},
+            episode_index=index,
+            episode_status="pending",
+        )
+        attempt.footage.frame_count = buffer["size"]
+        # Before LeRobot writes, so that no kill leaves an episode without its attempt.
+        self._ledger.write([attempt.entry])
+        try:
+            self.dataset.save_episode(episode_data, *args, **kwargs)
+        except BaseException:
+            if self.dataset.meta.total_episodes == index:
+                row.update(episode_index=None, episode_status="lost")
+                self._ledger.write([attempt.entry])
+            raise
+        self._end()
+
+    def clear_episode_buffer(self, delete_images: bool = True) -> None:
+        """As LeRobot's, but staged images always go. An attempt without an outcome is a failure."""
+        attempt, error = self.current, sys.exception()
+        if attempt is None or not (attempt.frame_count or attempt.entry.row["outcome"] != "running"):
+            # Some loops clear the buffer as an attempt starts, to be safe.
+            self._drop_frames()
+            return
+        if error is attempt.earlier_error:
+            error = None
+        if error is None and attempt.entry.row["outcome"] == "running":
+            attempt.entry.row["outcome"] = "failure"
+        self._end(error)
+
+    def finalize(self) -> None:
+        """As LeRobot's; it also closes the run."""
+        self.close()
+
+    def _fingerprint(self, buffer: Mapping[str, Any]) -> str:
+        features = self.dataset.features
+        names = set(numeric_features(features)) - INDEX_COLUMNS
+        return fingerprint({name: np.asarray(buffer[name], features[name]["dtype"]) for name in names})
+
+    def _drop_frames(self) -> None:
+        self.dataset.clear_episode_buffer()
+        # LeRobot 0.6.0 leaves a video's staged images, whose tail would end up in the next episode.
+        self.dataset.writer.cleanup_interrupted_episode(self.dataset.meta.total_episodes)
+
+    def _make_way(self) -> Footage | None:
+        attempt = self.current
+        if attempt is None or not attempt.frame_count or attempt.entry.row["outcome"] == "failure":
+            return super()._make_way()
+        if attempt.entry.row["episode_status"] == "lost":
+            return super()._make_way()
+        # The loop has not given these frames up, so they are not ours to drop.
+        message = f"attempt {attempt.index} was neither saved nor cleared: its frames open the next episode"
+        self._ledger.problems.report("frames left", message)
+        footage, attempt.footage = attempt.footage, self._live(attempt.entry, None).footage
+        super()._end()
+        return footage
+
+    def _leave(self, attempt: LiveAttempt, error: BaseException | None) -> None:
+        # The loop may yet save the frames, after the block.
+        if error is not None or not attempt.frame_count:
+            super()._leave(attempt, error)
+
+    def _end(self, error: BaseException | None = None) -> None:
+        attempt = self.current
+        super()._end(error)
+        if attempt is not None and attempt.entry.row["episode_status"] != "pending":
+            self._drop_frames()
+
+    def _close_episodes(self) -> None:
+        self.dataset.finalize()
+
+    def _successes(self, records: RunRecords) -> int:
+        kept = (pc.field("outcome") == "success") & (pc.field("episode_status") == "saved")
+        return len(records.attempts.filter(kept))

@@ -1,0 +1,66 @@
+"""Exclusive file locks that end with the process that took them."""
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+import portalocker
+
+from dr_audit.schemas.store import PROVENANCE_DIR
+
+_held: weakref.WeakSet[FileIO] = weakref.WeakSet()
+
+
+class AlreadyRecordingError(RuntimeError):
+    """Another recorder is writing to the dataset."""
+
+
+def open_locked(path: Path) -> FileIO:
+    """Open for appending, unbuffered. Raises portalocker.AlreadyLocked if someone else holds it."""
+    file = path.open("ab", buffering=0)
+    try:
+        portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+    except BaseException:
+        file.close()
+        raise
+    _held.add(file)
+    return file
+
+
+@contextmanager
+def sole_recorder(root: Path) -> Iterator[None]:
+    path = root / PROVENANCE_DIR / ".lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _claim(path, root):
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def _claim(path: Path, root: Path) -> FileIO:
+    while True:
+        try:
+            file = open_locked(path)
+        except portalocker.AlreadyLocked:
+            raise AlreadyRecordingError(
+                f"{root} is being recorded by another recorder: close that one, or give each its own dataset"
+            ) from None
+        # The last holder may have removed the file between our opening and our locking it.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                return file
+        file.close()
+
+
+def _close_inherited() -> None:
+    # A forked worker that outlived its parent would make a crashed run look live.
+    for file in list(_held):
+        file.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited)

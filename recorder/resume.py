@@ -1,0 +1,102 @@
+"""What earlier runs left behind, and putting a crashed one in order."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dr_audit.recorder.locks import sole_recorder
+from dr_audit.recorder.problems import log
+from dr_audit.schemas import Attempt, Draw
+from dr_audit.schemas.fingerprint import fingerprint
+from dr_audit.schemas.store import (
+    CLIPS_DIR,
+    PROVENANCE_DIR,
+    DamagedFileError,
+    RunRecords,
+    journal_path,
+    read_run,
+    run_folders,
+    write_run,
+)
+
+
+def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
+    """Every run of a dataset, oldest first, after crashed ones are compacted. A new recorder does this too.
+
+    An attempt that a crash left `pending` becomes `saved` if its episode's rows are readable, else `lost`.
+    """
+    if not (Path(root) / PROVENANCE_DIR).is_dir():
+        return []
+    with sole_recorder(Path(root)):
+        return settle_locked(Path(root))
+
+
+def settle_locked(root: Path) -> list[RunRecords]:
+    runs = {}
+    # All are read before any is changed, so that a newer format is refused with nothing touched.
+    for folder in run_folders(root):
+        try:
+            runs[folder] = read_run(folder)
+        except DamagedFileError as error:
+            log.warning("dr-audit: the earlier run %s is damaged and left as it is: %s", folder.name, error)
+    for draft in (root / PROVENANCE_DIR).glob(".[0-9]*-*-*/"):
+        shutil.rmtree(draft, ignore_errors=True)
+    for folder, records in runs.items():
+        if any(journal_path(folder, model).exists() for model in (Attempt, Draw)):
+            runs[folder] = settled(records, readable_episodes(root, records.attempts))
+            write_run(folder, runs[folder])
+            for draft in (*folder.glob(".*.tmp"), *(root / CLIPS_DIR / folder.name).glob("*/.*.tmp")):
+                draft.unlink()
+    return sorted(runs.values(), key=lambda r: r.run.started_at.timestamp() if r.run.started_at else 0)
+
+
+def settled(records: RunRecords, readable: Collection[int] | None) -> RunRecords:
+    """Pending attempts become saved if their index is among `readable` (None: all are), and else lost."""
+    attempts = records.attempts
+    pending = pc.equal(attempts["episode_status"], "pending")
+    status = pc.if_else(pending, "saved", attempts["episode_status"])
+    episode = attempts["episode_index"]
+    if readable is not None:
+        lost = pc.and_not(pending, pc.is_in(attempts["attempt_index"], pa.array(list(readable), pa.int64())))
+        status, episode = pc.if_else(lost, "lost", status), pc.if_else(lost, None, episode)
+    for name, column in {"episode_status": status, "episode_index": episode}.items():
+        attempts = attempts.set_column(attempts.column_names.index(name), name, column)
+    # A kill can fall between an attempt's draws and its row; that attempt never began.
+    draws = records.draws.filter(pc.is_in(records.draws["attempt_index"], attempts["attempt_index"]))
+    return RunRecords(records.run, records.parameters, attempts, draws)
+
+
+def readable_episodes(root: Path, attempts: pa.Table) -> set[int]:
+    """The pending attempts whose episodes can be read back with the recorded fingerprint."""
+    pending = attempts.filter(pc.field("episode_status") == "pending")
+    rows = pending.select(["attempt_index", "episode_index", "fingerprint"]).to_pylist()
+    found = set(_fingerprints(root, {row["episode_index"] for row in rows})) if rows else set()
+    return {row["attempt_index"] for row in rows if (row["episode_index"], row["fingerprint"]) in found}
+
+
+def numeric_features(features: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """The LeRobot features that a fingerprint covers."""
+    kinds = ("float", "int", "uint", "bool")
+    return [name for name, feature in features.items() if feature["dtype"].startswith(kinds)]
+
+
+def _fingerprints(root: Path, episodes: set[int]) -> Iterator[tuple[int, str]]:
+    for path in sorted(root.glob("data/*/*.parquet")):
+        # A file that LeRobot never closed has no footer.
+        with suppress(OSError, pa.ArrowInvalid), pq.ParquetFile(path) as file:
+            indices = file.read(["episode_index"])["episode_index"]
+            if not (wanted := episodes & set(indices.unique().to_pylist())):
+                continue
+            names = numeric_features(json.loads((root / "meta/info.json").read_bytes())["features"])
+            table = file.read(names)
+            for episode in wanted:
+                rows = table.filter(pc.equal(indices, episode))
+                yield episode, fingerprint({name: rows[name].to_pylist() for name in rows.column_names})
