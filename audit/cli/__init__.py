@@ -11,6 +11,7 @@ from dr_audit.audit.text import printable
 
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql"],
+    "Record in Genesis": ["record", "preview"],
 }
 
 

@@ -1,0 +1,78 @@
+"""`dr-audit preview`."""
+
+from pathlib import Path
+
+import click
+
+from dr_audit.audit.cli._collector import (
+    SpacedListsCommand,
+    collector_errors,
+    cpu_option,
+    simulator_terminal,
+    verbose_option,
+)
+from dr_audit.audit.errors import AuditError
+from dr_audit.audit.text import printable
+
+MOST_SEEDS = 63
+
+
+@click.command(cls=SpacedListsCommand, context_settings={"show_default": True})
+@click.option(
+    "--output-dir", type=click.Path(path_type=Path), default=".", help="Where to write the montage."
+)
+@click.option(
+    "--seeds",
+    multiple=True,
+    type=click.IntRange(0, 2**63),
+    default=[0, 1, 2],
+    metavar="SEED...",
+    help="Appearance seeds, as record's groups have them.",
+)
+@click.option("--object-color", is_flag=True, help="As record's --dr-object-color.")
+@click.option("--table-jitter", type=float, help="As record's --dr-table-jitter.")
+@click.option("--fov-jitter", type=float, help="As record's --dr-fov-jitter.")
+@click.option("--img-width", default=640, help="Of each picture, in pixels.")
+@click.option("--img-height", default=360, help="Of each picture, in pixels.")
+@cpu_option
+@verbose_option
+def command(
+    output_dir: Path,
+    seeds: tuple[int, ...],
+    object_color: bool,
+    table_jitter: float | None,
+    fov_jitter: float | None,
+    verbose: bool,
+    **options: int | bool,
+) -> None:
+    """Render what appearance seeds look like, beside the baseline.
+
+    Only the knobs that you name vary, so one alone shows its own effect. With none, all three do:
+    --object-color --table-jitter 0.15 --fov-jitter 2. Needs the sim extra.
+    """
+    from dr_audit.recorder.genesis.libraries import require_sim_extra
+    from dr_audit.recorder.genesis.preview import montage
+    from dr_audit.recorder.genesis.settings import CollectorError, Settings
+    from dr_audit.schemas.files import atomic_write
+
+    if len(seeds) > MOST_SEEDS:
+        raise click.UsageError(f"a montage holds at most {MOST_SEEDS} seeds")
+    if not object_color and table_jitter is None and fov_jitter is None:
+        object_color, table_jitter, fov_jitter = True, 0.15, 2.0
+    knobs = {"object_color": object_color, "table_jitter": table_jitter or 0, "fov_jitter": fov_jitter or 0}
+    try:
+        settings = Settings.checked(
+            options | {"dr_appearance": True} | {f"dr_{k}": v for k, v in knobs.items()}
+        )
+    except CollectorError as error:
+        raise AuditError(str(error).replace("--dr-", "--")) from None
+    # Named by its knobs, so that previews of one knob each can share a folder.
+    path = output_dir / ("-".join(["preview", *(name for name, value in knobs.items() if value)]) + ".png")
+    with collector_errors():
+        require_sim_extra()
+        output_dir.mkdir(parents=True, exist_ok=True)
+        with simulator_terminal("rendering", verbose) as report:
+            sheet = montage(settings, seeds, report)
+    with atomic_write(path) as file:
+        sheet.save(file, "PNG")
+    click.echo(printable(str(path)))

@@ -1,0 +1,99 @@
+"""`dr-audit record`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dr_audit.audit.cli._collector import (
+    SpacedListsCommand,
+    collector_errors,
+    cpu_option,
+    given,
+    simulator_terminal,
+    verbose_option,
+)
+from dr_audit.audit.text import count, printable
+
+
+@click.command(cls=SpacedListsCommand, context_settings={"show_default": True})
+@click.option(
+    "--output-dir", type=click.Path(path_type=Path), required=True, help="The dataset folder to write."
+)
+@click.option("--overwrite", is_flag=True, help="Delete the dataset that is there.")
+@click.option("--resume", is_flag=True, help="Continue the dataset that is there, with its settings.")
+@click.option("--episodes", default=10, help="How many successes to keep.")
+@click.option("--max-attempts", type=int, help="Give up after this many.  [default: 5 for each episode]")
+@click.option("--seed", default=0, help="Attempt i has the runtime seed SEED + i.")
+@click.option(
+    "--pick",
+    multiple=True,
+    default=["011_banana"],
+    metavar="OBJECT...",
+    help="Any of 011_banana, 014_lemon and 018_plum; each attempt draws one.",
+)
+@click.option(
+    "--keep-failures", is_flag=True, help="Save failures as episodes too, their task marked FAILED."
+)
+@click.option("--repo-id", default="local/pick_and_place", help="LeRobot's name for the dataset.")
+@click.option("--fps", default=30, help="Frames a second.")
+@click.option("--img-width", default=640, help="Of both cameras, in pixels.")
+@click.option("--img-height", default=360, help="Of both cameras, in pixels.")
+@click.option("--vcodec", default="libsvtav1", help="h264, hevc, libsvtav1, or another of LeRobot's.")
+@click.option("--keyframe-every", default=2, help="More frames make videos smaller and seeking slower.")
+@click.option("--depth", is_flag=True, help="Record each camera's depth as well.")
+@click.option("--dr-appearance", is_flag=True, help="Rebuild the scene with a new look for each group.")
+@click.option("--dr-seed", type=int, help="Group k has the appearance seed DR_SEED + k.  [default: --seed]")
+@click.option("--dr-rebuild-every", default=5, help="Successes in each appearance group.")
+@click.option("--dr-object-color", is_flag=True, help="Draw each object's colour within its own HSV range.")
+@click.option(
+    "--dr-table-jitter", default=0.15, help="How far the table's red, green and blue may each move."
+)
+@click.option(
+    "--dr-fov-jitter", default=0.0, help="How far each camera's field of view may move, in degrees."
+)
+@click.option("--dr-runtime", is_flag=True, help="Draw physics and the world camera's pose at each reset.")
+@click.option(
+    "--dr-friction", default=(0.7, 1.3), metavar="LOW HIGH", help="One ratio for all touching surfaces."
+)
+@click.option("--dr-mass", default=(0.8, 1.2), metavar="LOW HIGH", help="A ratio for each fruit.")
+@click.option("--dr-cam-pos", default=0.0, help="How far the world camera may move on each axis, in metres.")
+@click.option("--dr-cam-lookat", default=0.0, help="The same for the point that it looks at.")
+@cpu_option
+@verbose_option
+def command(output_dir: Path, overwrite: bool, resume: bool, verbose: bool, **options: Any) -> None:
+    """Record a Franka putting fruit in a bowl, with the provenance of every attempt.
+
+    Needs the sim extra. Exit status 1 means too few successes within --max-attempts; all that was recorded
+    is kept. Ctrl-C leaves a valid dataset.
+    """
+    from dr_audit.recorder.genesis.collector import Collection
+    from dr_audit.recorder.genesis.libraries import require_sim_extra
+
+    if overwrite and resume:
+        raise click.UsageError("--overwrite and --resume exclude each other")
+    folder = printable(shlex.quote(str(output_dir)))
+    again = f"dr-audit record --resume --output-dir {folder}"
+    with collector_errors():
+        collection = Collection(output_dir, given(options), overwrite=overwrite, resume=resume)
+        require_sim_extra()
+        try:
+            with simulator_terminal("recording", verbose) as report:
+                collection.run(report)
+        except KeyboardInterrupt:
+            click.echo(f"Interrupted. To go on: {again}" if collection.started else "Interrupted.", err=True)
+            raise
+    settings = collection.settings
+    click.echo(
+        f"{count(collection.successes, 'success', 'successes')} in {count(collection.attempts, 'attempt')}. "
+        f"To look at them: dr-audit inspect {folder}"
+    )
+    if collection.successes < settings.episodes:
+        click.echo(
+            f"Short of the {settings.episodes} asked for. To see why: dr-audit triage {folder}\n"
+            f"To go on: {again} --max-attempts {2 * settings.attempt_limit}",
+            err=True,
+        )
+        sys.exit(1)

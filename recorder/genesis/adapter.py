@@ -1,0 +1,94 @@
+"""Applying draws to a built Genesis scene, and reading back what its solver will really use.
+
+Works with Genesis 1.3.3 and 1.4. In a scene with several environments, a ratio is one value for each.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Genesis raises the friction of any contact to at least this.
+_LEAST_FRICTION = 0.01
+
+
+def to_numpy(tensor: Any) -> NDArray[np.float64]:
+    return np.array(tensor.detach().cpu().numpy(), dtype=np.float64)
+
+
+class Mass:
+    """An entity's mass as a ratio of what it was when this was made, so that resets never compound."""
+
+    def __init__(self, entity: Any) -> None:
+        self._solver = entity.solver
+        self._links = list(range(entity.link_start, entity.link_end))
+        # Before 1.4 the mass is a fixed part plus a shift, and `get_mass()` leaves the shift out.
+        self._shifts = hasattr(self._solver, "set_links_mass_shift")
+        self._nominal = self._link_masses()
+
+    def scale(self, ratio: ArrayLike) -> None:
+        masses = self._nominal * np.asarray(ratio)[..., None]
+        if self._shifts:
+            fixed = to_numpy(self._solver.get_links_inertial_mass(self._links))
+            self._solver.set_links_mass_shift(masses - fixed, self._links)
+        else:
+            self._solver.set_links_mass(masses, self._links)
+
+    def kilograms(self) -> NDArray[np.float64]:
+        return np.asarray(self._link_masses().sum(axis=-1))
+
+    def ratio(self) -> NDArray[np.float64]:
+        return np.asarray(self.kilograms() / self._nominal.sum(axis=-1))
+
+    def _link_masses(self) -> NDArray[np.float64]:
+        if self._shifts:
+            fixed = to_numpy(self._solver.get_links_inertial_mass(self._links))
+            return fixed + to_numpy(self._solver.get_links_mass_shift(self._links))
+        return to_numpy(self._solver.get_links_mass(self._links))
+
+
+class Friction:
+    """The friction between `subject` and what it touches, as a ratio of what it was when this was made.
+
+    Each is an entity or a link. Genesis gives a contact the larger friction of its two surfaces, so lowering
+    one side alone changes nothing: `scale` sets all sides, and `ratio` reads the contacts' friction.
+    """
+
+    def __init__(self, subject: Any, touches: Any, *also_touches: Any) -> None:
+        self._solver = subject.solver
+        self._subject = [geom.idx for geom in subject.geoms]
+        self._others = [geom.idx for other in (touches, *also_touches) for geom in other.geoms]
+        if not self._subject or not self._others:
+            raise ValueError("friction needs collision geometry on both sides")
+        self._geoms = self._subject + self._others
+        self._nominal_ratios = to_numpy(self._solver.get_geoms_friction_ratio(self._geoms))
+        self._nominal = self.coefficients()
+
+    def scale(self, ratio: ArrayLike) -> None:
+        self._solver.set_geoms_friction_ratio(
+            self._nominal_ratios * np.asarray(ratio)[..., None], self._geoms
+        )
+
+    def coefficients(self) -> NDArray[np.float64]:
+        """The friction of each pair of one of the subject's geoms and another, along the last axis."""
+        surfaces = to_numpy(self._solver.get_geoms_friction()) * to_numpy(
+            self._solver.get_geoms_friction_ratio()
+        )
+        pairs = np.maximum(surfaces[..., self._subject, None], surfaces[..., None, self._others])
+        return np.maximum(pairs, _LEAST_FRICTION).reshape(*surfaces.shape[:-1], -1)
+
+    def ratio(self) -> NDArray[np.float64]:
+        """Of the pair that changed least, so that one surface that masks the draw is enough to show."""
+        ratios = self.coefficients() / self._nominal
+        least_changed = np.abs(np.log(ratios)).argmin(axis=-1, keepdims=True)
+        return np.take_along_axis(ratios, least_changed, axis=-1)[..., 0]
+
+
+def camera_pose(camera: Any) -> dict[str, NDArray[np.float64]]:
+    """Where the camera is (`pos`) and what it looks at (`lookat`), in metres."""
+    return {"pos": to_numpy(camera.get_pos()), "lookat": to_numpy(camera.get_lookat())}
+
+
+def camera_fov(camera: Any) -> float:
+    """The vertical field of view in degrees, from the camera's projection."""
+    return float(np.degrees(2 * np.arctan(camera.res[1] / 2 / camera.intrinsics[1, 1])))
