@@ -1,0 +1,68 @@
+"""A dataset, its provenance, and the views over both: what every command starts from."""
+
+from functools import cached_property
+from pathlib import Path
+
+from dr_audit.audit.catalog.database import Database, QueryError, quote_dotted
+from dr_audit.audit.catalog.views import build_views
+from dr_audit.audit.dataset import Dataset, open_dataset
+from dr_audit.audit.dataset.damage import table_findings, video_findings
+from dr_audit.audit.findings import Finding, worst_first
+from dr_audit.audit.provenance.link import link_episodes
+from dr_audit.audit.provenance.load import load_provenance
+
+# Until LeRobot closes its files, every healthy dataset has these.
+_NORMAL_WHILE_RECORDING = {
+    "file-unfinished",
+    "file-missing",
+    "totals-wrong",
+    "episode-unlisted",
+    "episode-rows-missing",
+}
+
+
+class Catalog(Database):
+    """A snapshot: to see later changes on disk, open the dataset again."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        self.dataset = dataset
+        self.provenance = load_provenance(dataset.root)
+        self.links = link_episodes(dataset, self.provenance)
+        self.parameters = build_views(self, dataset, self.provenance, self.links)
+
+    def reading_findings(self, *, videos: bool = True) -> list[Finding]:
+        """What reading found wrong."""
+        damage = table_findings(self.dataset) + (video_findings(self.dataset) if videos else [])
+        if self.provenance.is_recording:
+            damage = [finding for finding in damage if finding.rule not in _NORMAL_WHILE_RECORDING]
+            message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"
+            damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
+        return worst_first([*damage, *self.provenance.findings, *self.links.findings])
+
+    def columns(self, view: str) -> list[str]:
+        return self.column(f"SELECT column_name FROM (DESCRIBE {view})")
+
+    def user_query(self, sql: str) -> str:
+        """A query that a user typed, made ready to run. Raises QueryError unless it only reads."""
+        return self.require_select(quote_dotted(sql, self._dotted_columns))
+
+    def user_expression(self, sql: str) -> str:
+        """An expression that a user typed, made ready to stand inside a query of ours."""
+        expression = quote_dotted(sql, self._dotted_columns)
+        # Only a whole expression parses in both places, so it cannot close our bracket and go on.
+        try:
+            self.require_select(f"SELECT ({expression}\n)")
+            self.require_select(f"SELECT CASE WHEN {expression}\nTHEN 1 END")
+        except QueryError as error:
+            raise QueryError(f"not a SQL expression: {sql}") from error
+        return f"({expression}\n)"
+
+    @cached_property
+    def _dotted_columns(self) -> set[str]:
+        return {name for name in [*self.columns("attempts"), *self.dataset.value_columns] if "." in name}
+
+
+def open_catalog(name: str | Path) -> Catalog:
+    """Raises AuditError only if the job cannot be done at all. Damage is in `reading_findings`."""
+    return Catalog(open_dataset(name))

@@ -1,0 +1,96 @@
+"""An in-memory DuckDB that can reach neither files nor the network. All data comes in through Arrow."""
+
+import re
+import secrets
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from dr_audit.audit.errors import AuditError
+
+Row = dict[str, Any]
+
+_QUOTED_OR_DOTTED = re.compile(r"""'[^']*'|"[^"]*"|\w+(?:\.\w+)+""")
+
+
+class QueryError(AuditError):
+    """SQL that does not parse, names something unknown, or fails on the data."""
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""').replace("\0", "") + '"'
+
+
+def quote_dotted(sql: str, columns: Collection[str]) -> str:
+    """Let people type `mass_ratios.011_banana` without the quotes that SQL needs around it."""
+    return _QUOTED_OR_DOTTED.sub(lambda match: identifier(match[0]) if match[0] in columns else match[0], sql)
+
+
+class Database:
+    """Safe to query from several threads. `$name` in a query stands for the keyword argument `name`."""
+
+    def __init__(self) -> None:
+        # DuckDB makes this folder only if it spills, and removes it again. Its default is the working folder.
+        spill = Path(tempfile.gettempdir()) / f"dr-audit-{secrets.token_hex(8)}"
+        self._connection = duckdb.connect(
+            config={"temp_directory": str(spill), "python_enable_replacements": False}
+        )
+        self._connection.execute(
+            "SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; "
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def attach(self, name: str, arrow: Any) -> None:
+        """Make an Arrow table or dataset a view."""
+        self._connection.from_arrow(arrow).create_view(name, replace=True)
+
+    def execute(self, sql: str, /, **parameters: Any) -> None:
+        """Run statements of our own. Anything that a user typed goes through `require_select` first."""
+        with self._cursor() as cursor:
+            cursor.execute(sql, parameters or None)
+
+    def table(self, sql: str, /, **parameters: Any) -> pa.Table:
+        with self._cursor() as cursor:
+            return cursor.sql(sql, params=parameters or None).to_arrow_table()
+
+    def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
+        with self._cursor() as cursor:
+            result = cursor.execute(sql, parameters or None)
+            names = [column[0] for column in result.description]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def column(self, sql: str, /, **parameters: Any) -> list[Any]:
+        with self._cursor() as cursor:
+            return [row[0] for row in cursor.execute(sql, parameters or None).fetchall()]
+
+    def value(self, sql: str, /, **parameters: Any) -> Any:
+        return next(iter(self.column(sql, **parameters)), None)
+
+    def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """A result of any size, piece by piece. Even an empty one has a piece, for its columns."""
+        with self._cursor() as cursor:
+            reader = pa.RecordBatchReader.from_stream(cursor.sql(sql))
+            yield pa.RecordBatch.from_pylist([], schema=reader.schema)
+            yield from reader
+
+    def require_select(self, sql: str) -> str:
+        """`sql`, if it is one statement that only reads."""
+        with self._cursor() as cursor:
+            kinds = [statement.type for statement in cursor.extract_statements(sql)]
+        if kinds != [duckdb.StatementType.SELECT]:
+            raise QueryError("only a single read-only query is allowed (SELECT, DESCRIBE, SUMMARIZE or SHOW)")
+        return sql
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._connection.cursor() as cursor:
+                yield cursor
+        except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+            # The rest of DuckDB's message quotes the whole query, most of which the user did not write.
+            raise QueryError(" ".join(str(error).split("\n\nLINE ")[0].split())) from error

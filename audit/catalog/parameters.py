@@ -1,0 +1,81 @@
+"""A parameter as the catalog knows it: one name across all runs, and one column of `attempts`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from dr_audit.audit.catalog.database import identifier
+from dr_audit.schemas import Parameter
+from dr_audit.schemas.distributions import Bounds, Distribution, enclosing
+
+
+@dataclass(frozen=True)
+class DrawnParameter:
+    name: str
+    column: str
+    """Its column in `attempts`: its name, or `draw.<name>` where the name is taken."""
+    by_run: Mapping[str, Parameter]
+    """Its declaration in each run that has one."""
+    is_categorical: bool
+    has_draws: bool
+
+    @property
+    def sql(self) -> str:
+        return identifier(self.column)
+
+    @property
+    def declaration(self) -> Parameter | None:
+        """The latest one."""
+        return next(reversed(list(self.by_run.values())), None)
+
+    @property
+    def unit(self) -> str | None:
+        return self.declaration.unit if self.declaration else None
+
+    @property
+    def distributions(self) -> list[Distribution]:
+        """Every distinct distribution asked for, in any run and stage."""
+        declared = [
+            distribution
+            for parameter in self.by_run.values()
+            for distribution in (parameter.distribution, *(stage.distribution for stage in parameter.stages))
+            if distribution is not None
+        ]
+        return list({distribution.model_dump_json(): distribution for distribution in declared}.values())
+
+    @property
+    def bounds(self) -> Bounds | None:
+        """The requested range, over all runs and stages."""
+        return enclosing([distribution.bounds() for distribution in self.distributions])
+
+    @property
+    def requested(self) -> str:
+        return "; ".join(map(str, self.distributions)) or "no declared range"
+
+    def distribution(self, run_id: str, stage: str | None) -> Distribution | None:
+        """The one in force for an attempt of this run and stage."""
+        declared = self.by_run.get(run_id)
+        if declared is None:
+            return None
+        return next((s.distribution for s in declared.stages if s.name == stage), declared.distribution)
+
+
+def merge_parameters(
+    declared: Iterable[Parameter], categorical: Mapping[str, bool], taken: Collection[str]
+) -> list[DrawnParameter]:
+    """`categorical` has an entry for each name that has draws, whether it was declared or not."""
+    by_name: dict[str, dict[str, Parameter]] = defaultdict(dict)
+    for parameter in declared:
+        by_name[parameter.name][parameter.run_id] = parameter
+    # SQL does not tell upper from lower case.
+    used = {name.lower() for name in taken}
+    merged = []
+    for name in dict.fromkeys([*by_name, *sorted(categorical)]):
+        column = name.replace("\0", "")
+        while not column or column.lower() in used:
+            column = f"draw.{column}"
+        used.add(column.lower())
+        merged.append(
+            DrawnParameter(name, column, by_name[name], categorical.get(name, False), name in categorical)
+        )
+    return merged

@@ -1,0 +1,62 @@
+"""From what the user typed, a folder or a repo id, to a dataset's root."""
+
+import os
+import re
+from pathlib import Path
+
+from dr_audit.audit.dataset.info import INFO_PATH
+from dr_audit.audit.errors import AuditError
+
+_REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def locate(name: str | Path) -> Path:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on a folder named "~x")
+    if _is_dataset(path):
+        return path.resolve()
+    if path.exists():
+        raise AuditError(f"{name} is not a LeRobot dataset: it has no {INFO_PATH}{_nearby(path)}")
+    if _REPO_ID.fullmatch(str(name)):
+        cached = next(filter(_is_dataset, _cache_folders(str(name))), None)
+        if cached is None:
+            raise AuditError(f"{name} is not a folder, nor a repo id in the local LeRobot cache")
+        return cached.resolve()
+    raise AuditError(f"{name} does not exist")
+
+
+def cached_repo_id(root: Path) -> str | None:
+    """The repo id of a dataset that lies in a cache. LeRobot does not store it in the dataset."""
+    if root.parent.parent == _lerobot_home().resolve():
+        return f"{root.parent.name}/{root.name}"
+    repository = root.parent.parent.name
+    if root.parent.name == "snapshots" and repository.startswith("datasets--"):
+        return repository.removeprefix("datasets--").replace("--", "/")
+    return None
+
+
+def _is_dataset(path: Path) -> bool:
+    return (path / INFO_PATH).is_file()
+
+
+def _nearby(path: Path) -> str:
+    candidates = [*path.absolute().parents[:4], *(info.parent.parent for info in path.glob(f"*/{INFO_PATH}"))]
+    found = min(filter(_is_dataset, candidates), default=None)
+    return f" (did you mean {found}?)" if found else ""
+
+
+def _hf_home() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")) / "huggingface"
+    return Path(os.environ.get("HF_HOME", default)).expanduser()
+
+
+def _lerobot_home() -> Path:
+    return Path(os.environ.get("HF_LEROBOT_HOME", _hf_home() / "lerobot")).expanduser()
+
+
+def _cache_folders(repo_id: str) -> list[Path]:
+    """Where LeRobot records, then where it and the Hub client download to, newest snapshot first."""
+    folders = [_lerobot_home() / repo_id]
+    for hub in (_lerobot_home() / "hub", Path(os.environ.get("HF_HUB_CACHE", _hf_home() / "hub"))):
+        snapshots = (hub / f"datasets--{repo_id.replace('/', '--')}").glob("snapshots/*")
+        folders += sorted(snapshots, key=lambda path: path.stat().st_mtime, reverse=True)
+    return folders

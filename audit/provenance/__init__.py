@@ -1,0 +1,1 @@
+"""Provenance from either source, and which attempt made which episode."""
