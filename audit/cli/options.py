@@ -1,0 +1,94 @@
+"""Arguments and options that several commands share."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic import BaseModel
+from rich.console import RenderableType
+
+from dr_audit.audit.reports.console import emit
+from dr_audit.audit.splits import CLAIMS, SplitOptions
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+INDEX = click.IntRange(min=0, max=2**63 - 1)
+
+# A plain string, since it may be a repo id; the type is for shell completion.
+dataset_argument: Decorator = click.argument("dataset", type=click.Path(readable=False))
+
+claim_option: Decorator = click.option(
+    "--claim",
+    type=click.Choice(CLAIMS),
+    help="What eval is meant to show. Default: held-out if appearance was randomized, else in-distribution.",
+)
+group_option: Decorator = click.option(
+    "--group",
+    metavar="NAME",
+    help="What held-out sides must not share: a group or a column. Default: appearance.",
+)
+hold_out_option: Decorator = click.option(
+    "--hold-out", metavar="SQL", help='Held-out by subrange instead, such as "friction_ratio > 1.15".'
+)
+
+_SPLIT_OPTIONS: list[Decorator] = [
+    click.option("--train", metavar="LIST", help="Training episodes, such as 0:20,31 (a:b excludes b)."),
+    click.option("--eval", metavar="LIST", help="Eval episodes. One side alone implies the rest."),
+    click.option("--split", type=FILE, help="A JSON file with train and eval, as `split` writes it."),
+    click.option(
+        "--eval-split", type=float, metavar="F", help="What lerobot-train --dataset.eval_split=F holds out."
+    ),
+    click.option("--train-config", type=FILE, help="The same, from a run's train_config.json."),
+    click.option("--eval-dataset", type=click.Path(), metavar="DIR", help="DATASET trains, DIR evaluates."),
+    click.option("--eval-seeds", metavar="LIST", help="Seeds of closed-loop rollouts, such as 1000:1050."),
+    claim_option,
+    group_option,
+    hold_out_option,
+]
+
+
+def split_options(function: Command) -> Command:
+    """Add the SPLIT options, and pass them on as one argument, `split_options`."""
+
+    @wraps(function)
+    def gathered(**arguments: Any) -> Any:
+        options = SplitOptions(**{field.name: arguments.pop(field.name) for field in fields(SplitOptions)})
+        return function(split_options=options, **arguments)
+
+    command: Command = gathered
+    for option in reversed(_SPLIT_OPTIONS):
+        command = option(command)
+    return command
+
+
+def format_option(*others: str) -> Decorator:
+    choices = click.Choice(["text", "json", *others])
+    return click.option(
+        "--format",
+        "output_format",
+        type=choices,
+        default="text",
+        show_default=True,
+        help="How to write the result.",
+    )
+
+
+def examples(*commands: str) -> str:
+    """An epilog for `--help`."""
+    return "\b\nExamples:\n" + "\n".join(f"  dr-audit {command}" for command in commands)
+
+
+def report(document: BaseModel, output_format: str, text: Iterable[RenderableType]) -> None:
+    """Print a result as JSON or as text."""
+    if output_format == "json":
+        # json.dumps escapes every character that a terminal might act on.
+        click.echo(json.dumps(json.loads(document.model_dump_json(by_alias=True)), indent=2))
+    else:
+        emit(*text)

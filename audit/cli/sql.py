@@ -1,0 +1,28 @@
+import click
+
+from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.cli.options import dataset_argument, examples, format_option
+from dr_audit.audit.reports.console import console, finding_lines
+from dr_audit.audit.reports.rows import write_rows
+
+
+@click.command(
+    "sql",
+    epilog=examples(
+        'sql datasets/demo "SELECT outcome, count(*), avg(friction_ratio) FROM attempts GROUP BY ALL"',
+        'sql datasets/demo "DESCRIBE episodes"',
+    ),
+)
+@dataset_argument
+@click.argument("query")
+@format_option("csv")
+def command(dataset: str, query: str, output_format: str) -> None:
+    """Run a read-only DuckDB query over a dataset's views.
+
+    The views are runs, parameters, attempts, draws, groups, episodes and frames.
+    """
+    catalog = open_catalog(dataset)
+    write_rows(catalog.stream(catalog.user_query(query)), output_format)
+    # A view is short of whatever could not be read.
+    for finding in catalog.reading_findings(videos=False):
+        console(stderr=True).print(finding_lines(finding)[0], soft_wrap=True)

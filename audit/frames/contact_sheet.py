@@ -1,0 +1,88 @@
+"""Labelled frames at full resolution in one image: a row for each camera, a column for each moment."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from dr_audit.audit.dataset import Dataset
+from dr_audit.audit.errors import AuditError, UnreadableError
+from dr_audit.audit.frames.footage import Footage, camera_of
+from dr_audit.audit.frames.source import FrameSource
+from dr_audit.audit.text import printable
+from dr_audit.schemas.files import atomic_write
+
+_COLUMNS = 4
+_GAP = 8
+_LINE = 24
+_MIN_WIDTH = 280
+_BACKGROUND, _EMPTY, _INK = "#15181d", "#2a2f38", "#e8e8e8"
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    content: Image.Image | str
+    """A frame, or why there is none."""
+
+
+def footage_tiles(dataset: Dataset, footage: Footage, include: int | None = None) -> list[list[Tile]]:
+    """Evenly spread frames from the first to the last, and the frame `include`."""
+    if footage.why_none:
+        raise UnreadableError(f"there are no frames to write. {footage.why_none}")
+    frames = set(np.linspace(0, footage.frame_count - 1, _COLUMNS).round().astype(int).tolist())
+    if include is not None and include < footage.frame_count:
+        frames.add(include)
+    with FrameSource(dataset) as source:
+
+        def tile(key: str, frame: int) -> Tile:
+            label = f"{camera_of(dataset, key).name}   frame {frame}   {frame / dataset.info.fps:.1f} s"
+            try:
+                return Tile(label, Image.fromarray(source.picture(footage, key, frame).rgb))
+            except UnreadableError as error:
+                return Tile(label, str(error))
+
+        return [[tile(key, frame) for frame in sorted(frames)] for key in footage.camera_keys]
+
+
+def write_contact_sheet(path: Path, title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> None:
+    image_format = Image.registered_extensions().get(path.suffix.lower())
+    if image_format not in ("PNG", "JPEG", "WEBP"):
+        raise AuditError(f"cannot write {path}: name a .png, .jpg or .webp file")
+    tiles = [tile for row in rows for tile in row]
+    if all(isinstance(tile.content, str) for tile in tiles):
+        raise UnreadableError(f"there are no frames to write: {tiles[0].content if tiles else 'no cameras'}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        _compose(title, rows).save(file, image_format)
+
+
+def _compose(title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> Image.Image:
+    pictures = [[tile.content for tile in row if isinstance(tile.content, Image.Image)] for row in rows]
+    width = max(_MIN_WIDTH, *(picture.width for row in pictures for picture in row))
+    heights = [max((picture.height for picture in row), default=5 * _LINE) for row in pictures]
+    top = _GAP + len(title) * _LINE
+    size = (_GAP + max(map(len, rows)) * (width + _GAP), top + sum(h + _LINE + _GAP for h in heights))
+    sheet = Image.new("RGB", size, _BACKGROUND)
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
+    for number, line in enumerate(title):
+        draw.text((_GAP, _GAP + number * _LINE), printable(line), _INK, font)
+    for row, height in zip(rows, heights, strict=True):
+        for column, tile in enumerate(row):
+            left = _GAP + column * (width + _GAP)
+            draw.text((left, top + 3), printable(tile.label), _INK, font)
+            if isinstance(tile.content, str):
+                draw.rectangle((left, top + _LINE, left + width - 1, top + _LINE + height - 1), _EMPTY)
+                draw.text(
+                    (left + _GAP, top + _LINE + _GAP),
+                    textwrap.fill(printable(tile.content), width // 9),
+                    _INK,
+                    font,
+                )
+            else:
+                sheet.paste(tile.content, (left, top + _LINE))
+        top += height + _LINE + _GAP
+    return sheet

@@ -1,0 +1,114 @@
+"""Frames by number, from videos, clips and embedded images alike."""
+
+from collections import OrderedDict
+from functools import lru_cache
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dr_audit.audit.dataset import Camera, Dataset
+from dr_audit.audit.dataset.files import diagnose, inside
+from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.frames.footage import Footage, camera_of
+from dr_audit.audit.frames.picture import Picture, from_image, from_video
+from dr_audit.audit.frames.video import DECODE_ERRORS, VideoReader
+
+_OPEN_VIDEOS = 12
+
+
+class FrameSource:
+    """Keeps a few files open, so that playing is cheap. Calls from several threads take turns."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._period = 1 / dataset.info.fps
+        self._lock = Lock()
+        self._readers: OrderedDict[str, VideoReader] = OrderedDict()
+        self._timestamps = lru_cache(maxsize=64)(self._read_timestamps)
+        self._images = lru_cache(maxsize=max(len(dataset.cameras), 1) * 2)(self._read_images)
+
+    def picture(self, footage: Footage, camera_key: str, frame: int) -> Picture:
+        """Raises UnreadableError, with a message that says why there is no such frame."""
+        if footage.why_none:
+            raise UnreadableError(footage.why_none)
+        if camera_key not in footage.camera_keys or not 0 <= frame < footage.frame_count:
+            raise UnreadableError(f"there is no frame {frame} from {camera_key}")
+        camera = camera_of(self._dataset, camera_key)
+        with self._lock:
+            if footage.episode is None:
+                return self._from_video(camera, dict(footage.clips)[camera_key], frame * self._period)
+            if camera.is_video:
+                return self._from_episode_video(camera, footage.episode, frame)
+            return self._from_rows(camera, footage.episode, frame)
+
+    def close(self) -> None:
+        with self._lock:
+            while self._readers:
+                self._readers.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _from_episode_video(self, camera: Camera, episode: int, frame: int) -> Picture:
+        window = self._dataset.episodes[episode].videos.get(camera.key)
+        if window is None:
+            raise UnreadableError(f"the metadata does not say where episode {episode} is in the videos")
+        time = window.start + float(self._timestamps(episode)[frame])
+        # Outside its window, the file holds other episodes.
+        if (
+            not window.start - self._period / 2
+            <= time
+            < (np.inf if window.end is None else window.end - self._period / 2)
+        ):
+            raise UnreadableError(f"frame {frame} lies outside this episode's part of {window.path}")
+        return self._from_video(camera, window.path, time)
+
+    def _from_video(self, camera: Camera, path: str, time: float) -> Picture:
+        try:
+            frame = self._reader(path).frame_at(time, self._period)
+            if frame is not None:
+                return from_video(frame, camera)
+        except (*DECODE_ERRORS, OverflowError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise UnreadableError(str(diagnose(self._dataset.root, path, reason))) from error
+        raise UnreadableError(f"{path} has no frame at {time:.2f} s")
+
+    def _from_rows(self, camera: Camera, episode: int, frame: int) -> Picture:
+        cell = self._images(episode, camera.key)[frame].as_py()
+        content, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
+        if content is None and isinstance(path, str):
+            file = inside(self._dataset.root, path)
+            content = file.read_bytes() if file.is_file() else None
+        if not isinstance(content, bytes):
+            raise UnreadableError(f"frame {frame} has no image")
+        return from_image(content, camera)
+
+    def _reader(self, path: str) -> VideoReader:
+        if path not in self._readers:
+            file = inside(self._dataset.root, path)
+            if not file.is_file():
+                raise FileNotFoundError(path)
+            self._readers[path] = VideoReader(file)
+            if len(self._readers) > _OPEN_VIDEOS:
+                self._readers.popitem(last=False)[1].close()
+        self._readers.move_to_end(path)
+        return self._readers[path]
+
+    def _read_timestamps(self, episode: int) -> NDArray[Any]:
+        try:
+            return self._dataset.read(episode, ["timestamp"]).values["timestamp"][:, 0]
+        except (UnreadableError, KeyError):
+            # Without its rows, an episode can still be watched: LeRobot's writer spaces frames evenly.
+            return np.arange(self._dataset.episodes[episode].length) * self._period
+
+    def _read_images(self, episode: int, key: str) -> pa.ChunkedArray:
+        table = self._dataset.read(episode, [key]).table
+        if key not in table.column_names:
+            raise UnreadableError(f"the rows of episode {episode} have no column {key}")
+        return table[key]

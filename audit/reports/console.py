@@ -1,0 +1,77 @@
+"""Terminal output. Strings are never read as markup, and a dataset's text is made inert on the way in."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.text import printable
+
+SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+
+_PIPED_WIDTH = 10_000
+
+
+def console(*, stderr: bool = False) -> Console:
+    terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal:
+        terminal.width = _PIPED_WIDTH  # whole lines, for grep and for logs
+    return terminal
+
+
+def emit(*parts: RenderableType) -> None:
+    """Print to stdout, without the spaces that Rich pads its lines with."""
+    terminal = console()
+    for part in parts:
+        for segments in terminal.render_lines(part, pad=False):
+            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+            line.rstrip()
+            terminal.print(line, soft_wrap=True)
+
+
+def plain(value: object, style: str = "") -> Text:
+    return value if isinstance(value, Text) else Text(printable(str(value)), style)
+
+
+def heading(title: str) -> Text:
+    return Text.assemble("\n", plain(title, "bold"))
+
+
+def indented(part: RenderableType | object, by: int = 2) -> Padding:
+    return Padding(part if isinstance(part, Table | Text) else plain(part), (0, 0, 0, by), expand=False)
+
+
+def grid(rows: Iterable[Sequence[object]], header: Sequence[str] = (), right: Sequence[int] = ()) -> Table:
+    """Aligned columns without rules. `right` lists the columns to align right."""
+    table = Table(box=None, show_header=bool(header), pad_edge=False, header_style="dim")
+    for title in header:
+        table.add_column(plain(title))
+    for row in rows:
+        table.add_row(*map(plain, row))
+    for position, column in enumerate(table.columns):
+        column.overflow = "fold"
+        column.justify = "right" if position in right else "left"
+    return table
+
+
+def facts(rows: Iterable[tuple[str, object]]) -> Table:
+    return grid([plain(name, "dim"), value] for name, value in rows)
+
+
+def finding_lines(finding: Finding) -> list[RenderableType]:
+    title = Text.assemble(
+        plain(finding.severity, SEVERITY_STYLES[finding.severity]),
+        " ",
+        plain(finding.rule, "bold"),
+        ": ",
+        plain(finding.message),
+    )
+    lines: list[RenderableType] = [title, *(indented(plain(line, "dim")) for line in finding.evidence)]
+    return (
+        [*lines, indented(Text.assemble(("remedy: ", "green"), plain(finding.remedy)))]
+        if finding.remedy
+        else lines
+    )

@@ -1,0 +1,195 @@
+"""The text of `show`: a dataset's summary, or the story of one attempt."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
+from dr_audit.audit.story import AttemptFacts, DrawnValue, Story
+from dr_audit.audit.summary import ParameterSummary, SplitSummary, Summary
+from dr_audit.audit.text import count, index_list, named, number
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS
+
+_LISTED = 10
+
+
+def summary_text(summary: Summary) -> Iterator[RenderableType]:
+    more_tasks = f" and {len(summary.tasks) - 3} more" if summary.tasks[3:] else ""
+    yield facts(
+        [
+            ("root", summary.root),
+            ("repo id", summary.repo_id or "not recorded"),
+            ("format", f"LeRobot {summary.lerobot_version}, {summary.fps:g} fps"),
+            (
+                "robot",
+                summary.robot_type or "not named",
+            ),
+            ("episodes", f"{summary.episodes:,}, with {count(summary.frames, 'frame')}"),
+            ("tasks", "; ".join(summary.tasks[:3]) + more_tasks or "none"),
+            *_provenance_facts(summary),
+            *([("split", _split_line(summary.split))] if summary.split else []),
+        ]
+    )
+    if summary.cameras:
+        yield heading("Cameras")
+        yield indented(
+            grid(
+                [c.key, f"{c.width or '?'}x{c.height or '?'}", c.codec, "depth" * c.is_depth]
+                for c in summary.cameras
+            )
+        )
+    yield heading("Features")
+    yield indented(grid([f.key, f.dtype, f.shape] for f in summary.features if f.key not in INDEX_COLUMNS))
+    if summary.parameters:
+        yield heading("Randomization")
+        rows = ([p.name, p.unit or "", p.requested, _drawn_range(p)] for p in summary.parameters)
+        yield indented(grid(rows, header=["parameter", "unit", "requested", "drawn"]))
+    yield from _findings(summary.findings)
+
+
+def story_title(story: Story) -> list[str]:
+    """Two lines that identify a story, as on a contact sheet."""
+    attempt = story.attempt
+    names = [f"Episode {story.episode_index}"] * (story.episode_index is not None)
+    if attempt is None:
+        return [*names, story.task or ""]
+    names.append(f"{'attempt' if names else 'Attempt'} {attempt.attempt} ({attempt.what_happened})")
+    return [", ".join(names), f"runtime seed {_seed(attempt)}, appearance {_appearance(attempt)}"]
+
+
+def story_text(story: Story) -> Iterator[RenderableType]:
+    yield plain(story_title(story)[0], "bold")
+    attempt = story.attempt
+    frames = story.no_frames_because or f"{story.frame_count:,}" + (
+        ", in a clip" if story.episode_index is None else ""
+    )
+    rows: list[tuple[str, object]] = [("task", story.task or "not recorded"), ("frames", frames)]
+    if attempt is None:
+        rows.append(("attempt", "unknown, and so are its seeds, draws and appearance: see the findings"))
+    else:
+        rows += [
+            ("attempt", f"{attempt.attempt_index} of run {attempt.run_id}"),
+            ("runtime seed", _seed(attempt)),
+            ("appearance", _appearance(attempt)),
+            *[
+                (name, value)
+                for name, value in (("stage", attempt.stage), ("level", attempt.level))
+                if value is not None
+            ],
+            *[(name, number(value)) for name, value in attempt.metrics.items()],
+        ]
+    yield indented(facts(rows))
+    if attempt is not None:
+        yield heading("Draws")
+        yield indented(grid(map(_draw_row, story.draws)) if story.draws else "none recorded")
+        yield heading("Failures since the previous success")
+        failures = story.failures_before
+        if failures[_LISTED:]:
+            yield indented(
+                named("attempt", (failure.attempt for failure in failures)) + ", of which the last:"
+            )
+        listed = grid(
+            [f"attempt {f.attempt}", f"seed {f.seed}" * (f.seed is not None), f.what_happened]
+            for f in failures[-_LISTED:]
+        )
+        yield indented(listed if failures else "none")
+    yield heading("Split")
+    yield from map(indented, _split_story(story))
+    yield from _findings(story.findings)
+
+
+def _provenance_facts(summary: Summary) -> list[tuple[str, str]]:
+    if not summary.runs:
+        return [("provenance", "none that can be read")]
+    runs = [
+        f"{r.run_id} by {r.collector} {r.collector_version or ''}".rstrip() + f", {r.status}"
+        for r in summary.runs
+    ]
+    outcomes = ", ".join(f"{n:,} {outcome}" for outcome, n in summary.outcomes.items())
+    return [
+        *[("run", run) for run in runs[:_LISTED]],
+        *[("", f"and {len(runs) - _LISTED} more")] * (len(runs) > _LISTED),
+        (
+            "attempts",
+            f"{summary.attempts:,} ({outcomes}); {summary.kept:,} kept as episodes" if outcomes else "none",
+        ),
+        ("yield", "unknown" if summary.success_rate is None else f"{summary.success_rate:.0%}"),
+        (
+            "appearance",
+            count(summary.appearance_groups, "group") if summary.appearance_groups else "no groups",
+        ),
+    ]
+
+
+def _drawn_range(parameter: ParameterSummary) -> str:
+    if not parameter.has_draws:
+        return "not recorded"
+    return (
+        ""
+        if parameter.drawn_low is None
+        else f"{number(parameter.drawn_low)} to {number(parameter.drawn_high)}"
+    )
+
+
+def _draw_row(draw: DrawnValue) -> list[object]:
+    value = draw.value if isinstance(draw.value, str) else number(draw.value)
+    notes = [
+        draw.read_back is not None and f"read back {number(draw.read_back)}",
+        draw.bucket and f"bucket {draw.bucket}",
+        draw.frame is not None and f"at frame {draw.frame}",
+    ]
+    return [
+        draw.parameter,
+        f"{value} {draw.unit or ''}",
+        plain(draw.requested, "dim"),
+        ", ".join(n for n in notes if n),
+    ]
+
+
+def _seed(attempt: AttemptFacts) -> str:
+    if attempt.seed is None:
+        return "not recorded"
+    return str(attempt.seed) + (
+        f" (of the whole {attempt.seed_scope})" if attempt.seed_scope in ("batch", "run") else ""
+    )
+
+
+def _appearance(attempt: AttemptFacts) -> str:
+    if attempt.appearance is None:
+        return "in no recorded group"
+    return f"group {attempt.appearance}" + (
+        "" if attempt.appearance_seed is None else f", seed {attempt.appearance_seed}"
+    )
+
+
+def _split_line(split: SplitSummary) -> str:
+    sides = "; ".join(f"{name} {index_list(episodes)}" for name, episodes in split.sides.items())
+    if split.shared_groups is None:
+        return f"{sides}: there are no {split.group} groups to compare"
+    shared = ", ".join(split.shared_groups[:_LISTED]) + (" and more" if split.shared_groups[_LISTED:] else "")
+    return f"{sides}: the sides share " + (f"{split.group} {shared}" if shared else f"no {split.group} group")
+
+
+def _split_story(story: Story) -> Iterator[object]:
+    if story.split is None:
+        yield "No split is named, so none was compared. Name one with --train, --eval or --split."
+        if story.appearance_episodes[1:]:
+            yield f"Any split between {named('episode', story.appearance_episodes)} shares this appearance."
+        return
+    yield _split_line(story.split)
+    if story.episode_index is not None:
+        yield f"This episode is in {' and '.join(story.sides) or 'neither side'}."
+    if story.appearance_sides:
+        where = " and ".join(
+            f"{side} ({named('episode', found)})" for side, found in story.appearance_sides.items()
+        )
+        shared = len(story.appearance_sides) > 1
+        yield plain(f"Its appearance is {'shared by' if shared else 'only in'} {where}.", "bold red" * shared)
+
+
+def _findings(findings: list[Finding]) -> Iterator[RenderableType]:
+    if findings:
+        yield heading("Findings")
+        for finding in findings:
+            yield from finding_lines(finding)

@@ -1,0 +1,52 @@
+"""A split: which episodes are on which side, and what the eval side is claimed to show."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
+
+from dr_audit.audit.catalog import Catalog
+from dr_audit.schemas import APPEARANCE
+
+Claim = Literal["in-distribution", "held-out", "ood"]
+CLAIMS: tuple[Claim, ...] = get_args(Claim)
+
+TRAIN, EVAL = "train", "eval"
+
+
+@dataclass(frozen=True)
+class Split:
+    sides: Mapping[str, frozenset[int]]
+    """Episodes by side: `train` first, then those that evaluate (none, with rollout seeds alone)."""
+    source: str
+    """Where the sides came from, for people to read."""
+    claim: Claim = "in-distribution"
+    claim_is_default: bool = True
+    group: str = APPEARANCE
+    hold_out: str | None = None
+    """A SQL condition, as the user typed it."""
+    eval_catalog: Catalog | None = None
+    """If set, the `eval` side's episodes are this other dataset's."""
+    eval_seeds: tuple[range, ...] = ()
+
+    @property
+    def train(self) -> frozenset[int]:
+        return self.sides[TRAIN]
+
+    @property
+    def eval_sides(self) -> dict[str, frozenset[int]]:
+        return {name: episodes for name, episodes in self.sides.items() if name != TRAIN}
+
+    def catalog_of(self, side: str, catalog: Catalog) -> Catalog:
+        """Whose episodes a side holds, given the training dataset's catalog."""
+        return self.eval_catalog if self.eval_catalog and side != TRAIN else catalog
+
+    def sides_of(self, episode: int | None) -> list[str]:
+        """The sides that hold an episode of the training dataset."""
+        names = [TRAIN] if self.eval_catalog else self.sides
+        return [name for name in names if episode in self.sides[name]]
+
+    def moved(self, episodes: Iterable[int], to: str) -> Self:
+        """The same split, with these episodes on the side `to` and no other."""
+        moving = frozenset(episodes)
+        sides = {name: members - moving for name, members in self.sides.items()}
+        return replace(self, sides=sides | {to: sides.get(to, frozenset()) | moving}, source="edited")

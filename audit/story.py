@@ -1,0 +1,207 @@
+"""The story of one attempt or episode: who made it, from which seeds and draws, after which failures."""
+
+from dr_audit.audit.catalog import Catalog, Row
+from dr_audit.audit.errors import AuditError
+from dr_audit.audit.findings import Document, Finding
+from dr_audit.audit.frames.footage import Footage, attempt_footage, episode_footage
+from dr_audit.audit.splits import Split, group_sides
+from dr_audit.audit.summary import SplitSummary, summarize_split
+from dr_audit.audit.text import named
+from dr_audit.schemas import APPEARANCE, Phase
+from dr_audit.schemas.base import Model
+
+_ATTEMPT_BRIEF = "attempt, seed, outcome, failure_reason, failure_phase, failure_frame"
+
+
+class AttemptBrief(Model):
+    attempt: int
+    seed: int | None
+    outcome: str
+    failure_reason: str | None
+    failure_phase: str | None
+    failure_frame: int | None
+
+    @property
+    def what_happened(self) -> str:
+        """Such as `failure: dropped, during lift, at frame 14`."""
+        details = [
+            self.failure_reason,
+            self.failure_phase and f"during {self.failure_phase}",
+            self.failure_frame is not None and f"at frame {self.failure_frame}",
+        ]
+        told = ", ".join(detail for detail in details if detail)
+        return f"{self.outcome}: {told}" if told else self.outcome
+
+
+class AttemptFacts(AttemptBrief):
+    run_id: str
+    attempt_index: int
+    seed_scope: str | None
+    appearance: int | None
+    appearance_seed: int | None
+    episode_status: str | None
+    stage: str | None
+    level: int | None
+    metrics: dict[str, float]
+    phases: list[Phase]
+
+
+class DrawnValue(Model):
+    parameter: str
+    value: float | str | None
+    read_back: float | None
+    frame: int | None
+    bucket: str | None
+    unit: str | None
+    requested: str
+    low: float | None
+    high: float | None
+
+
+class Story(Document):
+    episode_index: int | None
+    task: str | None
+    frame_count: int | None
+    attempt: AttemptFacts | None
+    """Null for an episode that no attempt is known to have made."""
+    draws: list[DrawnValue] = []
+    failures_before: list[AttemptBrief] = []
+    """The attempts that failed since the previous success, in the same run and environment."""
+    appearance_episodes: list[int] = []
+    """Every episode in the same appearance group."""
+    sides: list[str] = []
+    """The sides of the split that hold this episode."""
+    appearance_sides: dict[str, list[int]] = {}
+    """The episodes that each side of the split has in the same appearance group."""
+    split: SplitSummary | None = None
+    no_frames_because: str | None = None
+    findings: list[Finding] = []
+
+
+def episode_story(catalog: Catalog, episode: int, split: Split | None = None) -> tuple[Story, Footage]:
+    found = catalog.dataset.episodes.get(episode)
+    if found is None:
+        has = named("episode", catalog.dataset.episodes) if catalog.dataset.episodes else "none"
+        raise AuditError(f"there is no episode {episode}; the dataset has {has}")
+    attempt = catalog.value("SELECT attempt FROM episodes WHERE episode_index = $episode", episode=episode)
+    if attempt is not None:
+        return attempt_story(catalog, attempt, split)
+    footage = episode_footage(catalog.dataset, episode)
+    story = Story(
+        episode_index=episode,
+        task=found.task,
+        frame_count=found.length,
+        attempt=None,
+        sides=split.sides_of(episode) if split else [],
+        split=summarize_split(catalog, split),
+        no_frames_because=footage.why_none,
+        findings=_concerning(catalog, None, episode),
+    )
+    return story, footage
+
+
+def attempt_story(catalog: Catalog, attempt: int, split: Split | None = None) -> tuple[Story, Footage]:
+    row = attempt_row(catalog, attempt)
+    record, episode = catalog.provenance.record(attempt), row["episode_index"]
+    footage = attempt_footage(catalog, attempt)
+    facts = {name: row[name] for name in AttemptFacts.model_fields.keys() - {"metrics", "phases"}}
+    same_look = catalog.column(
+        "SELECT episode_index FROM episodes WHERE appearance = $appearance ORDER BY 1",
+        appearance=row["appearance"],
+    )
+    story = Story(
+        episode_index=episode,
+        task=row["task"] if episode is None else catalog.dataset.episodes[episode].task,
+        frame_count=footage.frame_count or row["frame_count"],
+        attempt=AttemptFacts(**facts, metrics=record.metrics, phases=record.phases),
+        draws=drawn_values(catalog, row),
+        failures_before=failures_before(catalog, row),
+        appearance_episodes=same_look,
+        sides=split.sides_of(episode) if split else [],
+        appearance_sides=_appearance_sides(catalog, split, same_look) if split else {},
+        split=summarize_split(catalog, split),
+        no_frames_because=footage.why_none,
+        findings=_concerning(catalog, attempt, episode),
+    )
+    return story, footage
+
+
+def attempt_row(catalog: Catalog, attempt: int) -> Row:
+    """Its row of the `attempts` view."""
+    rows = catalog.rows("FROM attempts WHERE attempt = $attempt", attempt=attempt)
+    if not rows:
+        known = catalog.column("SELECT attempt FROM attempts")
+        has = (
+            f"the provenance has {named('attempt', known)}"
+            if known
+            else "the dataset has no readable provenance"
+        )
+        raise AuditError(f"there is no attempt {attempt}; {has}")
+    return rows[0]
+
+
+def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
+    """An attempt's draws, each with the range in force for it, in the order of the parameters."""
+    order = {parameter.name: position for position, parameter in enumerate(catalog.parameters)}
+    rows = catalog.rows(
+        "FROM draws WHERE attempt = $attempt ORDER BY frame NULLS FIRST", attempt=attempt["attempt"]
+    )
+    values = []
+    for row in sorted(rows, key=lambda row: order[row["parameter"]]):
+        parameter = catalog.parameters[order[row["parameter"]]]
+        distribution = parameter.distribution(attempt["run_id"], attempt["stage"])
+        low, high = (distribution and distribution.bounds()) or (None, None)
+        values.append(
+            DrawnValue(
+                parameter=parameter.name,
+                value=row["label"] if row["value"] is None else row["value"],
+                read_back=row["read_back"],
+                frame=row["frame"],
+                bucket=row["bucket"],
+                unit=parameter.unit,
+                requested=str(distribution or "no declared range"),
+                low=low,
+                high=high,
+            )
+        )
+    return values
+
+
+def failures_before(catalog: Catalog, attempt: Row) -> list[AttemptBrief]:
+    rows = catalog.rows(
+        f"""
+        WITH earlier AS (
+            SELECT {_ATTEMPT_BRIEF} FROM attempts
+            WHERE run_id = $run_id AND env_index IS NOT DISTINCT FROM $env_index AND attempt < $attempt
+        )
+        FROM earlier
+        WHERE attempt > (SELECT coalesce(max(attempt), -1) FROM earlier WHERE outcome = 'success')
+        ORDER BY attempt
+        """,
+        **{name: attempt[name] for name in ("run_id", "env_index", "attempt")},
+    )
+    return [AttemptBrief(**row) for row in rows]
+
+
+def _appearance_sides(catalog: Catalog, split: Split, same_look: list[int]) -> dict[str, list[int]]:
+    for group in group_sides(catalog, split, APPEARANCE):
+        ours = (
+            e
+            for side, episodes in group.episodes.items()
+            if split.catalog_of(side, catalog) is catalog
+            for e in episodes
+        )
+        if next(ours, None) in same_look:
+            return {side: group.episodes[side] for side in split.sides if side in group.episodes}
+    return {}
+
+
+def _concerning(catalog: Catalog, attempt: int | None, episode: int | None) -> list[Finding]:
+    """Findings that name it, and those about the whole dataset."""
+    return [
+        finding
+        for finding in catalog.reading_findings()
+        if attempt in finding.attempts
+        or episode in finding.episodes
+        or not (finding.attempts or finding.episodes)
+    ]
