@@ -1,0 +1,204 @@
+"""What reading finds wrong. The readers make these findings; here they get their place among the rules."""
+
+from collections.abc import Iterator
+
+from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.audit.rules.rule import rule
+
+
+@row_measure
+def _reached(audit: Audit, batch: RowBatch) -> None:
+    """Damage inside a Parquet file shows only once its rows have been read."""
+
+
+def _all_found(audit: Audit) -> list[Finding]:
+    audit.measured(_reached)
+    return audit.catalog.reading_findings(videos=audit.depth != "quick")
+
+
+def _found(audit: Audit, name: str) -> Iterator[Finding]:
+    return (finding for finding in audit.shared(_all_found) if finding.rule == name)
+
+
+@rule("integrity")
+def file_missing(audit: Audit) -> Iterator[Finding]:
+    """A file that the metadata names is not there.
+
+    LeRobot fails when it first reaches the file, which can be hours into training.
+
+    Remedy: download or copy the dataset again, in full.
+    """
+    return _found(audit, "file-missing")
+
+
+@rule("integrity")
+def file_lfs_pointer(audit: Audit) -> Iterator[Finding]:
+    """A file is a Git LFS pointer: a few lines of text that stand for the real one.
+
+    The dataset was cloned without Git LFS, so its content was never fetched.
+
+    Remedy: run `git lfs pull` in the dataset.
+    """
+    return _found(audit, "file-lfs-pointer")
+
+
+@rule("integrity")
+def file_unfinished(audit: Audit) -> Iterator[Finding]:
+    """A Parquet file has no footer, or a video ends early.
+
+    A download that stopped early does this. So does a recording that was killed: LeRobot writes footers
+    only in `finalize()`, though `meta/info.json` counts each episode as soon as it is saved.
+
+    Remedy: repeat the download, or record the lost episodes again.
+    """
+    return _found(audit, "file-unfinished")
+
+
+@rule("integrity")
+def file_unreadable(audit: Audit) -> Iterator[Finding]:
+    """A file is there, but its content is corrupt or is not what its name says.
+
+    Nothing in it can be trained on or audited.
+
+    Remedy: restore the file from a good copy.
+    """
+    return _found(audit, "file-unreadable")
+
+
+@rule("integrity")
+def path_outside(audit: Audit) -> Iterator[Finding]:
+    """A path in the metadata is absolute, or climbs out of the dataset with `..`.
+
+    The dataset would read other files on each machine. dr-audit does not open such a path.
+
+    Remedy: correct the path templates and camera keys in `meta/info.json`.
+    """
+    return _found(audit, "path-outside")
+
+
+@rule("integrity")
+def totals_wrong(audit: Audit) -> Iterator[Finding]:
+    """The totals in `meta/info.json` do not count the episodes, frames or tasks that are there.
+
+    LeRobot sizes its sampler from them, and numbers the next recorded episode from them. Wrong totals
+    usually mean that a part of the dataset was left behind.
+
+    Remedy: restore the missing files, or correct the totals.
+    """
+    return _found(audit, "totals-wrong")
+
+
+@rule("integrity")
+def episode_rows_missing(audit: Audit) -> Iterator[Finding]:
+    """The metadata lists an episode that has no rows in any data file.
+
+    LeRobot finds frames by row position, so every later episode is read from the wrong rows.
+
+    Remedy: restore the data files from a good copy.
+    """
+    return _found(audit, "episode-rows-missing")
+
+
+@rule("integrity")
+def episode_unlisted(audit: Audit) -> Iterator[Finding]:
+    """The data files have rows of an episode that the metadata does not list.
+
+    LeRobot loads every file under `data/`, so it would train on rows that have no task and no video.
+
+    Remedy: restore the episode metadata, or remove rows left over from another dataset.
+    """
+    return _found(audit, "episode-unlisted")
+
+
+@rule("integrity")
+def episode_length(audit: Audit) -> Iterator[Finding]:
+    """An episode has more or fewer rows than the metadata says.
+
+    Action chunks and history windows then cross into the neighbouring episode.
+
+    Remedy: restore the dataset from a good copy, or delete the episode.
+    """
+    return _found(audit, "episode-length")
+
+
+@rule("provenance")
+def provenance_missing(audit: Audit) -> Iterator[Finding]:
+    """The dataset has no provenance.
+
+    Seeds, groups and draws are then unknown. LeRobot's delete, split and merge tools drop provenance
+    without a word, which is why this is an error.
+
+    Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`. A dataset that never had any
+    passes with `--ignore provenance-missing`, and still gets every other check.
+    """
+    return _found(audit, "provenance-missing")
+
+
+@rule("provenance")
+def provenance_unreadable(audit: Audit) -> Iterator[Finding]:
+    """A provenance file is corrupt, cut short, missing from its run, or past a size limit.
+
+    The attempts of that run are unknown. Other runs and the episodes are still audited.
+
+    Remedy: restore the file from a good copy.
+    """
+    return _found(audit, "provenance-unreadable")
+
+
+@rule("provenance")
+def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
+    """A value in the course's sidecar is missing, of the wrong type, not finite, or contradicts another.
+
+    That value counts as unknown. The rest of the attempt, and of the file, is still used.
+
+    Remedy: restore the sidecar that the recording wrote.
+    """
+    return _found(audit, "provenance-bad-value")
+
+
+@rule("provenance")
+def provenance_summary(audit: Audit) -> Iterator[Finding]:
+    """The summary in the course's sidecar does not count the attempts that it lists.
+
+    Attempts were added, removed or changed after the recording, so the yield cannot be trusted.
+
+    Remedy: restore the sidecar that the recording wrote.
+    """
+    return _found(audit, "provenance-summary")
+
+
+@rule("provenance")
+def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
+    """Attempts and episodes disagree in count, length or fingerprint.
+
+    The dataset was changed after it was recorded, or the provenance is another dataset's. An attempt in
+    doubt is given no episode, so that no frames ever appear under the wrong seeds.
+
+    Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`.
+    """
+    return _found(audit, "provenance-mismatch")
+
+
+@rule("provenance")
+def provenance_stale(audit: Audit) -> Iterator[Finding]:
+    """Episodes are no longer at the indices that the provenance records.
+
+    dr-audit matched them by their fingerprints, but a program that reads the stored index would pair
+    them with the wrong attempts.
+
+    Remedy: run `dr-audit relink DATASET --from ORIGINAL`.
+    """
+    return _found(audit, "provenance-stale")
+
+
+@rule("provenance")
+def recording_in_progress(audit: Audit) -> Iterator[Finding]:
+    """A recorder is writing to the dataset right now.
+
+    Episodes that LeRobot has not closed are pending, and cannot be read or audited yet.
+
+    Remedy: check again when the recording has ended.
+    """
+    return _found(audit, "recording-in-progress")
