@@ -1,0 +1,26 @@
+"""Running rules in tests."""
+
+from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.check import check, run_rules
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import Audit, all_rules
+from dr_audit.audit.splits import SplitOptions, resolve_split
+
+
+def audit_of(root, depth="default", **split_options):
+    catalog = open_catalog(root)
+    return Audit(catalog, resolve_split(catalog, SplitOptions(**split_options)), depth)
+
+
+def findings_of(rule, root, **options):
+    """What one rule finds. It must not crash."""
+    results = run_rules(audit_of(root, **options), [all_rules()[rule]])[rule]
+    assert not [r for r in results if not isinstance(r, Finding) and "crashed" in r.reason], results
+    return [result for result in results if isinstance(result, Finding)]
+
+
+def alarms(root, **options):
+    """The names of all rules that give an error or a warning, as `check` reports them."""
+    report = check(audit_of(root, **options))
+    assert not [skipped for skipped in report.skipped if "the rule crashed" in skipped.reason], report.skipped
+    return [finding.rule for finding in report.findings if finding.severity != "info"]
