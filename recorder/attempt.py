@@ -66,6 +66,7 @@ class LiveAttempt:
         self, *, task: str | None = None, metrics: Values | None = None, frame_count: Any = None
     ) -> None:
         """Name the task, add metrics, or give the length of an attempt whose frames are not added."""
+        metrics = self._ledger.draws.columns(metrics, None)
         self._ledger.set([self.entry], task=task, metrics=metrics, frame_count=frame_count)
         self._ledger.write([self.entry])
 
@@ -88,7 +89,7 @@ class LiveAttempt:
         self.update(metrics=metrics, frame_count=self.frame_count or None)
 
     def crash(self, error: BaseException) -> None:
-        """End the attempt with an exception that the loop caught."""
+        """Record an exception that the loop caught."""
         self._on_exit(self, error)
 
     def blame(self, reason: Any, phase: Any = None, frame: Any = None) -> None:

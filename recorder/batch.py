@@ -14,7 +14,7 @@ from dr_audit.schemas import Attempt
 from dr_audit.schemas.records import SeedScope
 
 _FLAGS = TypeAdapter(list[bool])
-_ENDING = ("success", "failure_reason", "failure_phase", "failure_frame", "frame_count", "phases", "metrics")
+_ENDING = ("failure_reason", "failure_phase", "failure_frame", "frame_count", "phases", "metrics")
 
 
 class Batch:
@@ -90,6 +90,7 @@ class Batch:
         ledger, entries = self._ledger, self._entries(envs)
         if not entries:
             return
+        metrics = ledger.draws.columns(metrics, len(entries))
         ledger.set(entries, frame_count=frame_count, phases=phases, metrics=metrics)
         for entry in entries:
             self._running.pop(entry.row["env_index"], None)

@@ -13,6 +13,8 @@ LONGEST_SIDE = 320
 # Frames wait unencoded, so a success costs a resize a frame. Past this, they are encoded as they come.
 WAITING_BYTES = 48 * 2**20
 _ENCODING = {"crf": "28", "preset": "veryfast", "g": "5", "bf": "0", "threads": "1"}
+# LeRobot routes FFmpeg's log to stderr, where x264 would print statistics for every clip.
+_QUIET = {"x264-params": "log=-1"}
 
 
 class Clip:
@@ -46,7 +48,7 @@ class Clip:
     def _encode_waiting(self) -> None:
         if self._container is None:
             self._container = av.open(self._encoded, "w", format="mp4")
-            self._stream = self._container.add_stream("libx264", rate=self._rate, options=_ENCODING)
+            self._stream = self._container.add_stream("libx264", rate=self._rate, options=_ENCODING | _QUIET)
             # 4:2:0 chroma needs even sides; the encoder scales each frame to them.
             self._stream.height, self._stream.width = (side + side % 2 for side in self._waiting[0].shape[:2])
             self._stream.pix_fmt = "yuv420p"

@@ -64,7 +64,6 @@ class Recorder:
         self.batch = Batch(self._ledger)
         self.current: LiveAttempt | None = None
         self._unannounced = False
-        self._pid = os.getpid()
         self._earlier_errors = (sys.exception(), _uncaught_error())
         atexit.register(self._close_at_exit)
 
@@ -169,9 +168,7 @@ class Recorder:
             self._unannounced = False
             message = f"attempt {attempt.index} has no seed or draws: call attempt() before its first frame"
             self._ledger.problems.report("unannounced", message)
-        if row["outcome"] == "running" or (error and row["outcome"] == "success" and not row["fingerprint"]):
-            row["outcome"] = "crashed"
-            attempt.blame(describe_error(error) if error else UNFINISHED)
+        self._mark_if_crashed(attempt, error)
         row["frame_count"] = attempt.frame_count or row["frame_count"]
         if row["outcome"] != "success" and row["episode_status"] == "never_saved":
             if attempt.frame_count:
@@ -181,6 +178,13 @@ class Recorder:
         attempt.footage.release()
         self._ledger.write([attempt.entry])
 
+    def _mark_if_crashed(self, attempt: LiveAttempt, error: BaseException | None) -> None:
+        """A failure keeps its own reason, and so does a success that was handed to LeRobot."""
+        row = attempt.entry.row
+        if row["outcome"] == "running" or (error and row["outcome"] == "success" and not row["fingerprint"]):
+            row["outcome"] = "crashed"
+            attempt.blame(describe_error(error) if error else UNFINISHED)
+
     def _close_episodes(self) -> None:
         """Make the saved episodes readable."""
 
@@ -188,7 +192,7 @@ class Recorder:
         return len(records.attempts.filter(pc.field("outcome") == "success"))
 
     def _close(self, error: BaseException | None, complete: bool | None = None) -> None:
-        if self._ledger.closed or os.getpid() != self._pid:
+        if self._ledger.closed:
             return
         if error in self._earlier_errors or (isinstance(error, SystemExit) and not error.code):
             error = None
@@ -201,7 +205,7 @@ class Recorder:
                 self._close_episodes()
                 episodes_closed = True
         finally:
-            self._ledger.closed = True
+            self._ledger.close()
             atexit.unregister(self._close_at_exit)
             with self._locks:
                 self._compact(episodes_closed, False if error and complete is None else complete)

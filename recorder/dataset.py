@@ -40,6 +40,7 @@ class RecordedDataset(Recorder):
                 "or later; to record without one, use Recorder(folder)"
             )
         self.dataset = dataset
+        self._cleared_early: LiveAttempt | None = None
         self._depth = set(dataset.meta.depth_keys)
         self._cameras = set(dataset.meta.camera_keys) - self._depth
         details.setdefault("repo_id", dataset.repo_id)
@@ -68,7 +69,7 @@ class RecordedDataset(Recorder):
         self.dataset.add_frame(({} if task is None else {"task": task}) | own)
         attempt.footage.add(own, skip=self._depth)
         if task is None:
-            attempt.update(task=own.get("task"))
+            attempt.update(task=frame.get("task"))
 
     def save_episode(self, episode_data: dict[str, Any] | None = None, *args: Any, **kwargs: Any) -> None:
         """As LeRobot's. The attempt is a success, unless `fail` was called."""
@@ -102,15 +103,15 @@ class RecordedDataset(Recorder):
     def clear_episode_buffer(self, delete_images: bool = True) -> None:
         """As LeRobot's, but staged images always go. An attempt without an outcome is a failure."""
         attempt, error = self.current, sys.exception()
-        if attempt is None or not (attempt.frame_count or attempt.entry.row["outcome"] != "running"):
-            # Some loops clear the buffer as an attempt starts, to be safe.
+        if attempt is None:
             self._drop_frames()
-            return
-        if error is attempt.earlier_error:
-            error = None
-        if error is None and attempt.entry.row["outcome"] == "running":
-            attempt.entry.row["outcome"] = "failure"
-        self._end(error)
+        elif error is not None and error is not attempt.earlier_error:
+            self._end(error)
+        elif attempt.frame_count or attempt.entry.row["outcome"] != "running":
+            self._end(cleared=True)
+        else:
+            # Some loops clear as an attempt starts, to be safe. It counts only if no frame follows.
+            self._cleared_early = attempt
 
     def finalize(self) -> None:
         """As LeRobot's; it also closes the run."""
@@ -128,9 +129,10 @@ class RecordedDataset(Recorder):
 
     def _make_way(self) -> Footage | None:
         attempt = self.current
-        if attempt is None or not attempt.frame_count or attempt.entry.row["outcome"] == "failure":
+        if attempt is None or not attempt.frame_count:
             return super()._make_way()
-        if attempt.entry.row["episode_status"] == "lost":
+        row = attempt.entry.row
+        if row["outcome"] in ("failure", "crashed") or row["episode_status"] != "never_saved":
             return super()._make_way()
         # The loop has not given these frames up, so they are not ours to drop.
         message = f"attempt {attempt.index} was neither saved nor cleared: its frames open the next episode"
@@ -140,14 +142,22 @@ class RecordedDataset(Recorder):
         return footage
 
     def _leave(self, attempt: LiveAttempt, error: BaseException | None) -> None:
-        # The loop may yet save the frames, after the block.
-        if error is not None or not attempt.frame_count:
+        if not attempt.frame_count:
             super()._leave(attempt, error)
+        elif error is not None and attempt is self.current:
+            # The attempt stays open, since the loop may yet save its frames.
+            self._mark_if_crashed(attempt, error)
+            self._ledger.write([attempt.entry])
 
-    def _end(self, error: BaseException | None = None) -> None:
-        attempt = self.current
+    def _end(self, error: BaseException | None = None, cleared: bool = False) -> None:
+        if (attempt := self.current) is None:
+            return
+        row = attempt.entry.row
+        cleared |= attempt is self._cleared_early and not attempt.frame_count and error is None
+        if cleared and row["outcome"] == "running":
+            row["outcome"] = "failure"
         super()._end(error)
-        if attempt is not None and attempt.entry.row["episode_status"] != "pending":
+        if row["episode_status"] != "pending":
             self._drop_frames()
 
     def _close_episodes(self) -> None:

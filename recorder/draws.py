@@ -11,7 +11,7 @@ from dr_audit.recorder.fields import Row, checked
 from dr_audit.recorder.problems import Problems
 from dr_audit.recorder.ranges import strays
 from dr_audit.recorder.values import plain
-from dr_audit.schemas import Draw
+from dr_audit.schemas import Draw, Parameter
 from dr_audit.schemas.arrow import arrow_schema
 
 Values = Mapping[str, Any]
@@ -19,6 +19,8 @@ Values = Mapping[str, Any]
 
 Block = dict[str, dict[str, Column]]
 """Draws made in one call: by parameter, then by field of Draw, an item for each attempt."""
+
+_TIMED = ("step", "event")
 
 
 @dataclass(slots=True)
@@ -28,11 +30,11 @@ class Entry:
     row: Row
     drawn: dict[tuple[str, ...], tuple[Block, int]] = field(default_factory=dict)
 
-    def latest(self, parameter: str, name: str) -> Any:
+    def latest(self, parameter: str, name: str, absent: Any = None) -> Any:
         for block, position in reversed(self.drawn.values()):
             if parameter in block:
                 return block[parameter][name][position]
-        return None
+        return absent
 
 
 class Draws:
@@ -42,7 +44,7 @@ class Draws:
     def columns(self, values: Values | None, count: int | None) -> dict[str, Column]:
         """Flatten one attempt's values (`count` None) or a batch's, leaving out what cannot be stored."""
         result: dict[str, Column] = {}
-        with self._problems.tolerating("a dict of draws"):
+        with self._problems.tolerating("something given in place of a dict by name"):
             for name, value in ({} if values is None else values).items():
                 with self._problems.tolerating(f"the value of {name}"):
                     result |= self._declarations.flatten(str(plain(name)), value, count)
@@ -65,12 +67,11 @@ class Draws:
             frames = checked(Draw, "frame", frame, count)
         with self._problems.tolerating("the bucket of a draw"):
             named = {key: checked(Draw, "bucket", value, count) for key, value in (buckets or {}).items()}
-        stages = [entry.row["stage"] for entry in entries]
         block: Block = {}
         for name in values | read_back:
             drawn = values.get(name, nothing)
             parameter = self._declarations.find(name)
-            timed = frame is None and parameter is not None and parameter.when in ("step", "event")
+            timed = frame is None and parameter is not None and parameter.when in _TIMED
             labelled = str in set(map(type, drawn))
             block[name] = {
                 "frame": [now] * count if timed else frames,
@@ -81,11 +82,8 @@ class Draws:
             }
             if parameter is None:
                 self._problems.report(f"undeclared {name}", f"{name} is recorded, but was not declared")
-                continue
-            for positions, declared in strays(parameter, drawn, stages, block[name]["bucket"]):
-                index, value = entries[positions[0]].row["attempt_index"], drawn[positions[0]]
-                message = f"attempt {index} drew {name} = {value!r}, outside its declared range ({declared})"
-                self._problems.report(f"range of {name}", message, len(positions))
+            else:
+                self._review(entries, parameter, drawn, block[name])
         names = tuple(block)
         for position, entry in enumerate(entries):
             entry.drawn.pop(names, None)
@@ -101,6 +99,22 @@ class Draws:
             | {"read_back": self._numbers(name, column)}
             for name, column in values.items()
         }
+
+    def _review(
+        self, entries: Sequence[Entry], parameter: Parameter, drawn: Column, fields: dict[str, Column]
+    ) -> None:
+        name = parameter.name
+        stages = [entry.row["stage"] for entry in entries] if parameter.stages else [None] * len(entries)
+        for positions, declared in strays(parameter, drawn, stages, fields["bucket"]):
+            index, value = entries[positions[0]].row["attempt_index"], drawn[positions[0]]
+            message = f"attempt {index} drew {name} = {value!r}, outside its declared range ({declared})"
+            self._problems.report(f"range of {name}", message, len(positions))
+        if parameter.when in _TIMED and any(
+            entry.latest(name, "frame", absent=-1) == frame
+            for entry, frame in zip(entries, fields["frame"], strict=True)
+        ):
+            message = f"{name} was drawn twice at one frame, and only the later draw is kept: give frame="
+            self._problems.report(f"frame of {name}", message)
 
     def _numbers(self, name: str, column: Column) -> Column:
         if str not in set(map(type, column)):

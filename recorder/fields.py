@@ -1,11 +1,12 @@
 """A caller's values as the fields of attempt rows, checked against the Attempt model a column at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
 
+from dr_audit.recorder.declarations import Column
 from dr_audit.recorder.problems import Problems
 from dr_audit.recorder.values import per_attempt, plain
 from dr_audit.schemas import Attempt, Group, Phase
@@ -71,24 +72,16 @@ def _phases(starts: Mapping[str, Any], rows: Sequence[Row]) -> list[list[Row]]:
     return [sorted(own, key=lambda phase: phase["start_frame"]) for own in result]
 
 
-def _metrics(metrics: Mapping[str, Any], rows: Sequence[Row], problems: Problems) -> list[dict[str, float]]:
+def _metrics(
+    metrics: Mapping[str, Column], rows: Sequence[Row], problems: Problems
+) -> list[dict[str, float]]:
     result = [dict(row["metrics"]) for row in rows]
-    for name, given in _leaves(plain(metrics)):
+    for name, given in metrics.items():
         with problems.tolerating(f"the metric {name}"):
-            for own, number in zip(
-                result, _NUMBERS.validate_python(per_attempt(given, len(rows))), strict=True
-            ):
+            for own, number in zip(result, _NUMBERS.validate_python(given), strict=True):
                 if number is not None:
                     own[name] = number
     return result
-
-
-def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 @cache

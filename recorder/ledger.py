@@ -1,5 +1,6 @@
 """Numbers attempts and writes them down. One attempt is a batch of one."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,12 +31,20 @@ class Ledger:
         self.problems = Problems()
         self.draws = Draws(declarations, self.problems)
         self.next_index = next_index
-        self.closed = False
+        self._writer: int | None = os.getpid()
         self._journals, self._declarations = journals, declarations
         self._blank = blank_row(journals.folder.name)
         self._row_type = pa.struct(arrow_schema(Attempt))
         self._used: list[range] = []
         self._builds: dict[str, _Build] = {}
+
+    @property
+    def closed(self) -> bool:
+        """In a forked child it always is."""
+        return self._writer != os.getpid()
+
+    def close(self) -> None:
+        self._writer = None
 
     def build(self, draws: Values | None, read_back: Values | None, group: Group | None) -> None:
         build = _Build(group, self.draws.columns(draws, None), self.draws.columns(read_back, None))
@@ -44,7 +53,7 @@ class Ledger:
     def new_entries(self, count: int, first_index: Any = None) -> list[Entry]:
         """Raises OSError on a disk that still refuses earlier rows: better to stop than to run unrecorded."""
         if self.closed:
-            raise RuntimeError("this recorder is closed")
+            raise RuntimeError("this recorder is closed, or belongs to another process")
         self._journals.flush()
         first = self.next_index
         if first_index is not None:

@@ -34,11 +34,12 @@ def open_locked(path: Path) -> FileIO:
 def sole_recorder(root: Path) -> Iterator[None]:
     path = root / PROVENANCE_DIR / ".lock"
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _claim(path, root):
+    with _claim(path, root) as file:
         try:
             yield
         finally:
-            path.unlink(missing_ok=True)
+            if not file.closed:  # as it is in a forked child
+                path.unlink(missing_ok=True)
 
 
 def _claim(path: Path, root: Path) -> FileIO:

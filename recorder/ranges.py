@@ -25,13 +25,18 @@ def strays(
             cases.setdefault(case, []).append(position)
     values = np.array(drawn, dtype=float if set(map(type, drawn)) == {float} else object)
     for (stage, bucket), positions in cases.items():
-        distribution = by_stage.get(stage or "", parameter.distribution)
-        if distribution is None:
+        candidates = [by_stage.get(stage or "", parameter.distribution)]
+        if stage is None and by_stage:
+            # With no stage named, any of them may be the one in force.
+            candidates += by_stage.values()
+        if not (known := [candidate for candidate in candidates if candidate is not None]):
             continue
-        outside = np.arange(len(values))[positions][~_allows(distribution, values[positions], bucket)]
-        if len(outside):
-            where = f" in stage {stage}" if stage in by_stage else ""
-            yield outside, f"{distribution}{where}" + (f", bucket {bucket}" if bucket else "")
+        allowed = np.any([_allows(candidate, values[positions], bucket) for candidate in known], axis=0)
+        if not allowed.all():
+            where = (f" in stage {stage}" if stage in by_stage else "") + (
+                f", bucket {bucket}" if bucket else ""
+            )
+            yield np.arange(len(values))[positions][~allowed], " or ".join(map(str, known)) + where
 
 
 def _allows(distribution: Distribution, values: NDArray[Any], bucket: str | None) -> NDArray[np.bool_]:
