@@ -33,13 +33,13 @@ class Waiver:
 
     rule: str
     reason: str
-    episodes: frozenset[int] | None = None
+    episodes: tuple[range, ...] | None = None
 
     def covers(self, finding: Finding) -> bool:
-        named_only = self.episodes is None or (
-            bool(finding.episodes) and self.episodes.issuperset(finding.episodes)
-        )
-        return finding.rule == self.rule and named_only
+        if finding.rule != self.rule or self.episodes is None:
+            return finding.rule == self.rule
+        waived = [any(episode in part for part in self.episodes) for episode in finding.episodes]
+        return bool(waived) and all(waived)
 
 
 class Waived(Model):

@@ -1,5 +1,6 @@
 """Wording that every report shares, and making a dataset's text safe to print."""
 
+import difflib
 import re
 from collections.abc import Iterable
 
@@ -14,6 +15,11 @@ def printable(text: str) -> str:
 
 def first_line(error: BaseException | str) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(typed, list(known), n=1)
+    return f" (did you mean {close[0]}?)" if close else ""
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -20,6 +20,12 @@ def _own_user_folders(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "user-data"))
 
 
+@pytest.fixture(autouse=True)
+def _tracebacks(monkeypatch):
+    """A bug must fail its test, not pass for a clear error."""
+    monkeypatch.setenv("DR_AUDIT_DEBUG", "1")
+
+
 @pytest.fixture
 def shared(tmp_path):
     """A writable copy of a dataset under ../shared/datasets, by name. Skips where that is absent."""

@@ -1,16 +1,22 @@
 """The `dr-audit` command. Each subcommand is the `command` of the module with its name, loaded on use."""
 
 import importlib
+import io
+import logging
+import os
 import sys
 from typing import Any
 
 import click
 
 from dr_audit.audit.errors import AuditError, UnreadableError
-from dr_audit.audit.text import printable
+from dr_audit.audit.text import first_line, printable
+
+DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql"],
+    "Audit it": ["check", "explain"],
     "Record in Genesis": ["record", "preview"],
 }
 
@@ -39,9 +45,19 @@ class Commands(click.Group):
         except (AuditError, UnreadableError, OSError) as error:
             click.echo(f"dr-audit: {printable(str(error))}", err=True)
             sys.exit(2)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        # Left to click or Python, these two would exit with 1, which means "findings".
         except KeyboardInterrupt:
-            # click would exit with 1, which means "findings".
             sys.exit(130)
+        except Exception as error:
+            if os.environ.get(DEBUG_VARIABLE):
+                raise
+            what = printable(f"{type(error).__name__}: {first_line(error)}")
+            click.echo(
+                f"dr-audit: a bug in dr-audit, {what} (set {DEBUG_VARIABLE}=1 for the traceback)", err=True
+            )
+            sys.exit(2)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -51,3 +67,8 @@ def main() -> None:
 
     Exit status: 0 passed, 1 findings, 2 could not do the job.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if os.environ.get(DEBUG_VARIABLE):
+        logging.basicConfig()
+        logging.getLogger("dr_audit").setLevel(logging.DEBUG)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from rich.console import RenderableType
 
 from dr_audit.audit.reports.console import emit
+from dr_audit.audit.rules import all_rules
 from dr_audit.audit.splits import CLAIMS, SplitOptions
 
 Command = Callable[..., Any]
@@ -78,6 +79,10 @@ def format_option(*others: str) -> Decorator:
         show_default=True,
         help="How to write the result.",
     )
+
+
+def complete_rule(ctx: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    return [name for name in all_rules() if name.startswith(start)]
 
 
 def examples(*commands: str) -> str:

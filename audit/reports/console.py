@@ -26,7 +26,7 @@ def emit(*parts: RenderableType) -> None:
     """Print to stdout, without the spaces that Rich pads its lines with."""
     terminal = console()
     for part in parts:
-        for segments in terminal.render_lines(part, pad=False):
+        for segments in terminal.render_lines(part, pad=False) or [[]]:
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()
             terminal.print(line, soft_wrap=True)
@@ -69,7 +69,7 @@ def finding_lines(finding: Finding) -> list[RenderableType]:
         ": ",
         plain(finding.message),
     )
-    lines: list[RenderableType] = [title, *(indented(plain(line, "dim")) for line in finding.evidence)]
+    lines: list[RenderableType] = [title, *(indented(plain(f"- {line}", "dim")) for line in finding.evidence)]
     return (
         [*lines, indented(Text.assemble(("remedy: ", "green"), plain(finding.remedy)))]
         if finding.remedy

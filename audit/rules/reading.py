@@ -147,7 +147,7 @@ def provenance_unreadable(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-unreadable")
 
 
-@rule("provenance")
+@rule("provenance", needs=("provenance",))
 def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
     """A value in the course's sidecar is missing, of the wrong type, not finite, or contradicts another.
 
@@ -158,7 +158,7 @@ def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-bad-value")
 
 
-@rule("provenance")
+@rule("provenance", needs=("provenance",))
 def provenance_summary(audit: Audit) -> Iterator[Finding]:
     """The summary in the course's sidecar does not count the attempts that it lists.
 
@@ -169,7 +169,7 @@ def provenance_summary(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-summary")
 
 
-@rule("provenance")
+@rule("provenance", needs=("provenance",))
 def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
     """Attempts and episodes disagree in count, length or fingerprint.
 
@@ -181,7 +181,7 @@ def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-mismatch")
 
 
-@rule("provenance")
+@rule("provenance", needs=("provenance",))
 def provenance_stale(audit: Audit) -> Iterator[Finding]:
     """Episodes are no longer at the indices that the provenance records.
 

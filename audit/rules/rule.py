@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal, get_args
 
+from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.text import suggestion
 
 if TYPE_CHECKING:
     from dr_audit.audit.rules.context import Audit
@@ -84,3 +86,13 @@ def all_rules() -> dict[str, Rule]:
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)
     return {r.name: r for r in sorted(_RULES.values(), key=lambda r: (FAMILIES.index(r.family), r.name))}
+
+
+def known_rule(name: str) -> Rule:
+    """The rule that a user named."""
+    found = all_rules().get(name.strip().lower().replace("_", "-"))
+    if found is None:
+        raise AuditError(
+            f"there is no rule {name}{suggestion(name, all_rules())}; `dr-audit explain` lists them"
+        )
+    return found
