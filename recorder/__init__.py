@@ -7,24 +7,31 @@ from dr_audit.recorder.declarations import Param
 from dr_audit.recorder.locks import AlreadyRecordingError
 from dr_audit.recorder.resume import settle_runs
 from dr_audit.schemas import (
+    Action,
     Bucket,
     Choice,
     Constant,
+    Contract,
     Group,
     Jitter,
     LogUniform,
     Mixture,
     Normal,
     Schedule,
+    Segment,
     Stage,
     Uniform,
+    Vector,
+    View,
 )
 
 __all__ = [
+    "Action",
     "AlreadyRecordingError",
     "Bucket",
     "Choice",
     "Constant",
+    "Contract",
     "Group",
     "Jitter",
     "LiveAttempt",
@@ -35,7 +42,10 @@ __all__ = [
     "RecordedDataset",
     "Recorder",
     "Schedule",
+    "Segment",
     "Stage",
     "Uniform",
+    "Vector",
+    "View",
     "settle_runs",
 ]

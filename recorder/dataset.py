@@ -45,6 +45,10 @@ class RecordedDataset(Recorder):
         self._cameras = set(dataset.meta.camera_keys) - self._depth
         details.setdefault("repo_id", dataset.repo_id)
         super().__init__(dataset.root, parameters, fps=dataset.fps, clip_budget_mb=clip_budget_mb, **details)
+        if self.run.contract:
+            shapes = {key: feature["shape"] for key, feature in dataset.features.items()}
+            for misfit in self.run.contract.misfits(shapes).values():
+                self._ledger.problems.report(misfit, misfit)
         if not dataset.has_pending_frames():
             # A killed run leaves its staged images where the next episode's will go.
             self._drop_frames()

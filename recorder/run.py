@@ -20,7 +20,7 @@ from pydantic_core import to_json
 
 from dr_audit.recorder.privacy import scrub, scrub_command, scrub_settings
 from dr_audit.recorder.values import plain
-from dr_audit.schemas import Run, Schedule
+from dr_audit.schemas import Contract, Run, Schedule
 
 # By module, the distributions whose versions are recorded if the process has imported them.
 _LIBRARIES = {
@@ -49,6 +49,7 @@ class RunDetails(TypedDict, total=False):
     git_commit: str | None
     assets: Mapping[str, str | os.PathLike[str] | bytes]
     """Files, or their contents, by name; only their hashes are stored."""
+    contract: Contract | Mapping[str, Any] | None
 
 
 def new_run(details: RunDetails) -> Run:

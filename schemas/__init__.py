@@ -1,6 +1,7 @@
 """The provenance format: pydantic models, their Arrow schemas, and their place on disk."""
 
 from dr_audit.schemas.base import FORMAT_VERSION
+from dr_audit.schemas.contract import Action, Contract, Segment, Vector, View
 from dr_audit.schemas.distributions import (
     Bucket,
     Choice,
@@ -17,10 +18,12 @@ from dr_audit.schemas.records import APPEARANCE, Attempt, Draw, Group, Parameter
 __all__ = [
     "APPEARANCE",
     "FORMAT_VERSION",
+    "Action",
     "Attempt",
     "Bucket",
     "Choice",
     "Constant",
+    "Contract",
     "Distribution",
     "Draw",
     "Group",
@@ -32,6 +35,9 @@ __all__ = [
     "Phase",
     "Run",
     "Schedule",
+    "Segment",
     "Stage",
     "Uniform",
+    "Vector",
+    "View",
 ]

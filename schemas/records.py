@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat, JsonValue
 
 from dr_audit.schemas.base import Count, Model, Seed
+from dr_audit.schemas.contract import Contract
 from dr_audit.schemas.distributions import Distribution
 
 APPEARANCE = "appearance"
@@ -63,6 +64,8 @@ class Run(Model):
     git_commit: str | None = None
     asset_hashes: dict[str, str] = {}
     """SHA-256 of each asset, by name."""
+    contract: Contract | None = None
+    """What the numbers of each feature mean."""
 
 
 class Stage(Model):
