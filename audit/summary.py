@@ -51,6 +51,8 @@ class SplitSummary(Model):
 class Summary(Document):
     root: str
     repo_id: str | None
+    fingerprint: str | None
+    """Of the whole content. Null where it was not asked for, since it reads every file."""
     lerobot_version: str
     robot_type: str | None
     fps: float
@@ -72,7 +74,7 @@ class Summary(Document):
     findings: list[Finding]
 
 
-def summarize(catalog: Catalog, split: Split | None = None) -> Summary:
+def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | None = None) -> Summary:
     dataset, runs = catalog.dataset, catalog.provenance.runs
     counted = catalog.rows("SELECT outcome, count(*) AS n FROM attempts GROUP BY ALL ORDER BY outcome DESC")
     outcomes = {row["outcome"]: row["n"] for row in counted}
@@ -81,6 +83,7 @@ def summarize(catalog: Catalog, split: Split | None = None) -> Summary:
     return Summary(
         root=str(dataset.root),
         repo_id=cached_repo_id(dataset.root) or next((run.repo_id for run in runs if run.repo_id), None),
+        fingerprint=fingerprint,
         lerobot_version=dataset.info.codebase_version,
         robot_type=str(dataset.info.robot_type) if dataset.info.robot_type else None,
         fps=dataset.info.fps,

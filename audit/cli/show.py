@@ -13,6 +13,8 @@ from dr_audit.audit.cli.options import (
     split_options,
 )
 from dr_audit.audit.frames.contact_sheet import footage_tiles, write_contact_sheet
+from dr_audit.audit.identity import dataset_fingerprint
+from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.reports.show import story_text, story_title, summary_text
 from dr_audit.audit.splits import SplitOptions, resolve_split
 from dr_audit.audit.story import attempt_story, episode_story
@@ -54,7 +56,8 @@ def command(
     elif attempt is not None:
         story, footage = attempt_story(catalog, attempt, split)
     else:
-        summary = summarize(catalog, split)
+        with progress_bar() as progress:
+            summary = summarize(catalog, split, dataset_fingerprint(catalog.dataset, progress))
         report(summary, output_format, summary_text(summary))
         return
     report(story, output_format, story_text(story))

@@ -20,6 +20,7 @@ def summary_text(summary: Summary) -> Iterator[RenderableType]:
         [
             ("root", summary.root),
             ("repo id", summary.repo_id or "not recorded"),
+            *([("fingerprint", summary.fingerprint)] if summary.fingerprint else []),
             ("format", f"LeRobot {summary.lerobot_version}, {summary.fps:g} fps"),
             (
                 "robot",
