@@ -56,9 +56,16 @@ from dr_audit.audit.text import count, printable
 )
 @click.option("--dr-runtime", is_flag=True, help="Draw physics and the world camera's pose at each reset.")
 @click.option(
-    "--dr-friction", default=(0.7, 1.3), metavar="LOW HIGH", help="One ratio for all touching surfaces."
+    "--dr-friction",
+    nargs=2,
+    type=float,
+    default=(0.7, 1.3),
+    metavar="LOW HIGH",
+    help="One ratio for all touching surfaces.",
 )
-@click.option("--dr-mass", default=(0.8, 1.2), metavar="LOW HIGH", help="A ratio for each fruit.")
+@click.option(
+    "--dr-mass", nargs=2, type=float, default=(0.8, 1.2), metavar="LOW HIGH", help="A ratio for each fruit."
+)
 @click.option("--dr-cam-pos", default=0.0, help="How far the world camera may move on each axis, in metres.")
 @click.option("--dr-cam-lookat", default=0.0, help="The same for the point that it looks at.")
 @cpu_option

@@ -19,11 +19,11 @@ Domain = Mapping[str, float | str]
 
 PICK, FRICTION = "pick_object", "friction_ratio"
 
-_TABLE_RGB = (0.72, 0.6, 0.5)
+_TABLE_RGB = (0.56, 0.44, 0.36)
 # Hue, saturation and value: from green-tinged to ripe, never a blue banana.
 _HSV_PRIORS = {
-    BANANA: ((0.115, 0.175), (0.70, 0.95), (0.80, 1.00)),
-    LEMON: ((0.135, 0.200), (0.75, 1.00), (0.85, 1.00)),
+    BANANA: ((0.125, 0.170), (0.75, 0.95), (0.85, 1.00)),
+    LEMON: ((0.135, 0.180), (0.75, 1.00), (0.85, 1.00)),
     PLUM: ((0.780, 0.970), (0.55, 0.85), (0.35, 0.60)),
     BOWL: ((0.450, 0.680), (0.30, 0.80), (0.55, 0.90)),
 }
