@@ -1,0 +1,49 @@
+"""Starting the app. This module is light: Textual loads only once there is something to show."""
+
+import sys
+from dataclasses import dataclass
+
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.settings import Settings
+from dr_audit.audit.splits import Split, SplitOptions
+from dr_audit.tui.terminal import asking_terminal
+
+
+@dataclass(frozen=True)
+class Beside:
+    """An attempt of a second dataset, to pin underneath one of the first."""
+
+    attempt: int
+    """The first dataset's attempt, on which the app opens."""
+    catalog: Catalog
+    other_attempt: int
+    title: str
+    """What to call the second one, such as `replay`."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the app opens with."""
+
+    catalog: Catalog
+    options: SplitOptions = SplitOptions()  # noqa: RUF009 (it is frozen)
+    split: Split | None = None
+    """What `options` resolve to."""
+    split_problem: str | None = None
+    """Why the dataset's own split cannot be used."""
+    settings: Settings = Settings()  # noqa: RUF009
+    beside: Beside | None = None
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def launch(start: Start) -> int:
+    """Run the app until the user quits, and return the exit status. It needs `has_terminal()`."""
+    with asking_terminal() as graphics:
+        from dr_audit.tui.app import InspectApp
+
+    app = InspectApp(start, graphics)
+    app.run()
+    return 2 if app.return_code else 0
