@@ -17,6 +17,17 @@ class Document(Model):
     format_version: Literal[1] = 1
 
 
+class Pair(Model):
+    """Two episodes that share something, to be shown together."""
+
+    train: int
+    eval: int
+    in_eval_dataset: bool = False
+    """Whether `eval` is an episode of the eval dataset."""
+    shift: int = 0
+    """Frame `f` of `train` goes with frame `f + shift` of `eval`."""
+
+
 class Finding(Model):
     rule: str
     severity: Severity = "error"
@@ -24,13 +35,16 @@ class Finding(Model):
     episodes: list[int] = []
     attempts: list[int] = []
     """Values of the `attempt` column."""
+    eval_episodes: list[int] = []
+    """Episodes of the eval dataset, if there is one. It has its own numbering."""
+    pairs: list[Pair] = []
     files: list[str] = []
     """Relative to the dataset."""
     evidence: list[str] = []
     """Short lines with the numbers behind the message."""
     remedy: str = ""
 
-    @field_validator("episodes", "attempts")
+    @field_validator("episodes", "attempts", "eval_episodes")
     @classmethod
     def _ordered(cls, indices: list[int]) -> list[int]:
         return sorted(set(indices))
