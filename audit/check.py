@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from dr_audit.audit.errors import ClusterError
 from dr_audit.audit.findings import SEVERITIES, Document, Finding, Severity, worst_first
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
 from dr_audit.audit.summary import SplitSummary, summarize_split
@@ -133,7 +134,7 @@ def _run(rule: Rule, audit: Audit) -> Iterator[Finding | Skipped]:
                 yield Skipped(rule=rule.name, reason=result.reason, blocking=isinstance(result, Unverifiable))
             else:
                 yield result
-    except CancelledError:
+    except (CancelledError, ClusterError):
         raise
     except Exception as error:
         log.debug("%s crashed", rule.name, exc_info=True)

@@ -1,8 +1,12 @@
-"""The two ways in which reading can go wrong."""
+"""The ways in which reading can go wrong."""
 
 
 class AuditError(Exception):
     """The job cannot be done at all. The message is one line for the user, and the exit status is 2."""
+
+
+class ClusterError(AuditError):
+    """The cluster cannot do the scan. That says nothing about the dataset."""
 
 
 class UnreadableError(Exception):

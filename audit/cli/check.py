@@ -39,6 +39,7 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
 @split_options
 @click.option("--quick", is_flag=True, help="Touch no video.")
 @click.option("--deep", is_flag=True, help="Decode every frame, not a few of each episode.")
+@click.option("--cluster", metavar="ADDRESS", help="Decode on this Dask scheduler's workers, not here.")
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning"]),
@@ -56,6 +57,7 @@ def command(
     split_options: SplitOptions,
     quick: bool,
     deep: bool,
+    cluster: str | None,
     fail_on: Severity | None,
     ignore: tuple[str, ...],
     config: Path | None,
@@ -76,7 +78,7 @@ def command(
     catalog = open_catalog(dataset)
     split = resolve_split(catalog, settings.split_options(split_options))
     with progress_bar(at_once=depth == "deep") as progress:
-        audit = Audit(catalog, split, depth, progress)
+        audit = Audit(catalog, split, depth, progress, cluster)
         result = check(audit, fail_on or settings.fail_on, waivers)
     if output_format in _CI_FORMATS:
         click.echo(_CI_FORMATS[output_format](result))

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image, UnidentifiedImageError
 
 from dr_audit.audit import limits
 from dr_audit.audit.dataset import Camera
+from dr_audit.audit.dataset.files import inside
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.text import first_line
 
@@ -40,6 +42,17 @@ def from_video(frame: VideoFrame, camera: Camera) -> Picture:
     if camera.is_depth and frame.format.name == "gray12le":
         return _from_depth(_dequantize(frame.to_ndarray(), camera))
     return Picture(np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8))
+
+
+def from_cell(cell: object, root: Path, camera: Camera) -> Picture:
+    """A row's image: its bytes, or the path of a file in the dataset."""
+    content, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
+    if content is None and isinstance(path, str):
+        file = inside(root, path)
+        content = file.read_bytes() if file.is_file() else None
+    if not isinstance(content, bytes):
+        raise UnreadableError("the row has no image")
+    return from_image(content, camera)
 
 
 def from_image(content: bytes, camera: Camera) -> Picture:

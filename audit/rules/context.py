@@ -34,6 +34,8 @@ class Audit:
     depth: Depth = "default"
     progress: Progress = lambda what, done, total: None
     """Long work reports here. It may raise, to cancel the audit."""
+    cluster: str | None = None
+    """The address of a Dask scheduler to decode frames on, in place of this machine."""
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -1,0 +1,53 @@
+"""The scan of one camera's images, embedded in a Parquet file."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dr_audit.audit.dataset.files import diagnose
+from dr_audit.audit.dataset.rows import READ_ERRORS
+from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.frames.picture import from_cell
+from dr_audit.audit.scan.results import Checkpoint, FileScan, ScanTask, sample_frames
+from dr_audit.audit.scan.watcher import Watcher
+
+_BATCH_ROWS = 32
+
+
+def scan_images(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
+    scans = {}
+    try:
+        with pq.ParquetFile(task.root / task.path, buffer_size=2**20, pre_buffer=False) as file:
+            cells = _cells(file, task.camera.key, int(task.stretches[0].start))
+            for stretch in task.stretches:
+                watcher, samples = Watcher(stretch.length), sample_frames(stretch.length)
+                for position, cell in cells:
+                    checkpoint()
+                    row = position - int(stretch.start)
+                    if row >= 0 and (task.deep or row in samples or _is_hollow(cell)):
+                        try:
+                            watcher.add_picture(row, from_cell(cell.as_py(), task.root, task.camera))
+                        except UnreadableError as error:
+                            watcher.fail(row, str(error))
+                    if row == stretch.length - 1:
+                        break
+                scans[stretch.number] = watcher.finish()
+    except READ_ERRORS as error:
+        return FileScan(fault=diagnose(task.root, task.path, error))
+    return FileScan(scans)
+
+
+def _cells(file: pq.ParquetFile, column: str, first: int) -> Iterator[tuple[int, pa.Scalar]]:
+    """Each cell with its row in the file, from the row group that holds the row `first`."""
+    sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    start = int(np.searchsorted(np.cumsum(sizes), first, side="right"))
+    batches = file.iter_batches(_BATCH_ROWS, range(start, len(sizes)), [column], use_threads=False)
+    return enumerate((cell for batch in batches for cell in batch.column(0)), sum(sizes[:start]))
+
+
+def _is_hollow(cell: pa.Scalar) -> bool:
+    """Whether the image is absent, or in a file of its own that may be."""
+    content = cell.get("bytes") if cell.is_valid and isinstance(cell, pa.StructScalar) else cell
+    return not (isinstance(content, pa.BinaryScalar) and content.is_valid and content.as_buffer().size)
