@@ -1,0 +1,98 @@
+#!/usr/bin/env python3
+"""Run dr-audit from a checkout. Each task makes its own virtual environment, so Python 3.11+ is all it needs.
+
+  demo          open the packaged sample in the TUI
+  test          ruff, mypy, import-linter and the tests; with arguments, only pytest, given those
+  test-install  install from a wheel and from a git URL, outside the checkout, and run the demo
+  test-sim      the tests that need LeRobot 0.6.0 and Genesis 1.3.3 (8 GB, and Python 3.12+)
+  test-newest   the recorder's share of those, on the newest supported LeRobot and Genesis
+
+The last two use the Python named by SIM_PYTHON, or else this one.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PACKAGES = ("schemas", "recorder", "audit", "tui", "samples")
+# mypy and import-linter cannot follow the default kind of editable install.
+EDITABLE = ("--config-settings", "editable_mode=strict", "--editable")
+
+
+def run(*command: object) -> None:
+    status = subprocess.run([str(part) for part in command], cwd=ROOT).returncode
+    if status:
+        sys.exit(status)
+
+
+def programs(environment: Path) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin")
+
+
+def prepared(name: str, python: str, *install: object) -> Path:
+    """The programs of the environment `name`, after running `install` unless nothing has changed since."""
+    environment = ROOT / name
+    # A strict editable install links each file, so it has to be repeated to see a new one.
+    files = sorted(
+        str(p) for folder in PACKAGES for p in (ROOT / folder).rglob("*") if "__pycache__" not in p.parts
+    )
+    state = hashlib.sha256(
+        repr([files, install, (ROOT / "pyproject.toml").read_bytes()]).encode()
+    ).hexdigest()
+    stamp = environment / "installed"
+    if not stamp.exists() or stamp.read_text() != state or not (ROOT / "build").exists():
+        print(f"Installing dr-audit into {name} ...", file=sys.stderr)
+        if not stamp.exists():
+            run(python, "-m", "venv", environment)
+        run(*install)
+        stamp.write_text(state)
+    return programs(environment)
+
+
+def base(extras: str = "") -> Path:
+    pip = [programs(ROOT / ".venv") / "python", "-m", "pip", "install", "--quiet"]
+    return prepared(".venv", sys.executable, *pip, *EDITABLE, f".{extras}")
+
+
+def development() -> Path:
+    return base("[test,dev]")
+
+
+def sim(name: str, *versions: str) -> Path:
+    python = os.environ.get("SIM_PYTHON", sys.executable)
+    if subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"]).returncode:
+        sys.exit("LeRobot needs Python 3.12 or later: set SIM_PYTHON to the path of one.")
+    # uv installs these gigabytes in about a minute; pip takes many.
+    uv = [development() / "uv", "pip", "install", "--quiet", "--python", programs(ROOT / name) / "python"]
+    return prepared(name, python, *uv, "--editable", ".[sim,test]", *versions)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    if task == "demo":
+        run(base() / "dr-audit", "demo", *arguments)
+    elif task == "test":
+        tools = development()
+        if not arguments:
+            run(tools / "ruff", "check", ".")
+            run(tools / "ruff", "format", "--check", ".")
+            run(tools / "mypy")
+            run(tools / "lint-imports")
+        run(tools / "pytest", *arguments)
+    elif task == "test-install":
+        run(development() / "pytest", "-m", "install", *arguments)
+    elif task == "test-sim":
+        run(sim(".venv-sim", "genesis-world==1.3.3", "lerobot==0.6.0") / "pytest", "-m", "sim", *arguments)
+    elif task == "test-newest":
+        tools = sim(".venv-newest", "genesis-world>=1.4", "lerobot>=0.7")
+        run(tools / "pytest", "-m", "sim", *(arguments or ["tests/recorder"]))
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("dr-audit needs Python 3.11 or later.")
+    main(*sys.argv[1:])
