@@ -1,6 +1,9 @@
 """Frames by number, from videos, clips and embedded images alike."""
 
+import math
 from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
 from typing import Any, Self
@@ -9,14 +12,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import Camera, Dataset
-from dr_audit.audit.dataset.files import diagnose, inside
+from dr_audit.audit.dataset import Camera, Dataset, RowBatch
+from dr_audit.audit.dataset.files import diagnose, file_fault, inside
 from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames.footage import Footage, camera_of
-from dr_audit.audit.frames.picture import Picture, from_image, from_video
+from dr_audit.audit.frames.depth import DepthMap
+from dr_audit.audit.frames.depth_scale import DepthScale
+from dr_audit.audit.frames.footage import Footage, camera_of, spread
+from dr_audit.audit.frames.picture import Picture, from_array, from_image, from_video
 from dr_audit.audit.frames.video import DECODE_ERRORS, VideoReader
 
 _OPEN_VIDEOS = 12
+_SCALE_FRAMES = 5
 
 
 class FrameSource:
@@ -28,10 +34,19 @@ class FrameSource:
         self._lock = Lock()
         self._readers: OrderedDict[str, VideoReader] = OrderedDict()
         self._timestamps = lru_cache(maxsize=64)(self._read_timestamps)
+        self.depth_scale = lru_cache(maxsize=64)(self._find_depth_scale)
+        """`depth_scale(footage, camera_key)`: the one scale of all that footage's frames."""
         self._images = lru_cache(maxsize=max(len(dataset.cameras), 1) * 2)(self._read_images)
 
     def picture(self, footage: Footage, camera_key: str, frame: int) -> Picture:
         """Raises UnreadableError, with a message that says why there is no such frame."""
+        picture = self.decode(footage, camera_key, frame)
+        if picture.depth is None:
+            return picture
+        return replace(picture, scale=self.depth_scale(footage, camera_key))
+
+    def decode(self, footage: Footage, camera_key: str, frame: int) -> Picture:
+        """The same for measuring, not showing: no other frames are read to find a scale for depth."""
         if footage.why_none:
             raise UnreadableError(footage.why_none)
         if camera_key not in footage.camera_keys or not 0 <= frame < footage.frame_count:
@@ -43,6 +58,13 @@ class FrameSource:
             if camera.is_video:
                 return self._from_episode_video(camera, footage.episode, frame)
             return self._from_rows(camera, footage.episode, frame)
+
+    def _find_depth_scale(self, footage: Footage, camera_key: str) -> DepthScale:
+        maps = []
+        for frame in spread(footage.frame_count, _SCALE_FRAMES):
+            with suppress(UnreadableError):
+                maps.append(self.decode(footage, camera_key, frame).content)
+        return DepthScale.spanning(each for each in maps if isinstance(each, DepthMap))
 
     def close(self) -> None:
         with self._lock:
@@ -77,9 +99,17 @@ class FrameSource:
         except (*DECODE_ERRORS, OverflowError) as error:
             reason = getattr(error, "strerror", None) or error
             raise UnreadableError(str(diagnose(self._dataset.root, path, reason))) from error
-        raise UnreadableError(f"{path} has no frame at {time:.2f} s")
+        raise UnreadableError(
+            str(file_fault(self._dataset.root, path) or f"{path} has no frame at {time:.2f} s")
+        )
 
     def _from_rows(self, camera: Camera, episode: int, frame: int) -> Picture:
+        if camera.is_array:
+            row = pa.table({camera.key: self._images(episode, camera.key).slice(frame, 1)})
+            values = RowBatch([episode], np.arange(2), row).values.get(camera.key)
+            if values is None or values.size != math.prod(camera.feature.shape):
+                raise UnreadableError(f"frame {frame} is not an array of the shape {camera.feature.shape}")
+            return from_array(values.reshape(camera.feature.shape), camera)
         cell = self._images(episode, camera.key)[frame].as_py()
         content, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
         if content is None and isinstance(path, str):
