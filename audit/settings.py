@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, StringConstraints, Validat
 from dr_audit.audit import limits
 from dr_audit.audit.check import Waiver
 from dr_audit.audit.errors import AuditError
+from dr_audit.audit.identity import parse_fingerprint
 from dr_audit.audit.jsonfile import first_complaint
 from dr_audit.audit.rules import Depth
 from dr_audit.audit.rules.rule import known_rule
@@ -73,6 +74,7 @@ class Settings(Table):
     claim: Claim | None = None
     group: str | None = None
     hold_out: str | None = None
+    expect: Annotated[str, AfterValidator(parse_fingerprint)] | None = None
     waive: list[WaiverTable] = []
 
     @property

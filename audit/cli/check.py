@@ -15,6 +15,7 @@ from dr_audit.audit.cli.options import (
     split_options,
 )
 from dr_audit.audit.findings import Severity
+from dr_audit.audit.identity import parse_fingerprint
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.reports.check_text import check_text
 from dr_audit.audit.reports.progress import progress_bar
@@ -49,6 +50,12 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
     "--ignore", metavar="RULE", multiple=True, shell_complete=complete_rule, help="Waive a rule. Repeatable."
 )
 @click.option(
+    "--expect",
+    metavar="FINGERPRINT",
+    type=parse_fingerprint,
+    help="Fail unless the dataset has this fingerprint, from `show`. Reads every file, even with --quick.",
+)
+@click.option(
     "--config", type=FILE, help="The settings file. Default: the nearest dr-audit.toml or pyproject.toml."
 )
 @format_option(*_CI_FORMATS)
@@ -60,6 +67,7 @@ def command(
     cluster: str | None,
     fail_on: Severity | None,
     ignore: tuple[str, ...],
+    expect: str | None,
     config: Path | None,
     output_format: str,
 ) -> None:
@@ -78,7 +86,7 @@ def command(
     catalog = open_catalog(dataset)
     split = resolve_split(catalog, settings.split_options(split_options))
     with progress_bar(at_once=depth == "deep") as progress:
-        audit = Audit(catalog, split, depth, progress, cluster)
+        audit = Audit(catalog, split, depth, progress, cluster, expect=expect or settings.expect)
         result = check(audit, fail_on or settings.fail_on, waivers)
     if output_format in _CI_FORMATS:
         click.echo(_CI_FORMATS[output_format](result))

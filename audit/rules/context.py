@@ -36,6 +36,8 @@ class Audit:
     """Long work reports here. It may raise, to cancel the audit."""
     cluster: str | None = None
     """The address of a Dask scheduler to decode frames on, in place of this machine."""
+    expect: str | None = None
+    """The fingerprint that the dataset must have."""
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

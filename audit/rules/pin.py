@@ -1,0 +1,27 @@
+"""The fingerprint that a user pinned."""
+
+from collections.abc import Iterator
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.identity import changed_parts, dataset_fingerprint
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.rule import rule
+
+
+@rule("integrity")
+def fingerprint_changed(audit: Audit) -> Iterator[Finding]:
+    """The dataset is not the one that `--expect` pins.
+
+    Its rows, videos, provenance or metadata have changed since the fingerprint was taken, so results
+    from then and now are not about the same data. Copying a dataset or labelling it changes nothing.
+
+    Remedy: see what changed with `dr-audit diff`. If it was meant, pin what `dr-audit show` now prints.
+    """
+    if audit.expect and (found := dataset_fingerprint(audit.dataset, audit.progress)) != audit.expect:
+        parts = ", ".join(changed_parts(audit.expect, found))
+        yield Finding(
+            rule="fingerprint-changed",
+            message=f"the dataset is not the expected one: it differs in its {parts}",
+            evidence=[f"expected {audit.expect}", f"found    {found}"],
+            remedy="Compare it with the original by `dr-audit diff`. If the change was meant, pin anew.",
+        )
