@@ -17,6 +17,10 @@ INFO_PATH = "meta/info.json"
 VERSIONS = ("v3.0", "v2.1", "v2.0")
 
 _TEMPLATE_FIELDS = {"chunk_index", "file_index", "episode_chunk", "episode_index", "video_key"}
+_DEPTH_NAME = re.compile("depth", re.IGNORECASE)
+# A depth camera has a colour stream too.
+_COLOUR_NAME = re.compile(r"depth.*(rgb|colou?r)|depth_?cam(era)?(?!.*depth)", re.IGNORECASE)
+_SMALLEST_SIDE = 8
 
 Mapping = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
 
@@ -58,11 +62,28 @@ class Camera:
 
     @property
     def is_depth(self) -> bool:
+        return self.is_marked_depth or bool(
+            _DEPTH_NAME.search(self.key) and not _COLOUR_NAME.search(self.key)
+        )
+
+    @property
+    def is_marked_depth(self) -> bool:
+        """LeRobot treats it as depth. Other writers say so only in its name."""
         return bool(self.feature.detail("is_depth_map"))
 
     @property
+    def is_array(self) -> bool:
+        """Depth that is stored as plain numbers in the rows."""
+        shape = sorted(self.feature.shape)
+        picture = len(shape) == 2 or (len(shape) == 3 and shape[0] in (1, 3) and self.feature.shape[1] > 3)
+        numeric = self.feature.dtype.startswith(("uint", "int", "float"))
+        return numeric and self.is_depth and picture and shape[-2] >= _SMALLEST_SIDE
+
+    @property
     def codec(self) -> str:
-        return str(self.feature.detail("codec") or "video") if self.is_video else "images"
+        if self.is_video:
+            return str(self.feature.detail("codec") or "video")
+        return f"{self.feature.dtype} arrays" if self.is_array else "images"
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -104,7 +125,8 @@ class Info(BaseModel):
 
     @cached_property
     def cameras(self) -> list[Camera]:
-        return [Camera(key, f) for key, f in self.features.items() if f.dtype in ("video", "image")]
+        candidates = (Camera(key, feature) for key, feature in self.features.items())
+        return [c for c in candidates if c.feature.dtype in ("video", "image") or c.is_array]
 
 
 def read_info(root: Path) -> Info:

@@ -64,7 +64,9 @@ class Dataset:
     @cached_property
     def fingerprints(self) -> dict[int, str]:
         """The content fingerprint of each readable episode."""
-        batches = self.batches([name for name in self.value_columns if name not in INDEX_COLUMNS])
+        # To LeRobot, and so to the recorder, depth arrays are numbers like any others.
+        columns = [*self.value_columns, *(camera.key for camera in self.cameras if camera.is_array)]
+        batches = self.batches([name for name in columns if name not in INDEX_COLUMNS])
         return {index: fingerprint(values) for batch in batches for index, values in batch.each_episode()}
 
     @cached_property

@@ -15,6 +15,7 @@ DECODE_ERRORS = (av.FFmpegError, OSError, ValueError)
 
 # Decoding on is cheaper than seeking, for a frame this many ahead at most.
 _NEAR_FRAMES = 8
+_SEEK_BACK = (0, 2, 8, 32)
 
 
 def open_video(path: Path) -> InputContainer:
@@ -47,13 +48,22 @@ class VideoReader:
         # Forgotten until decoding succeeds, so that the next call seeks after an error.
         frame, self._latest = self._latest, None
         if frame is None or not -period / 2 <= time - frame.time <= _NEAR_FRAMES * period:
-            self._container.seek(max(round(time / (self._stream.time_base or 1)), 0), stream=self._stream)
-            self._frames = (frame for frame in self._container.decode(self._stream) if frame.pts is not None)
-            frame = next(self._frames, None)
+            frame = self._seek(time, period)
         while frame is not None and frame.time < earliest:
             frame = next(self._frames, None)
         self._latest = frame
         return frame if frame is not None and frame.time <= time + period / 2 else None
+
+    def _seek(self, time: float, period: float) -> VideoFrame | None:
+        # In an open group of pictures, as HEVC depth has, a seek can land on the keyframe after `time`.
+        for frames_back in _SEEK_BACK:
+            target = max(time - frames_back * period, 0)
+            self._container.seek(round(target / (self._stream.time_base or 1)), stream=self._stream)
+            self._frames = (frame for frame in self._container.decode(self._stream) if frame.pts is not None)
+            frame = next(self._frames, None)
+            if not target or (frame is not None and frame.time <= time + period / 2):
+                break
+        return frame
 
     def close(self) -> None:
         self._frames, self._latest = iter(()), None
