@@ -5,15 +5,18 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from dr_audit.audit import limits
-from dr_audit.audit.dataset import Camera
+from dr_audit.audit.dataset import Camera, RowBatch
+from dr_audit.audit.dataset.files import inside
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.depth import DepthMap, depth_from_values, depth_from_video
 from dr_audit.audit.frames.depth_scale import DepthScale
@@ -64,6 +67,24 @@ def require_sane_size(width: int, height: int) -> None:
 def from_video(frame: av.VideoFrame, camera: Camera) -> Picture:
     depth = depth_from_video(frame, camera) if camera.is_depth else None
     return Picture(depth or np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8))
+
+
+def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
+    """A row's picture: an array, an image's bytes, or the path of a file in the dataset."""
+    if camera.is_array:
+        row = pa.table({camera.key: pa.repeat(cell, 1)})
+        values = RowBatch([], np.arange(2), row).values.get(camera.key)
+        if values is None or values.size != math.prod(camera.feature.shape):
+            raise UnreadableError(f"the row has no array of the shape {camera.feature.shape}")
+        return from_array(values.reshape(camera.feature.shape), camera)
+    held = cell.as_py()
+    content, path = (held.get("bytes"), held.get("path")) if isinstance(held, dict) else (held, None)
+    if content is None and isinstance(path, str):
+        file = inside(root, path)
+        content = file.read_bytes() if file.is_file() else None
+    if not isinstance(content, bytes):
+        raise UnreadableError("the row has no image")
+    return from_image(content, camera)
 
 
 def from_image(content: bytes, camera: Camera) -> Picture:

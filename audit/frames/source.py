@@ -1,6 +1,5 @@
 """Frames by number, from videos, clips and embedded images alike."""
 
-import math
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import replace
@@ -12,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import Camera, Dataset, RowBatch
+from dr_audit.audit.dataset import Camera, Dataset
 from dr_audit.audit.dataset.files import diagnose, file_fault, inside
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.depth import DepthMap
 from dr_audit.audit.frames.depth_scale import DepthScale
 from dr_audit.audit.frames.footage import Footage, camera_of, spread
-from dr_audit.audit.frames.picture import Picture, from_array, from_image, from_video
+from dr_audit.audit.frames.picture import Picture, from_cell, from_video
 from dr_audit.audit.frames.video import DECODE_ERRORS, VideoReader
 
 _OPEN_VIDEOS = 12
@@ -104,20 +103,7 @@ class FrameSource:
         )
 
     def _from_rows(self, camera: Camera, episode: int, frame: int) -> Picture:
-        if camera.is_array:
-            row = pa.table({camera.key: self._images(episode, camera.key).slice(frame, 1)})
-            values = RowBatch([episode], np.arange(2), row).values.get(camera.key)
-            if values is None or values.size != math.prod(camera.feature.shape):
-                raise UnreadableError(f"frame {frame} is not an array of the shape {camera.feature.shape}")
-            return from_array(values.reshape(camera.feature.shape), camera)
-        cell = self._images(episode, camera.key)[frame].as_py()
-        content, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
-        if content is None and isinstance(path, str):
-            file = inside(self._dataset.root, path)
-            content = file.read_bytes() if file.is_file() else None
-        if not isinstance(content, bytes):
-            raise UnreadableError(f"frame {frame} has no image")
-        return from_image(content, camera)
+        return from_cell(self._images(episode, camera.key)[frame], self._dataset.root, camera)
 
     def _reader(self, path: str) -> VideoReader:
         if path not in self._readers:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dr_audit.audit.dataset import Camera
 from dr_audit.audit.dataset.files import diagnose
 from dr_audit.audit.dataset.rows import READ_ERRORS
 from dr_audit.audit.errors import UnreadableError
@@ -26,9 +27,9 @@ def scan_images(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
                 for position, cell in cells:
                     checkpoint()
                     row = position - int(stretch.start)
-                    if row >= 0 and (task.deep or row in samples or _is_hollow(cell)):
+                    if row >= 0 and (task.deep or row in samples or _is_hollow(cell, task.camera)):
                         try:
-                            watcher.add_picture(row, from_cell(cell.as_py(), task.root, task.camera))
+                            watcher.add_picture(row, from_cell(cell, task.root, task.camera))
                         except UnreadableError as error:
                             watcher.fail(row, str(error))
                     if row == stretch.length - 1:
@@ -47,7 +48,9 @@ def _cells(file: pq.ParquetFile, column: str, first: int) -> Iterator[tuple[int,
     return enumerate((cell for batch in batches for cell in batch.column(0)), sum(sizes[:start]))
 
 
-def _is_hollow(cell: pa.Scalar) -> bool:
+def _is_hollow(cell: pa.Scalar, camera: Camera) -> bool:
     """Whether the image is absent, or in a file of its own that may be."""
+    if camera.is_array:
+        return not cell.is_valid
     content = cell.get("bytes") if cell.is_valid and isinstance(cell, pa.StructScalar) else cell
     return not (isinstance(content, pa.BinaryScalar) and content.is_valid and content.as_buffer().size)
