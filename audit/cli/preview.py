@@ -11,13 +11,19 @@ from dr_audit.audit.cli._collector import (
     simulator_terminal,
     verbose_option,
 )
+from dr_audit.audit.cli.options import examples
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.text import printable
 
 MOST_SEEDS = 63
 
 
-@click.command(cls=SpacedListsCommand, context_settings={"show_default": True})
+@click.command(
+    "preview",
+    cls=SpacedListsCommand,
+    context_settings={"show_default": True},
+    epilog=examples("preview --seeds 0 1 2 --output-dir previews", "preview --seeds 0 1 --table-jitter 0.3"),
+)
 @click.option(
     "--output-dir", type=click.Path(path_type=Path), default=".", help="Where to write the montage."
 )

@@ -15,10 +15,19 @@ from dr_audit.audit.cli._collector import (
     simulator_terminal,
     verbose_option,
 )
+from dr_audit.audit.cli.options import examples
 from dr_audit.audit.text import count, printable
 
 
-@click.command(cls=SpacedListsCommand, context_settings={"show_default": True})
+@click.command(
+    "record",
+    cls=SpacedListsCommand,
+    context_settings={"show_default": True},
+    epilog=examples(
+        "record --output-dir datasets/fruit --episodes 4 --fps 5 --dr-appearance --dr-runtime",
+        "record --output-dir datasets/fruit --resume --episodes 8",
+    ),
+)
 @click.option(
     "--output-dir", type=click.Path(path_type=Path), required=True, help="The dataset folder to write."
 )

@@ -13,6 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from dr_audit.recorder.genesis.expert import JOINTS
 from dr_audit.recorder.genesis.scene import CAMERAS
 from dr_audit.recorder.genesis.settings import CollectorError, Settings
@@ -84,8 +87,7 @@ class Output:
                     (self.root / name).write_bytes(checkpoint.read(name))
                 else:
                     (self.root / name).unlink(missing_ok=True)
-        for folder in (path for pattern in _STAGING for path in self.root.glob(pattern)):
-            shutil.rmtree(folder)
+        self._drop_staging()
 
     def open(self, settings: Settings) -> Any:
         """A LeRobotDataset that appends to the closed episodes."""
@@ -111,8 +113,25 @@ class Output:
 
     def close(self, dataset: Any) -> None:
         dataset.finalize()
+        self._drop_uncounted_rows()
+        self._drop_staging()
         self._checkpoint.unlink(missing_ok=True)
-        shutil.rmtree(self.root / "images", ignore_errors=True)
+
+    def _drop_uncounted_rows(self) -> None:
+        """A save that failed while encoding has written its rows, which would shift every later episode."""
+        for path in sorted(self.root.glob("data/*/*.parquet"))[-1:]:
+            with pq.ParquetFile(path) as file:
+                rows = file.read()
+            counted = rows.filter(pc.field("episode_index") < self.episode_count())
+            if not counted:
+                path.unlink()
+            elif len(counted) < len(rows):
+                with atomic_write(path) as draft:
+                    pq.write_table(counted, draft)
+
+    def _drop_staging(self) -> None:
+        for folder in [path for pattern in _STAGING for path in self.root.glob(pattern)]:
+            shutil.rmtree(folder)
 
     @contextmanager
     def _set_aside(self) -> Iterator[None]:

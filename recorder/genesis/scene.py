@@ -67,18 +67,18 @@ class Scene:
         }
         self._scene.build()
 
-        self._hand = self._robot.get_link("hand")
+        self._hand = self.robot.get_link("hand")
         mount = gs.utils.geom.pos_lookat_up_to_T(
             np.array([0.09, 0, 0.015]), np.array([0, 0, 0.15]), np.array([1.0, 0, 0])
         )
         self._cameras["wrist"].attach(self._hand, mount)
         fingers, force = [7, 8], np.full(2, _GRIP_FORCE)
-        self._robot.set_dofs_kp(np.full(2, 400.0), fingers)
-        self._robot.set_dofs_kv(np.full(2, 20.0), fingers)
-        self._robot.set_dofs_force_range(-force, force, fingers)
-        self._masses = {name: Mass(self._objects[name]) for name in FRUITS}
-        surfaces = self._robot, self._table, self._objects[BOWL]
-        self._frictions = {name: Friction(self._objects[name], *surfaces) for name in FRUITS}
+        self.robot.set_dofs_kp(np.full(2, 400.0), fingers)
+        self.robot.set_dofs_kv(np.full(2, 20.0), fingers)
+        self.robot.set_dofs_force_range(-force, force, fingers)
+        self._masses = {name: Mass(self.objects[name]) for name in FRUITS}
+        surfaces = self.robot, self._table, self.objects[BOWL]
+        self._frictions = {name: Friction(self.objects[name], *surfaces) for name in FRUITS}
 
     def _add_entities(self, domain: Domain) -> None:
         gs = self._gs
@@ -96,28 +96,28 @@ class Scene:
         for x in (-0.19, 0.79):
             for y in (-0.54, 0.54):
                 box((0.05, 0.05, _TABLE_HEIGHT), (x, y, -_TABLE_HEIGHT / 2 - 0.04), (0.2, 0.2, 0.22))
-        self._robot = self._scene.add_entity(
+        self.robot = self._scene.add_entity(
             gs.morphs.MJCF(file=_FRANKA), material=gs.materials.Rigid(gravity_compensation=1.0)
         )
-        self._objects = {}
+        self.objects: dict[str, Any] = {}
         for place, name in enumerate(OBJECTS):
             # Clear of each other until the first reset places them.
             pos = (0.7, 0.3 * place - 0.45, shape(name).rest_height)
             morph = gs.morphs.MJCF(
                 file=mjcf(name), pos=pos, decimate=False, align=False, default_armature=None
             )
-            self._objects[name] = self._scene.add_entity(morph)
+            self.objects[name] = self._scene.add_entity(morph)
             color = colorsys.hsv_to_rgb(*vector(domain, f"object_colors.{name}", "hsv"))
-            self._objects[name].vgeoms[0].vmesh.set_color((*color, 1.0))
+            self.objects[name].vgeoms[0].vmesh.set_color((*color, 1.0))
 
     def reset(self, domain: Domain) -> None:
         self._scene.reset()
-        self._robot.set_qpos(expert.HOME)
-        for name, entity in self._objects.items():
+        self.robot.set_qpos(expert.HOME)
+        for name, entity in self.objects.items():
             entity.set_pos(np.append(vector(domain, f"object_poses.{name}", "xy"), shape(name).rest_height))
         for name in FRUITS:
             half_yaw = float(domain[f"object_poses.{name}.yaw"]) / 2
-            self._objects[name].set_quat(np.array([math.cos(half_yaw), 0, 0, math.sin(half_yaw)]))
+            self.objects[name].set_quat(np.array([math.cos(half_yaw), 0, 0, math.sin(half_yaw)]))
             self._frictions[name].scale(float(domain[FRICTION]))
             self._masses[name].scale(float(domain[f"mass_ratios.{name}"]))
         for _ in range(round(_SETTLE_SECONDS / self.step_seconds)):
@@ -140,14 +140,14 @@ class Scene:
         add("mass_ratios", FRUITS, (mass.ratio() for mass in self._masses.values()))
         for part, point in camera_pose(self._cameras["world"]).items():
             add(f"world_camera_pose.{part}", "xyz", point)
-        for name, entity in self._objects.items():
+        for name, entity in self.objects.items():
             add(f"object_colors.{name}", "hsv", colorsys.rgb_to_hsv(*_color(entity)))
             add(f"object_poses.{name}", ("x", "y", "yaw"), (*self.position(name)[:2], self.yaw(name)))
         return values
 
     def step(self, targets: Array) -> bool:
         """Advance by one physics step. False if the solver diverged."""
-        self._robot.control_dofs_position(targets)
+        self.robot.control_dofs_position(targets)
         try:
             self._scene.step(update_visualizer=False)
         except self._gs.GenesisException as error:
@@ -159,19 +159,19 @@ class Scene:
     def reach(self, fingertips: Array, yaw: float, near: Array) -> Array:
         down = np.array([0, math.cos(yaw / 2), math.sin(yaw / 2), 0])
         # One sample: further ones start from random joints.
-        joints = self._robot.inverse_kinematics(
+        joints = self.robot.inverse_kinematics(
             self._hand, fingertips + _FINGERTIPS, down, init_qpos=near, max_samples=1, max_solver_iters=50
         )
         return to_numpy(joints)
 
     def joints(self) -> Array:
-        return to_numpy(self._robot.get_qpos())
+        return to_numpy(self.robot.get_qpos())
 
     def position(self, name: str) -> Array:
-        return to_numpy(self._objects[name].get_pos())
+        return to_numpy(self.objects[name].get_pos())
 
     def yaw(self, name: str) -> float:
-        w, x, y, z = to_numpy(self._objects[name].get_quat())
+        w, x, y, z = to_numpy(self.objects[name].get_quat())
         return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
     def fingertips(self) -> Array:
@@ -218,7 +218,7 @@ class SceneCache:
                 reason = str(error).strip().partition("\n")[0]
                 raise CollectorError(
                     f"Genesis could not build the scene ({type(error).__name__}: {reason}); without a "
-                    "display it needs EGL, which Debian has in libegl1, libgl1, libegl-mesa0 and libgl1-mesa-dri"
+                    "display it needs EGL (on Debian: libegl1, libgl1, libegl-mesa0, libgl1-mesa-dri)"
                 ) from error
         return self._scene
 

@@ -1,5 +1,6 @@
 """What to record. Each field is the `dr-audit record` flag of the same name."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
@@ -28,6 +29,12 @@ def _fruits(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _repo_id(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise ValueError("write it as OWNER/NAME, such as local/banana")
+    return name
+
+
 # Genesis is stable for friction from 0.01 to 5.
 FRICTION_LIMITS, MASS_LIMITS = (0.01, 5.0), (0.01, 100.0)
 
@@ -50,7 +57,7 @@ class Settings(Model):
     seed: _BaseSeed = 0
     pick: Annotated[tuple[str, ...], AfterValidator(_fruits)] = (BANANA,)
     keep_failures: bool = False
-    repo_id: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] = "local/pick_and_place"
+    repo_id: Annotated[str, AfterValidator(_repo_id)] = "local/pick_and_place"
 
     fps: Annotated[int, Field(ge=1, le=240)] = 30
     img_width: _Pixels = 640
