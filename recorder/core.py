@@ -53,7 +53,8 @@ class Recorder:
         with ExitStack() as stack:
             stack.enter_context(sole_recorder(self.root))
             earlier = settle_locked(self.root)
-            self.run = run.model_copy(update={"resumes": earlier[-1].run.run_id if earlier else None})
+            resumes = earlier[-1].run.run_id if earlier else None
+            self.run = run.model_copy(update={"resumes": resumes, "fps": float(fps)})
             self._clips = ClipStore(self.root, clip_budget_mb)
             self._journals = Journals(self.root, self.run, self._declarations.records())
             stack.callback(self._journals.close)

@@ -127,7 +127,8 @@ class RecordedDataset(Recorder):
         return fingerprint({name: np.asarray(buffer[name], features[name]["dtype"]) for name in names})
 
     def _drop_frames(self) -> None:
-        self.dataset.clear_episode_buffer()
+        # Through the writer, which unlike the dataset allows it after the loop's own `finalize`.
+        self.dataset.writer.clear_episode_buffer()
         # LeRobot 0.6.0 leaves a video's staged images, whose tail would end up in the next episode.
         self.dataset.writer.cleanup_interrupted_episode(self.dataset.meta.total_episodes)
 

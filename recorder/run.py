@@ -43,6 +43,7 @@ class RunDetails(TypedDict, total=False):
     schedule: Schedule | None
     target_episodes: int | None
     max_attempts: int | None
+    top_level: int | None
     libraries: Mapping[str, str]
     """Added to the versions that are found."""
     backend: str | None
