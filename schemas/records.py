@@ -66,6 +66,12 @@ class Run(Model):
     """SHA-256 of each asset, by name."""
     contract: Contract | None = None
     """What the numbers of each feature mean."""
+    fps: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """Frames a second, which its clips have too."""
+    top_level: Count | None = None
+    """The highest difficulty level that an environment can reach."""
+    copy_of: RunId | None = None
+    """Set by `relink`: this run only repeats attempts of that one, whose episodes the dataset holds again."""
 
 
 class Stage(Model):

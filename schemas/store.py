@@ -20,6 +20,7 @@ from dr_audit.schemas.files import atomic_write
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 
 PROVENANCE_DIR = Path("meta/provenance")
+RELINKED_DIR = PROVENANCE_DIR / ".relinked"
 CLIPS_DIR = Path("attempts")
 
 _STEMS: dict[type[Model], str] = {Run: "run", Parameter: "parameters", Attempt: "attempts", Draw: "draws"}
@@ -57,9 +58,18 @@ def journal_path(folder: Path, model: type[Model]) -> Path:
     return folder / f"{_STEMS[model]}.journal"
 
 
+def run_entries(root: Path) -> dict[str, Path]:
+    """By run id: its folder, or a plain file if `relink` set the run aside.
+
+    A hidden folder is not part of the dataset, except that `relink` commits all its entries at once by
+    naming one RELINKED_DIR. They outrank those of the same name until it has moved each into place.
+    """
+    folders = (root / PROVENANCE_DIR, root / RELINKED_DIR)
+    return {path.name: path for folder in folders for path in folder.glob("[!.]*")}
+
+
 def run_folders(root: Path) -> list[Path]:
-    """A hidden folder is a run still being put in place, and is not yet part of the dataset."""
-    return sorted(path for path in (root / PROVENANCE_DIR).glob("[!.]*") if path.is_dir())
+    return [path for _, path in sorted(run_entries(root).items()) if path.is_dir()]
 
 
 def write_record(folder: Path, model: type[Model], table: pa.Table) -> None:
@@ -78,16 +88,23 @@ def write_run(folder: Path, records: RunRecords) -> None:
         journal_path(folder, model).unlink(missing_ok=True)
 
 
+def read_run_record(folder: Path) -> Run:
+    """The run's own record, without its attempts. Raises DamagedFileError or UnknownVersionError."""
+    try:
+        (run,) = from_table(Run, _read_table(folder, Run))
+    except ValueError as error:
+        raise DamagedFileError(record_path(folder, Run), str(error)) from error
+    return run
+
+
 def read_run(folder: Path) -> RunRecords:
     """Read a closed, live or crashed run. Raises DamagedFileError or UnknownVersionError."""
     live = is_recording(folder)
-    path = record_path(folder, Run)
+    run = read_run_record(folder)
     try:
-        (run,) = from_table(Run, _read_table(folder, Run))
-        path = record_path(folder, Parameter)
         parameters = from_table(Parameter, _read_table(folder, Parameter))
     except ValueError as error:
-        raise DamagedFileError(path, str(error)) from error
+        raise DamagedFileError(record_path(folder, Parameter), str(error)) from error
     attempts, draws = _read_table(folder, Attempt), _read_table(folder, Draw)
     if run.status == "recording" and not live:
         run = run.model_copy(update={"status": "crashed"})

@@ -21,7 +21,7 @@ members AS (
             WHEN seed IS NOT NULL THEN collector || ' seed ' || seed
             WHEN label IS NOT NULL THEN collector || ' label ' || label
             WHEN name = 'appearance' AND built IS NOT NULL THEN 'draws ' || built
-            ELSE 'run ' || run_id || ' index ' || coalesce(index, 0)
+            ELSE 'run ' || coalesce(copy_of, run_id) || ' index ' || coalesce(index, 0)
         END AS scene,
         if(name = 'appearance', built, NULL) AS look
     FROM named JOIN runs USING (run_id) LEFT JOIN looks USING (attempt)

@@ -1,6 +1,8 @@
 """`meta/info.json`: the format version, the features and the path templates."""
 
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +14,13 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 from dr_audit.audit.dataset.files import is_lfs_pointer
 from dr_audit.audit.errors import AuditError, UnreadableError
 from dr_audit.audit.jsonfile import first_complaint, read_json
+from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run_record, run_folders
 
 INFO_PATH = "meta/info.json"
 VERSIONS = ("v3.0", "v2.1", "v2.0")
+NO_LEROBOT = "none"
 
+_DEFAULT_FPS = 30
 _TEMPLATE_FIELDS = {"chunk_index", "file_index", "episode_chunk", "episode_index", "video_key"}
 _DEPTH_NAME = re.compile("depth", re.IGNORECASE)
 # A depth camera has a colour stream too.
@@ -129,7 +134,21 @@ class Info(BaseModel):
         return [c for c in candidates if c.feature.dtype in ("video", "image") or c.is_array]
 
 
+def is_provenance_alone(root: Path) -> bool:
+    """Whether a recorder wrote the folder without a LeRobot dataset. It has attempts, but no episodes."""
+    lerobot = any(os.path.lexists(root / name) for name in (INFO_PATH, "data", "videos", "meta/episodes"))
+    return not lerobot and bool(run_folders(root))
+
+
+def _recorded_fps(root: Path) -> float:
+    with suppress(DamagedFileError, UnknownVersionError):  # loading the provenance reports these
+        return read_run_record(run_folders(root)[-1]).fps or _DEFAULT_FPS
+    return _DEFAULT_FPS
+
+
 def read_info(root: Path) -> Info:
+    if is_provenance_alone(root):
+        return Info(codebase_version=NO_LEROBOT, fps=_recorded_fps(root), features={}, total_episodes=0)
     path = root / INFO_PATH
     if is_lfs_pointer(path):
         raise AuditError(f"{path} is a Git LFS pointer: run `git lfs pull` in the dataset")

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from dr_audit.audit.dataset.info import INFO_PATH
+from dr_audit.audit.dataset.info import INFO_PATH, is_provenance_alone
 from dr_audit.audit.errors import AuditError
 
 _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -12,7 +12,7 @@ _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 def locate(name: str | Path) -> Path:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on a folder named "~x")
-    if _is_dataset(path):
+    if _is_dataset(path) or is_provenance_alone(path):
         return path.resolve()
     if path.exists():
         raise AuditError(f"{name} is not a LeRobot dataset: it has no {INFO_PATH}{_nearby(path)}")

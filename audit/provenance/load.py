@@ -24,6 +24,7 @@ from dr_audit.schemas.store import (
     UnknownVersionError,
     read_run,
     record_path,
+    run_entries,
     run_folders,
 )
 
@@ -45,6 +46,14 @@ class Provenance:
     @property
     def is_recording(self) -> bool:
         return any(run.status == "recording" for run in self.runs)
+
+    @cached_property
+    def lineages(self) -> dict[str, str]:
+        """For each run, the first of the runs that it continues: together they are one collection."""
+        first: dict[str, str] = {}
+        for run in self.runs:
+            first[run.run_id] = first.get(run.resumes or "", run.run_id)
+        return first
 
     @cached_property
     def attempts(self) -> pa.Table:
@@ -99,8 +108,8 @@ def load_provenance(root: Path) -> Provenance:
     if os.path.lexists(root / SIDECAR_PATH):
         try:
             records, complaints = read_sidecar(root)
-            # `relink` stores a sidecar's run as Parquet, under the same id. That copy is the current one.
-            if records.run.run_id not in runs:
+            # `relink` stores a sidecar's run as Parquet under the same id, or sets it aside.
+            if records.run.run_id not in run_entries(root):
                 runs[records.run.run_id] = _ordered(records)
                 findings += complaints
         except (UnreadableError, UnicodeError) as error:
