@@ -8,6 +8,7 @@ from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.dataset import Dataset, open_dataset
 from dr_audit.audit.dataset.damage import table_findings, video_findings
 from dr_audit.audit.findings import Finding, worst_first
+from dr_audit.audit.labels import Labels
 from dr_audit.audit.provenance.link import link_episodes
 from dr_audit.audit.provenance.load import load_provenance
 
@@ -18,6 +19,7 @@ _NORMAL_WHILE_RECORDING = {
     "totals-wrong",
     "episode-unlisted",
     "episode-rows-missing",
+    "dataset-empty",
 }
 
 
@@ -30,6 +32,7 @@ class Catalog(Database):
         self.provenance = load_provenance(dataset.root)
         self.links = link_episodes(dataset, self.provenance)
         self.parameters = build_views(self, dataset, self.provenance, self.links)
+        self.labels = Labels(dataset.root, self)
 
     def reading_findings(self, *, videos: bool = True) -> list[Finding]:
         """What reading found wrong."""
@@ -38,7 +41,7 @@ class Catalog(Database):
             damage = [finding for finding in damage if finding.rule not in _NORMAL_WHILE_RECORDING]
             message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"
             damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
-        return worst_first([*damage, *self.provenance.findings, *self.links.findings])
+        return worst_first([*damage, *self.provenance.findings, *self.links.findings, *self.labels.findings])
 
     def columns(self, view: str) -> list[str]:
         return self.column(f"SELECT column_name FROM (DESCRIBE {view})")

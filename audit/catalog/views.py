@@ -73,7 +73,7 @@ def _build_attempts(database: Database, provenance: Provenance) -> list[DrawnPar
     parameters = merge_parameters(
         provenance.parameters,
         {kind["parameter"]: kind["categorical"] for kind in kinds},
-        taken=[*_ATTEMPT_COLUMNS, "length", "split", *(f"groups.{name}" for name in groups)],
+        taken=[*_ATTEMPT_COLUMNS, "length", "split", "label", "note", *(f"groups.{name}" for name in groups)],
     )
     drawn = [parameter for parameter in parameters if parameter.has_draws]
     # Of several draws in one attempt, the column holds the first.

@@ -19,7 +19,7 @@ from dr_audit.audit.reports.rows import write_rows
 def command(dataset: str, query: str, output_format: str) -> None:
     """Run a read-only DuckDB query over a dataset's views.
 
-    The views are runs, parameters, attempts, draws, groups, episodes and frames.
+    The views are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
     """
     catalog = open_catalog(dataset)
     write_rows(catalog.stream(catalog.user_query(query)), output_format)

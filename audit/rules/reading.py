@@ -13,13 +13,13 @@ def _reached(audit: Audit, batch: RowBatch) -> None:
     """Damage inside a Parquet file shows only once its rows have been read."""
 
 
-def _all_found(audit: Audit) -> list[Finding]:
+def all_found(audit: Audit) -> list[Finding]:
     audit.measured(_reached)
     return audit.catalog.reading_findings(videos=audit.depth != "quick")
 
 
 def _found(audit: Audit, name: str) -> Iterator[Finding]:
-    return (finding for finding in audit.shared(_all_found) if finding.rule == name)
+    return (finding for finding in audit.shared(all_found) if finding.rule == name)
 
 
 @rule("integrity")
@@ -123,6 +123,52 @@ def episode_length(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-length")
 
 
+@rule("integrity")
+def episode_empty(audit: Audit) -> Iterator[Finding]:
+    """The metadata lists an episode of no frames.
+
+    LeRobot takes an episode without rows for an incomplete download, and tries to fetch the dataset.
+
+    Remedy: delete the episode.
+    """
+    return _found(audit, "episode-empty")
+
+
+@rule("integrity")
+def episode_gap(audit: Audit) -> Iterator[Finding]:
+    """The episodes are not numbered 0, 1, 2 and so on.
+
+    Resuming after a crash does this, because LeRobot numbers on from the episodes that it lost. It looks
+    episodes up by position, so each one after the gap gets another's range of rows and another's video.
+
+    Remedy: restore the missing episodes, or number the rest from 0 in the rows and the metadata.
+    """
+    return _found(audit, "episode-gap")
+
+
+@rule("integrity")
+def data_file_stray(audit: Audit) -> Iterator[Finding]:
+    """More than one data file has rows of the same episode.
+
+    LeRobot loads every file under `data/`, whatever the metadata says. A backup, or a file left over from
+    an earlier upload, doubles those rows and shifts all later ones.
+
+    Remedy: move the leftover file out of `data/`.
+    """
+    return _found(audit, "data-file-stray")
+
+
+@rule("integrity")
+def dataset_empty(audit: Audit) -> Iterator[Finding]:
+    """The dataset has no episodes.
+
+    There is nothing to train on, and nothing for the other rules to judge.
+
+    Remedy: record some, or copy the dataset again in full.
+    """
+    return _found(audit, "dataset-empty")
+
+
 @rule("provenance")
 def provenance_missing(audit: Audit) -> Iterator[Finding]:
     """The dataset has no provenance.
@@ -191,6 +237,17 @@ def provenance_stale(audit: Audit) -> Iterator[Finding]:
     Remedy: run `dr-audit relink DATASET --from ORIGINAL`.
     """
     return _found(audit, "provenance-stale")
+
+
+@rule("provenance")
+def labels_unreadable(audit: Audit) -> Iterator[Finding]:
+    """The file of labels and notes is corrupt.
+
+    Its labels are missing from the `labels` view. dr-audit never overwrites it, so no new one is saved.
+
+    Remedy: restore the file, or move it away to start afresh.
+    """
+    return _found(audit, "labels-unreadable")
 
 
 @rule("provenance")
