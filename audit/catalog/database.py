@@ -26,6 +26,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""').replace("\0", "") + '"'
 
 
+def literal(value: str | float) -> str:
+    """For SQL that people see and edit, such as a filter. Our own queries take `$name` arguments."""
+    return "'" + value.replace("'", "''").replace("\0", "") + "'" if isinstance(value, str) else repr(value)
+
+
 def quote_dotted(sql: str, columns: Collection[str]) -> str:
     """Let people type `mass_ratios.011_banana` without the quotes that SQL needs around it."""
     return _QUOTED_OR_DOTTED.sub(lambda match: identifier(match[0]) if match[0] in columns else match[0], sql)
