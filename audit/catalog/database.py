@@ -4,8 +4,9 @@ import re
 import secrets
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock, get_ident
 from typing import Any
 
 import duckdb
@@ -45,6 +46,8 @@ class Database:
         self._connection = duckdb.connect(
             config={"temp_directory": str(spill), "python_enable_replacements": False}
         )
+        self._attaching = Lock()
+        self._running: dict[duckdb.DuckDBPyConnection, int] = {}
         self._connection.execute(
             "SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; "
             "SET enable_external_access = false; SET lock_configuration = true"
@@ -52,7 +55,15 @@ class Database:
 
     def attach(self, name: str, arrow: Any) -> None:
         """Make an Arrow table or dataset a view."""
-        self._connection.from_arrow(arrow).create_view(name, replace=True)
+        with self._attaching:
+            self._connection.from_arrow(arrow).create_view(name, replace=True)
+
+    def interrupt(self, thread: int | None = None) -> None:
+        """Make the queries now running in that thread, or in any, raise QueryError."""
+        for cursor, owner in list(self._running.items()):
+            if thread in (None, owner):
+                with suppress(duckdb.ConnectionException):  # it has just finished
+                    cursor.interrupt()
 
     def execute(self, sql: str, /, **parameters: Any) -> None:
         """Run statements of our own. Anything that a user typed goes through `require_select` first."""
@@ -95,7 +106,11 @@ class Database:
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             with self._connection.cursor() as cursor:
-                yield cursor
+                self._running[cursor] = get_ident()
+                try:
+                    yield cursor
+                finally:
+                    del self._running[cursor]
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
             # The rest of DuckDB's message quotes the whole query, most of which the user did not write.
             raise QueryError(" ".join(str(error).split("\n\nLINE ")[0].split())) from error
