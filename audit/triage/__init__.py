@@ -1,0 +1,27 @@
+"""What failed, which parameters go with failure, and what keeping only the successes did to the data."""
+
+from dr_audit.audit.triage.drivers import Bystander, Driver
+from dr_audit.audit.triage.plots import BinYield, Point, scatter, success_by_bin
+from dr_audit.audit.triage.rates import Rate, YieldRow, YieldTable, overall_yield, percent, yield_tables
+from dr_audit.audit.triage.report import Triage, TriageReport, triage
+from dr_audit.audit.triage.selection import Selection, selection_of
+
+__all__ = [
+    "BinYield",
+    "Bystander",
+    "Driver",
+    "Point",
+    "Rate",
+    "Selection",
+    "Triage",
+    "TriageReport",
+    "YieldRow",
+    "YieldTable",
+    "overall_yield",
+    "percent",
+    "scatter",
+    "selection_of",
+    "success_by_bin",
+    "triage",
+    "yield_tables",
+]

@@ -1,0 +1,145 @@
+"""Which parameters the failures need to explain them, and which only move along.
+
+The strongest is taken first, and held still while the rest are tried again. At the end each must still
+stand with the others held, which is what drops a bystander that was taken before the real cause.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dr_audit.audit.triage.cuts import refit
+from dr_audit.audit.triage.sample import Builds, Factor, Sample
+from dr_audit.audit.triage.scan import PAIRED_FACTORS, Part, Proposal, pair_proposal, single_proposals
+from dr_audit.audit.triage.significance import corrected_log_p
+from dr_audit.audit.triage.strata import Held
+
+FALSE_ALARMS = 0.05
+"""At most this share of runs with random failures names a driver."""
+MOST_DRIVERS = 8
+
+# A wrong second driver would spoil a right answer, so it needs more.
+_FALSE_ADDITIONS = 0.02
+_CORRELATION_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Tested:
+    log_p: float
+    parts: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True)
+class Follower:
+    """It goes with failure, but only as far as something else does."""
+
+    factor: Factor
+    leader: Factor | None
+    """None if it follows the strata."""
+    could_be_the_cause: bool
+
+
+@dataclass(frozen=True)
+class Found:
+    parts: list[Part]
+    """The strongest first."""
+    log_p: dict[Factor, float]
+    followers: list[Follower]
+
+
+def search(sample: Sample) -> Found:
+    if not sample.factors or sample.failed.all() or not sample.failed.any():
+        return Found([], {}, [])
+    alone = _test_each(sample, sample.factors, Held(sample))
+    parts, log_p = _prune(sample, _grow(sample, alone))
+    parts.sort(key=lambda part: (log_p[part.factor], alone[part.factor].log_p))
+    return Found(parts, log_p, list(_followers(sample, parts, alone)))
+
+
+def _grow(sample: Sample, alone: dict[Factor, Tested]) -> list[Part]:
+    parts: list[Part] = []
+    held, tested, limit = Held(sample), alone, math.log(FALSE_ALARMS)
+    while tested and len(parts) < MOST_DRIVERS:
+        best = min(tested.values(), key=lambda each: each.log_p)
+        if best.log_p >= limit:
+            ranked = [part.factor for part in parts] + sorted(tested, key=lambda f: tested[f].log_p)
+            best = _best_pair(sample, ranked[:PAIRED_FACTORS], held)
+        new = [part for part in best.parts if part.factor in tested]
+        if best.log_p >= limit or not new:
+            break
+        # What a pair has found out about a factor that was taken before is the better start.
+        parts = refit(sample, list({part.factor: part for part in (*parts, *best.parts)}.values()))
+        held, limit = Held(sample, parts, finely=parts), math.log(_FALSE_ADDITIONS)
+        rest = [factor for factor in tested if all(factor is not part.factor for part in new)]
+        tested = _test_each(sample, rest, held)
+    return parts
+
+
+def _prune(sample: Sample, parts: list[Part]) -> tuple[list[Part], dict[Factor, float]]:
+    while parts:
+        log_p = {
+            part.factor: _support(sample, part.factor, [p for p in parts if p is not part]) for part in parts
+        }
+        weakest = max(reversed(log_p), key=log_p.__getitem__)
+        if log_p[weakest] < math.log(FALSE_ALARMS):
+            return parts, log_p
+        parts = refit(sample, [part for part in parts if part.factor is not weakest])
+    return [], {}
+
+
+def _support(sample: Sample, factor: Factor, others: list[Part]) -> float:
+    """The evidence for a factor, alone or in a pair, beyond what the others explain."""
+    closest = sorted(others, key=lambda other: -_likeness(factor, other.factor))[:1]
+    held = Held(sample, others, finely=closest)
+    pairs = [_best_pair(sample, [factor, other.factor], held) for other in others]
+    return min(each.log_p for each in (_test_each(sample, [factor], held)[factor], *pairs))
+
+
+def _followers(sample: Sample, parts: list[Part], alone: dict[Factor, Tested]) -> Iterator[Follower]:
+    limit, drivers = math.log(FALSE_ALARMS), [part.factor for part in parts]
+    rest = [factor for factor in sample.factors if factor not in drivers]
+    pooled = replace(sample, strata=np.zeros_like(sample.strata))
+    across = _test_each(pooled, rest, Held(pooled)) if sample.strata_names else alone
+    for factor in rest:
+        if alone[factor].log_p < limit and drivers:
+            leader = max(drivers, key=lambda driver: _likeness(factor, driver))
+            if _likeness(factor, leader) > 0.3:
+                others = [part for part in parts if part.factor is not leader]
+                rival = refit(sample, [*others, *alone[factor].parts])
+                # Only the two are being told apart, so the correction for all factors is taken back.
+                apart = _support(sample, leader, rival) - math.log(len(sample.factors)) < limit
+                yield Follower(factor, leader, could_be_the_cause=not apart)
+        elif across[factor].log_p < limit - math.log(10) and sample.strata_names:
+            yield Follower(factor, None, could_be_the_cause=False)
+
+
+def _test_each(sample: Sample, factors: Sequence[Factor], held: Held) -> dict[Factor, Tested]:
+    return {f: _best(sample, list(single_proposals(f, held.outcomes(f)))) for f in factors}
+
+
+def _best_pair(sample: Sample, factors: Sequence[Factor], held: Held) -> Tested:
+    by_unit: dict[Builds | None, list[Factor]] = defaultdict(list)
+    for factor in factors:
+        by_unit[factor.builds].append(factor)
+    proposals = (pair_proposal(alike, held.outcomes(alike[0])) for alike in by_unit.values())
+    return _best(sample, [proposal for proposal in proposals if proposal])
+
+
+def _best(sample: Sample, proposals: list[Proposal]) -> Tested:
+    tested = (Tested(corrected_log_p(p, len(sample.factors)), p.parts) for p in proposals)
+    return min(tested, key=lambda each: each.log_p, default=Tested(math.inf))
+
+
+def _likeness(one: Factor, other: Factor) -> float:
+    """From 0 to 1: the rank correlation, or for a category, the correlation ratio."""
+    if one.categories and not other.categories:
+        one, other = other, one
+    step = len(one.per_attempt(one.bins)) // _CORRELATION_ROWS + 1
+    x, y = (factor.per_attempt(factor.ranks)[::step].astype(float) for factor in (one, other))
+    if other.categories:
+        levels = other.per_attempt(other.bins)[::step]
+        y = (np.bincount(levels, x) / np.maximum(np.bincount(levels), 1))[levels]
+    return abs(float(np.corrcoef(x, y)[0, 1])) if min(x.std(), y.std()) > 1e-9 else 0.0

@@ -1,0 +1,62 @@
+"""A weight for each episode, so that sampling by it gives the drivers their attempted distribution again."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.triage.causes import Cause
+from dr_audit.audit.triage.rates import FINISHED
+from dr_audit.audit.triage.sample import Sample, combine
+from dr_audit.audit.triage.strata import slice_count, slices
+from dr_audit.schemas.base import Model
+
+_MOST_SLICES = 16
+
+
+class Reweighting(Model):
+    episodes: int
+    effective_episodes: float
+    """Kish's effective sample size under the weights."""
+    largest_weight: float
+    unsupported_share: float
+    """Of the attempts: those in a region with no episode, which no weight brings back."""
+
+
+def episode_weights(
+    catalog: Catalog, sample: Sample, causes: list[Cause]
+) -> tuple[pa.Table, Reweighting | None]:
+    """`episode_index`, `attempt` and `weight`: attempts for each episode in its slice of the drivers.
+
+    The mean weight is 1, which is also the weight of an episode that no attempt is known to have made.
+    """
+    parts = [side.part for cause in causes for side in cause.sides]
+    rows = catalog.table(f"SELECT hash(stage, level) FROM attempts WHERE {FINISHED} ORDER BY attempt")
+    staged = replace(sample, strata=combine(rows.column(0).to_numpy()))
+    sliced = (slices(part, min(slice_count(staged, part, len(parts)), _MOST_SLICES)) for part in parts)
+    catalog.attach(
+        "weight_cells", pa.table({"attempt": sample.attempts, "cell": combine(staged.strata, *sliced)})
+    )
+    # An episode that was edited out, or lost, was not selected against.
+    cells = """
+        SELECT cell, count(*) AS attempts, count(episode_index) AS episodes
+        FROM weight_cells JOIN attempts USING (attempt)
+        WHERE episode_index IS NOT NULL OR outcome <> 'success' GROUP BY cell
+    """
+    table = catalog.table(f"""
+        SELECT episode_index, attempt,
+            coalesce((attempts / episodes) / avg(attempts / episodes) OVER (), 1) AS weight
+        FROM episodes LEFT JOIN weight_cells USING (attempt) LEFT JOIN ({cells}) USING (cell)
+        ORDER BY episode_index
+    """)
+    unsupported = catalog.value(f"SELECT sum(attempts * (episodes = 0)::INT) / sum(attempts) FROM ({cells})")
+    weights = table["weight"].to_numpy()
+    if not len(weights):
+        return table, None
+    return table, Reweighting(
+        episodes=len(weights),
+        effective_episodes=round(weights.sum() ** 2 / np.square(weights).sum(), 6),
+        largest_weight=round(weights.max(), 6),
+        unsupported_share=unsupported or 0,
+    )
