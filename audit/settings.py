@@ -13,6 +13,7 @@ from dr_audit.audit.check import Waiver
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.identity import parse_fingerprint
 from dr_audit.audit.jsonfile import first_complaint
+from dr_audit.audit.regions import Over, Region, parse_share
 from dr_audit.audit.rules import Depth
 from dr_audit.audit.rules.rule import known_rule
 from dr_audit.audit.splits import Claim, SplitOptions
@@ -61,6 +62,13 @@ class WaiverTable(Table):
     episodes: IndexList | None = None
 
 
+class RequireTable(Table):
+    where: str
+    min_share: Annotated[float, BeforeValidator(parse_share)]
+    over: Over = "episodes"
+    name: str | None = None
+
+
 class Settings(Table):
     fail_on: Literal["error", "warning"] = "error"
     depth: Depth = "default"
@@ -76,6 +84,11 @@ class Settings(Table):
     hold_out: str | None = None
     expect: Annotated[str, AfterValidator(parse_fingerprint)] | None = None
     waive: list[WaiverTable] = []
+    require: list[RequireTable] = []
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return tuple(Region(**table.model_dump()) for table in self.require)
 
     @property
     def waivers(self) -> list[Waiver]:

@@ -7,6 +7,7 @@ from dr_audit.audit.catalog.database import Database, QueryError, quote_dotted
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.dataset import Dataset, open_dataset
 from dr_audit.audit.dataset.damage import table_findings, video_findings
+from dr_audit.audit.dataset.info import NO_LEROBOT
 from dr_audit.audit.findings import Finding, worst_first
 from dr_audit.audit.labels import Labels
 from dr_audit.audit.provenance.link import link_episodes
@@ -37,6 +38,8 @@ class Catalog(Database):
     def reading_findings(self, *, videos: bool = True) -> list[Finding]:
         """What reading found wrong."""
         damage = table_findings(self.dataset) + (video_findings(self.dataset) if videos else [])
+        if self.dataset.info.codebase_version == NO_LEROBOT:
+            damage = []
         if self.provenance.is_recording:
             damage = [finding for finding in damage if finding.rule not in _NORMAL_WHILE_RECORDING]
             message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"

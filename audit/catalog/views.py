@@ -43,7 +43,8 @@ _ATTEMPT_COLUMNS = {
 def build_views(
     database: Database, dataset: Dataset, provenance: Provenance, links: Links
 ) -> list[DrawnParameter]:
-    database.attach("runs", to_table(Run, provenance.runs))
+    lineages = pa.array(provenance.lineages.values(), pa.string())
+    database.attach("runs", to_table(Run, provenance.runs).append_column("lineage", lineages))
     database.attach("recorded_attempts", provenance.attempts)
     database.attach("draws", provenance.draws)
     database.attach("links", links.table)

@@ -16,6 +16,7 @@ from dr_audit.audit.cli.options import (
 )
 from dr_audit.audit.findings import Severity
 from dr_audit.audit.identity import parse_fingerprint
+from dr_audit.audit.regions import Region, parse_share
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.reports.check_text import check_text
 from dr_audit.audit.reports.progress import progress_bar
@@ -56,6 +57,20 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
     help="Fail unless the dataset has this fingerprint, from `show`. Reads every file, even with --quick.",
 )
 @click.option(
+    "--require",
+    type=(str, parse_share),
+    metavar="SQL SHARE",
+    multiple=True,
+    help='Fail unless this share of the episodes meets a condition: "friction_ratio < 0.8" 10%. Repeatable.',
+)
+@click.option(
+    "--require-frames",
+    type=(str, parse_share),
+    metavar="SQL SHARE",
+    multiple=True,
+    help="The same, for a share of the frames.",
+)
+@click.option(
     "--config", type=FILE, help="The settings file. Default: the nearest dr-audit.toml or pyproject.toml."
 )
 @format_option(*_CI_FORMATS)
@@ -68,6 +83,8 @@ def command(
     fail_on: Severity | None,
     ignore: tuple[str, ...],
     expect: str | None,
+    require: tuple[tuple[str, float], ...],
+    require_frames: tuple[tuple[str, float], ...],
     config: Path | None,
     output_format: str,
 ) -> None:
@@ -83,10 +100,15 @@ def command(
     ignored = [Waiver(known_rule(name).name, "--ignore") for names in ignore for name in names.split(",")]
     waivers = [*settings.waivers, *ignored]
     depth = "quick" if quick else "deep" if deep else settings.depth
+    regions = (
+        *settings.regions,
+        *(Region(*each) for each in require),
+        *(Region(*each, over="frames") for each in require_frames),
+    )
     catalog = open_catalog(dataset)
     split = resolve_split(catalog, settings.split_options(split_options))
     with progress_bar(at_once=depth == "deep") as progress:
-        audit = Audit(catalog, split, depth, progress, cluster, expect=expect or settings.expect)
+        audit = Audit(catalog, split, depth, progress, cluster, expect or settings.expect, regions)
         result = check(audit, fail_on or settings.fail_on, waivers)
     if output_format in _CI_FORMATS:
         click.echo(_CI_FORMATS[output_format](result))

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.dataset import Dataset, RowBatch
+from dr_audit.audit.regions import Region
 from dr_audit.audit.rules.rule import all_rules
 from dr_audit.audit.splits import Split
 
@@ -38,6 +39,8 @@ class Audit:
     """The address of a Dask scheduler to decode frames on, in place of this machine."""
     expect: str | None = None
     """The fingerprint that the dataset must have."""
+    regions: tuple[Region, ...] = ()
+    """What the kept data must cover."""
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -204,7 +204,7 @@ def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-bad-value")
 
 
-@rule("provenance", needs=("provenance",))
+@rule("provenance", needs=("provenance",), caused_by=("attempt-gap", "failure-saved-as-success"))
 def provenance_summary(audit: Audit) -> Iterator[Finding]:
     """The summary in the course's sidecar does not count the attempts that it lists.
 
@@ -215,7 +215,7 @@ def provenance_summary(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-summary")
 
 
-@rule("provenance", needs=("provenance",))
+@rule("provenance", needs=("provenance",), caused_by=("attempt-gap", "provenance-bad-value"))
 def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
     """Attempts and episodes disagree in count, length or fingerprint.
 

@@ -1,0 +1,1 @@
+"""Whether the record of attempts holds together: numbering, seeds, schedules and outcomes."""

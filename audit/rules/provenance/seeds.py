@@ -1,0 +1,115 @@
+"""Whether each seed stands for one scene, and is used once."""
+
+from collections.abc import Iterator
+
+from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
+from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.text import count, named
+
+_REUSED = """
+    WITH seeded AS (
+        SELECT collector, seed, run_id, lineage, attempt,
+            episode_status IN ('saved', 'pending') OR (outcome = 'success' AND NOT $has_episodes) AS kept
+        FROM attempts JOIN runs USING (run_id)
+        WHERE seed_scope = 'attempt' AND seed NOT NULL
+            AND outcome <> 'crashed' AND episode_status NOT IN ('lost', 'removed')
+        QUALIFY count(*) OVER (PARTITION BY collector, seed) > 1
+    ),
+    reused AS (
+        -- Between runs only kept attempts count: resuming repeats the failures after the last safe episode.
+        SELECT *,
+            count(*) OVER (PARTITION BY run_id, seed) > 1
+                OR (kept AND count(*) FILTER (kept) OVER (PARTITION BY lineage, collector, seed) > 1)
+                AS within
+        FROM seeded
+        QUALIFY within OR (kept AND count(*) FILTER (kept) OVER (PARTITION BY collector, seed) > 1)
+    )
+    SELECT seed, list(attempt ORDER BY attempt) AS attempts, bool_or(within) AS within
+    FROM reused GROUP BY collector, seed ORDER BY min(attempt)
+"""
+
+_DIFFERING = """
+    WITH seeded AS (
+        SELECT attempt, 'seed' AS stream, seed FROM attempts WHERE seed_scope = 'attempt' AND seed NOT NULL
+        UNION ALL
+        SELECT attempt, 'appearance seed', seed FROM groups WHERE name = 'appearance' AND seed NOT NULL
+    ),
+    shared AS (
+        SELECT attempt, stream, seeded.seed, lineage, collector, collector_version, stage, level
+        FROM seeded JOIN attempts USING (attempt) JOIN runs USING (run_id)
+        QUALIFY count(*) OVER (PARTITION BY lineage, stream, seeded.seed) > 1
+    ),
+    decided AS (
+        -- The appearance seed decides what is built, and the runtime seed what a reset draws.
+        SELECT run_id, name AS parameter, declaration, stages,
+            if(category = 'appearance', 'appearance seed', 'seed') AS stream
+        FROM parameters WHERE drawn_at = if(category = 'appearance', 'build', 'reset')
+    ),
+    differing AS (
+        SELECT stream, seed, lineage, parameter, list(attempt) AS attempts
+        FROM draws JOIN decided USING (run_id, parameter) JOIN shared USING (attempt, stream)
+        WHERE frame IS NULL AND (isfinite(value) OR label NOT NULL)
+        GROUP BY stream, seed, lineage, parameter, collector, collector_version,
+            declaration, stages, stage, level
+        HAVING max(value) - min(value) > 1e-6 * max(abs(value)) OR min(label) <> max(label)
+    )
+    SELECT stream, seed, list_sort(list(DISTINCT parameter)) AS parameters,
+        list_sort(list_distinct(flatten(list(attempts)))) AS attempts
+    FROM differing GROUP BY stream, seed, lineage ORDER BY attempts
+"""
+
+
+@rule("provenance", needs=("provenance",), caused_by=("seed-draws-differ",))
+def seed_reused(audit: Audit) -> Iterator[Finding]:
+    """Several attempts have the same seed, and so the same scene.
+
+    The dataset has fewer scenes than episodes, and a split that parts them leaks. Within one recording
+    and its resumptions this is an error. Between runs that were merged it is a warning, since a twin run
+    may be meant. A seed that belongs to a batch or a run is no reuse, nor is recording a lost episode again.
+
+    Remedy: give each run and worker seeds of its own. Delete the repeated episodes and run `dr-audit
+    relink`, or let `dr-audit split` keep them on one side.
+    """
+    reused = audit.catalog.rows(_REUSED, has_episodes=bool(audit.dataset.episodes))
+    kinds: list[tuple[bool, Severity, str]] = [(True, "error", ""), (False, "warning", " by merged runs")]
+    for within, severity, by in kinds:
+        if seeds := [row for row in reused if row["within"] == within]:
+            attempts = [attempt for row in seeds for attempt in row["attempts"]]
+            what = f"seed {seeds[0]['seed']} is" if len(seeds) == 1 else f"{count(len(seeds), 'seed')} are"
+            yield attempt_finding(
+                audit,
+                "seed-reused",
+                f"{what} used more than once{by}, in {named('attempt', attempts)}",
+                attempts,
+                (f"seed {row['seed']}: {named('attempt', row['attempts'])}" for row in seeds if seeds[1:]),
+                severity,
+            )
+
+
+@rule("randomization", needs=("provenance",), caused_by=("appearance-schedule",))
+def seed_draws_differ(audit: Audit) -> Iterator[Finding]:
+    """Attempts with the same seed and the same declared ranges drew different values.
+
+    The seed does not decide the scene, so an attempt cannot be made again from it, and seeds that differ
+    prove nothing about leakage. The usual cause is a random generator that the seed never reaches.
+
+    Remedy: draw from a generator made from the attempt's seed. If the seed belongs to a whole batch or
+    run, record it with that `seed_scope`.
+    """
+    differing = audit.catalog.rows(_DIFFERING)
+    if attempts := [attempt for row in differing for attempt in row["attempts"]]:
+        first = differing[0]
+        seed = "a seed" if differing[1:] else f"the {first['stream']} {first['seed']}"
+        yield attempt_finding(
+            audit,
+            "seed-draws-differ",
+            f"{named('attempt', attempts)} share {seed}, but drew different values",
+            attempts,
+            (
+                f"{row['stream']} {row['seed']}, {named('attempt', row['attempts'])}: "
+                f"{some(row['parameters'])}"
+                for row in differing
+            ),
+        )

@@ -1,0 +1,89 @@
+"""Where a series plainly contradicts its declaration: draws that it cannot give, or no variation at all."""
+
+import numpy as np
+
+from dr_audit.audit.rules.randomization.faults import Fault
+from dr_audit.audit.rules.randomization.parts import ROUNDING, Floats, Mask, Part, held
+from dr_audit.audit.rules.randomization.series import Series
+from dr_audit.audit.rules.randomization.timeline import UNKNOWN
+from dr_audit.audit.text import count, number
+from dr_audit.schemas import Jitter
+
+# Fewer draws than this can be equal by chance, if they come from a few pre-drawn buckets.
+_TOO_MANY_TO_BE_EQUAL = 4
+
+
+def strays(series: Series, parts: list[Part]) -> Mask:
+    """The draws that these parts cannot give."""
+    if series.labels is None and len(parts) == 1 and isinstance(jitter := parts[0].what, Jitter):
+        return _outside_best_window(series.values, 2 * jitter.half_width)
+    return series.outside(parts) if parts else np.zeros(len(series.values), bool)
+
+
+def out_of_range(series: Series) -> Fault | None:
+    outside = strays(series, series.parts)
+    if not outside.any():
+        return None
+    first, declared = np.flatnonzero(outside)[0], " or ".join(map(str, series.allowed))
+    drawn = series.values[outside]
+    if isinstance(series.distribution, Jitter) and series.labels is None:
+        seen = f"the draws span {number(float(np.ptp(series.values)))}"
+    elif len(drawn) == 1 or series.labels is not None:
+        bucket = series.buckets[first]
+        seen = f"attempt {series.attempts()[first]} drew {series.shown(first)}"
+        seen += "" if bucket == UNKNOWN else f" in bucket {series.bucket_names[bucket]}"
+    else:
+        seen = f"{len(drawn):,} of {len(outside):,} draws lie outside"
+        seen += f", from {drawn.min():.6g} to {drawn.max():.6g}"
+    evidence = f"{series.title}: declared {declared}; {seen}{_compounding(series)}"
+    return Fault(
+        "draw-out-of-range", series.name, "left the declared range", series.attempts(outside), evidence
+    )
+
+
+def never_varies(series: Series) -> Fault | None:
+    distribution, values = series.distribution, series.values
+    fixed = isinstance(distribution, Jitter) and not distribution.half_width
+    if fixed or not (distribution and series.is_continuous and series.is_countable):
+        return None
+    if np.ptp(values) > 1e-12 * abs(values[0]):
+        return None
+    is_nominal = values[0] == nominal(series)
+    if len(series.sample) < (2 if is_nominal else _TOO_MANY_TO_BE_EQUAL):
+        return None
+    evidence = (
+        f"{series.title}: declared {distribution}; all {count(len(series.sample), 'draw')} are "
+        + series.shown(0)
+        + (", its nominal value" if is_nominal else "")
+    )
+    return Fault("draw-constant", series.name, "never varied", series.attempts(), evidence)
+
+
+def nominal(series: Series) -> float | str | None:
+    """The draw that changes nothing."""
+    if series.declared is None:
+        return None
+    return {"scale": 1.0, "add": 0.0}.get(series.declared.operation, series.declared.nominal)
+
+
+def _outside_best_window(values: Floats, width: float) -> Mask:
+    """Without a centre, the draws to blame are those outside the window that holds the most."""
+    ordered = np.sort(values)
+    width += 2 * ROUNDING * max(abs(ordered[len(ordered) // 2]), width)
+    low = ordered[np.argmax(np.searchsorted(ordered, ordered + width, side="right") - np.arange(len(values)))]
+    return (values < low) | (values > low + width)
+
+
+def _compounding(series: Series) -> str:
+    """Says so if it is the steps from each draw to the next that fill the declared range."""
+    bounds = series.distribution and series.distribution.bounds()
+    if not bounds or not series.is_continuous:
+        return ""
+    order = np.argsort(series.timeline.env[series.rows], kind="stable")
+    values, same_env = series.values[order], np.diff(series.timeline.env[series.rows][order]) == 0
+    with np.errstate(all="ignore"):
+        steps = {"times": values[1:] / values[:-1], "plus": np.diff(values)}
+    for word, each in ((word, each[same_env]) for word, each in steps.items()):
+        if len(each) >= 3 and held(series.parts, each).all() and np.ptp(each) > np.ptp(bounds) / 3:
+            return f"; each is the one before {word} a value in that range, as if resets compound"
+    return ""

@@ -1,0 +1,190 @@
+"""Curricula: whether stages began and took effect, buckets got their share, and levels were left."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
+from dr_audit.audit.rules.randomization.declared import ENOUGH_DRAWS, diagnosed
+from dr_audit.audit.rules.randomization.diagnosis import diagnose
+from dr_audit.audit.rules.randomization.series import (
+    ANY_STAGE,
+    Series,
+    all_series,
+    declarations,
+    stages_in_force,
+)
+from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Integers, timeline
+from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.text import count
+from dr_audit.schemas import Mixture, Parameter
+
+# Promotion may take several successes in a row, or a high success rate.
+_SUCCESSES, _STREAK = 20, 3
+
+_STUCK_LEVELS = """
+    WITH moves AS (
+        SELECT lineage, attempt, level, top_level, outcome = 'success' AS won,
+            lead(level) OVER own AS next_level,
+            count(*) FILTER (outcome = 'success') OVER (own ROWS $streak - 1 PRECEDING) = $streak AS streak
+        FROM attempts JOIN runs USING (run_id) WHERE level NOT NULL AND copy_of IS NULL
+        WINDOW own AS (PARTITION BY lineage, env_index ORDER BY attempt)
+    ),
+    levels AS (
+        SELECT lineage, level, max(top_level) AS top_level, count(next_level) AS tries,
+            list(attempt) FILTER (won AND next_level NOT NULL) AS winners,
+            count(*) FILTER (next_level > level) AS promoted,
+            bool_or(streak AND next_level NOT NULL) AS streak
+        FROM moves GROUP BY lineage, level
+    )
+    SELECT *,
+        -- Without a declared top, the highest level that environments climbed to may be it.
+        top_level IS NULL AND level = max(level) OVER run AND sum(promoted) OVER run > 0 AS may_be_top
+    FROM levels WINDOW run AS (PARTITION BY lineage)
+    QUALIFY promoted = 0 AND streak AND len(winners) >= greatest($successes, tries / 2)
+        AND (top_level IS NULL OR level < top_level)
+    ORDER BY lineage, level
+"""
+
+
+@dataclass(frozen=True)
+class _Missed:
+    parameter: str
+    name: str
+    evidence: str
+    overdue: Integers
+    """The attempts that should have been in it."""
+
+
+@rule("randomization")
+def stage_never_reached(audit: Audit) -> Iterator[Finding | NotChecked]:
+    """A curriculum declares a stage that no attempt was in.
+
+    Its range is in the settings but not in the data. If the run ended before the stage's step, this is a
+    warning. If attempts past that step still name an earlier stage, the curriculum is not advancing, and
+    it is an error.
+
+    Remedy: run for longer or start the stage earlier, and check that the curriculum counts the same steps
+    as `start_step` does.
+    """
+    provenance = audit.catalog.provenance
+    if provenance.is_recording or not any(parameter.stages for parameter in provenance.parameters):
+        return
+    line, unplaced = audit.shared(timeline), []
+    missed: dict[str, list[_Missed]] = defaultdict(list)
+    for name, declared_as in audit.shared(declarations).items():
+        for lineage, declared, _ in declared_as:
+            if not (declared and declared.stages):
+                continue
+            runs = [i for i, first in enumerate(provenance.lineages.values()) if first == lineage]
+            rows = np.flatnonzero(np.isin(line.run, runs))
+            in_force = stages_in_force(declared, line, rows)
+            if (in_force != ANY_STAGE).any():
+                missed[lineage] += _missed(declared, in_force, line.step[rows], line.attempt[rows])
+            elif len(rows):
+                unplaced.append(name)
+    for stages in filter(None, missed.values()):
+        overdue = np.concatenate([stage.overdue for stage in stages])
+        names = list(dict.fromkeys(stage.name for stage in stages))
+        yield attempt_finding(
+            audit,
+            "stage-never-reached",
+            f"no attempt was in the stage{'s' if names[1:] else ''} {some(names)} "
+            f"of {some(stage.parameter for stage in stages)}",
+            overdue,
+            dict.fromkeys(stage.evidence for stage in stages if stage.evidence),
+            "error" if len(overdue) else "warning",
+        )
+    if unplaced:
+        yield NotChecked(f"no attempt records its stage or step, which the stages of {some(unplaced)} need")
+
+
+def _missed(
+    declared: Parameter, in_force: Integers, steps: Integers, attempts: Integers
+) -> Iterator[_Missed]:
+    reached = set(np.unique(in_force).tolist())
+    for position, stage in enumerate(declared.stages):
+        if position in reached:
+            continue
+        evidence, overdue = "", attempts[:0]
+        if stage.start_step is not None and steps.max() != UNKNOWN:
+            evidence = (
+                f"stage {stage.name} is due at step {stage.start_step:,}, "
+                f"and the last attempt started at step {steps.max():,}"
+            )
+            overdue = attempts[(steps > stage.start_step) & (max(reached) < position)]
+        yield _Missed(declared.name, stage.name, evidence, overdue)
+
+
+@rule("randomization", statistical=True)
+def stage_no_effect(audit: Audit) -> Iterator[Finding | NotChecked]:
+    """A curriculum stage began, but the draws stayed as they were in an earlier one.
+
+    The log says that the range has changed, and the data has not. The usual cause is a curriculum that
+    edits a copy of the settings, while the sampler reads the original. It is an error if the draws lie
+    outside the new range, and a warning if they only fail to use it.
+
+    Remedy: change the settings that the sampler reads. In mjlab, get them from the manager, which has
+    its own copy.
+    """
+    if any(parameter.stages for parameter in audit.catalog.provenance.parameters):
+        yield from diagnosed(audit, "stage-no-effect")
+        yield from _too_few(audit, lambda series: series.stage > 0 and series.distribution is not None)
+
+
+@rule("randomization", statistical=True)
+def bucket_share(audit: Audit) -> Iterator[Finding | NotChecked]:
+    """A bucket of a mixture was drawn more or less often than its weight says.
+
+    Buckets reserve room for cases that uniform sampling almost never draws, such as standing still. One
+    that is drawn too seldom leaves the policy without them. Where draws do not name their bucket, those
+    buckets are judged that can be told from their values.
+
+    Remedy: check that the weights are the declared ones, and that no later rule overwrites a bucket's draw.
+    """
+    if any(isinstance(each, Mixture) for drawn in audit.catalog.parameters for each in drawn.distributions):
+        yield from diagnosed(audit, "bucket-share")
+        yield from _too_few(audit, lambda series: isinstance(series.distribution, Mixture))
+
+
+def _too_few(audit: Audit, concerned: Callable[[Series], bool]) -> Iterator[NotChecked]:
+    few = [
+        series.title
+        for series in filter(concerned, audit.shared(all_series))
+        if len(series.sample) < ENOUGH_DRAWS and series not in audit.shared(diagnose)
+    ]
+    if few:
+        yield NotChecked(f"fewer than {ENOUGH_DRAWS} independent draws of {some(few)}")
+
+
+@rule("randomization")
+def level_stuck(audit: Audit) -> Iterator[Finding | NotChecked]:
+    """No environment ever moves up from a level, although most attempts there succeed.
+
+    The harder levels are never trained on. The condition for promotion cannot be met, or its result is
+    never applied. This takes 20 successes at the level, three of them in a row in one environment. The top
+    level is exempt, so tell the recorder its `top_level`.
+
+    Remedy: check the condition for promotion against what a success achieves, such as the distance walked.
+    """
+    levels = audit.catalog.provenance.attempts["level"]
+    if levels.null_count == len(levels):
+        return
+    for row in audit.catalog.rows(_STUCK_LEVELS, successes=_SUCCESSES, streak=_STREAK):
+        if row["may_be_top"]:
+            yield NotChecked(
+                f"nobody moves up from level {row['level']}, and no top_level says if it is the last"
+            )
+            continue
+        yield attempt_finding(
+            audit,
+            "level-stuck",
+            f"no environment moved up from level {row['level']}, although {len(row['winners']):,} "
+            f"of {count(row['tries'], 'attempt')} there succeeded",
+            row["winners"],
+            severity="warning",
+        )

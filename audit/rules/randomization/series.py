@@ -1,0 +1,238 @@
+"""Draws, sorted into series that each have one declaration: a parameter in one collection and stage."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.randomization.parts import Floats, Mask, Part, held, parts_of
+from dr_audit.audit.rules.randomization.timeline import (
+    UNKNOWN,
+    Integers,
+    Timeline,
+    codes,
+    firsts,
+    grouped,
+    timeline,
+)
+from dr_audit.audit.text import number
+from dr_audit.schemas import Distribution, Parameter
+
+Positions = NDArray[np.intp]
+
+BASE = -1
+"""In place of a stage's position: the parameter's own distribution is in force."""
+ANY_STAGE = -2
+"""The attempt says neither its stage nor its step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    lineage: str
+    declared: Parameter | None
+    stage: int
+    """A position in the declared stages, BASE or ANY_STAGE."""
+    allowed: list[Distribution]
+    """The distribution in force; several if it is not known which."""
+    timeline: Timeline
+    rows: Positions
+    """For each draw, its attempt's place in the timeline."""
+    values: Floats
+    labels: list[str] | None
+    """For categories: what the values are positions in."""
+    frames: Integers
+    buckets: Integers
+    """Positions in `bucket_names`."""
+    bucket_names: list[str]
+    read_back: Floats
+    """NaN where there is none."""
+
+    @property
+    def title(self) -> str:
+        staged = self.declared and self.stage >= 0 and f" in stage {self.declared.stages[self.stage].name}"
+        return self.name + (staged or "")
+
+    @property
+    def when(self) -> str:
+        return self.declared.when if self.declared else "reset"
+
+    @property
+    def distribution(self) -> Distribution | None:
+        return self.allowed[0] if len(self.allowed) == 1 else None
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [part for distribution in self.allowed for part in parts_of(distribution)]
+
+    @property
+    def is_continuous(self) -> bool:
+        """No value should come twice by chance."""
+        return self.labels is None and bool(self.parts) and all(part.shape for part in self.parts)
+
+    def attempts(self, positions: Positions | Mask | slice = slice(None)) -> Integers:
+        return self.timeline.attempt[self.rows[positions]]
+
+    def shown(self, position: int | np.intp) -> str:
+        value = float(self.values[position])
+        return number(value) if self.labels is None else self.labels[int(value)]
+
+    def outside(self, parts: list[Part]) -> Mask:
+        """The draws that these parts cannot give. A draw that names its bucket must fit that one."""
+        if not any(part.bucket for part in parts):
+            return ~held(parts, self.values, self.labels)
+        inside = np.zeros(len(self.values), bool)
+        for members in grouped(self.buckets):
+            name = None if (code := self.buckets[members[0]]) == UNKNOWN else self.bucket_names[code]
+            own = [part for part in parts if None in (name, part.bucket) or part.bucket == name]
+            inside[members] = held(own, self.values[members], self.labels)
+        return ~inside
+
+    @cached_property
+    def follows_looks(self) -> bool:
+        """It is drawn once for each recorded appearance group."""
+        looks = self.timeline.look[self.rows]
+        if not (self.declared and self.declared.category == "appearance" and looks.all()):
+            return False
+        return self.when == "build" or not ((np.diff(looks) == 0) & (np.diff(self.values) != 0)).any()
+
+    @property
+    def is_countable(self) -> bool:
+        """Its sample has each draw once. Equal build-time draws may be one build, or several."""
+        return self.when != "build" or self.follows_looks
+
+    @cached_property
+    def sample(self) -> Positions:
+        """The draws that were made independently, in order: repeats of a seed, build or batch count once."""
+        if self.follows_looks:
+            return firsts(self.timeline.look[self.rows])
+        if self.when == "build":
+            return firsts(self.values)
+        fresh = ~self.timeline.rerun[self.rows]
+        if self.when == "step":
+            fresh[1:] &= np.diff(self.rows) != 0  # noise may be held or filtered from step to step
+        sample = np.flatnonzero(fresh)
+        values, rows = self.values[sample], self.rows[sample]
+        together = (np.diff(self.timeline.batch[rows]) == 0) & (np.diff(rows) != 0)
+        if together.any():
+            changes = np.diff(values) != 0
+            by_chance = (values != np.random.default_rng(0).permutation(values)).mean()
+            if changes[together].mean() <= by_chance / 2:
+                return sample[firsts(self.timeline.batch[rows])]
+        return sample
+
+
+def stages_in_force(declared: Parameter, line: Timeline, rows: Positions) -> Integers:
+    """For each attempt, the stage that it names, or else the one that its step has reached."""
+    if not declared.stages:
+        return np.full(len(rows), BASE)
+    names, steps = line.stage[rows], line.step[rows]
+    stages = np.where(names == UNKNOWN, ANY_STAGE, BASE)
+    timed = sorted((s.start_step, i) for i, s in enumerate(declared.stages) if s.start_step is not None)
+    if timed:
+        starts, positions = zip(*timed, strict=True)
+        reached = np.array([BASE, *positions])[np.searchsorted(starts, steps, side="right")]
+        stages = np.where(steps == UNKNOWN, stages, reached)
+    for position, stage in enumerate(declared.stages):
+        if stage.name in line.stages:
+            stages[names == line.stages.index(stage.name)] = position
+    return stages
+
+
+def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, list[int]]]]:
+    """By name: each collection's distinct declarations, with the positions of the runs that made them.
+
+    None stands for the runs that do not declare it. Runs that only copy another are left out.
+    """
+    provenance = audit.catalog.provenance
+    found = {}
+    for parameter in audit.catalog.parameters:
+        alike: dict[tuple[str, str], tuple[str, Parameter | None, list[int]]] = {}
+        for position, run in enumerate(provenance.runs):
+            declared, lineage = parameter.by_run.get(run.run_id), provenance.lineages[run.run_id]
+            if not run.copy_of:
+                key = lineage, declared.model_dump_json(exclude={"run_id"}) if declared else ""
+                alike.setdefault(key, (lineage, declared, []))[2].append(position)
+        found[parameter.name] = list(alike.values())
+    return found
+
+
+def all_series(audit: Audit) -> list[Series]:
+    """Draws that are not finite are left out."""
+    line, declared_as = audit.shared(timeline), audit.shared(declarations)
+    draws = audit.catalog.provenance.draws.drop_columns(["run_id", "attempt_index"])
+    parameter, names = codes(draws["parameter"])
+    by_name: dict[str, list[Series]] = defaultdict(list)
+    for members in grouped(parameter.astype(np.int16)):
+        name = names[parameter[members[0]]]
+        own = pa.table(
+            {column: _taken(draws[column], members) for column in draws.column_names if column != "parameter"}
+        )
+        by_name[name] = list(_series_of(name, own, declared_as[name], line))
+    return [series for name in declared_as for series in by_name[name]]
+
+
+def _taken(column: pa.ChunkedArray, positions: Positions) -> pa.ChunkedArray | pa.Array:
+    empty = column.null_count == len(column)
+    return pa.nulls(len(positions), column.type) if empty else column.take(positions)
+
+
+def _series_of(
+    name: str, draws: pa.Table, declared_as: list[tuple[str, Parameter | None, list[int]]], line: Timeline
+) -> Iterator[Series]:
+    rows = np.searchsorted(line.attempt, draws["attempt"].to_numpy())
+    frames = pc.fill_null(draws["frame"], UNKNOWN).to_numpy()
+    numbers, read_back = draws["value"].to_numpy(), draws["read_back"].to_numpy()
+    (label, labels), (buckets, bucket_names) = codes(draws["label"]), codes(draws["bucket"])
+    order = np.arange(len(rows)) if (np.diff(rows) > 0).all() else np.lexsort((frames, rows))
+    order = order[(np.isfinite(numbers) | (label != UNKNOWN))[order]]
+    owner = np.full(int(line.run.max(initial=0)) + 1, UNKNOWN)
+    for position, (_, _, runs) in enumerate(declared_as):
+        owner[[run for run in runs if run < len(owner)]] = position
+    owners = owner[line.run[rows]]
+    order = order[owners[order] != UNKNOWN]
+    for members in (order[each] for each in grouped(owners[order])):
+        lineage, declared, _ = declared_as[owners[members[0]]]
+        is_label = label[members] != UNKNOWN
+        for within, stage, allowed in _by_stage(declared, line, rows[members], frames[members]):
+            for at in (members[within[each]] for each in grouped(is_label[within])):
+                named = label[at[0]] != UNKNOWN
+                values: Any = label[at].astype(float) if named else numbers[at]
+                yield Series(
+                    *(name, lineage, declared, stage, allowed, line, rows[at], values),
+                    *(labels if named else None, frames[at], buckets[at], bucket_names, read_back[at]),
+                )
+
+
+def _by_stage(
+    declared: Parameter | None, line: Timeline, rows: Positions, frames: Integers
+) -> Iterator[tuple[Positions, int, list[Distribution]]]:
+    base = [declared.distribution] if declared and declared.distribution else []
+    if declared is None or not declared.stages:
+        # Where no range is declared, it may be the stage that moves the draws.
+        for members in grouped(np.zeros(len(rows)) if base else line.stage[rows]):
+            yield members, BASE, base
+        return
+    staged = [stage.distribution for stage in declared.stages]
+    stages = stages_in_force(declared, line, rows)
+    unsure = (frames > 0) & (stages != ANY_STAGE) & (stages < len(staged) - 1) & _outlasts(line, rows, stages)
+    for members in grouped(stages * 2 + unsure):
+        stage = int(stages[members[0]])
+        own = base + staged if stage == ANY_STAGE else base if stage == BASE else [staged[stage]]
+        later = staged[stage + 1 :] if unsure[members[0]] and own else []
+        yield members, stage, own + later
+
+
+def _outlasts(line: Timeline, rows: Positions, stages: Integers) -> Mask:
+    """An environment's last attempt in a stage may still be drawing when the next stage begins."""
+    _, turn = np.unique(line.env[rows] * (int(stages.max()) + 3) + stages + 2, return_inverse=True)
+    last = np.zeros(turn.max() + 1, np.intp)
+    np.maximum.at(last, turn, rows)
+    return np.asarray(rows == last[turn])

@@ -1,0 +1,107 @@
+"""The attempts as arrays, in order, with what decides whether two of them drew independently."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.randomization.parts import Mask
+
+Integers = NDArray[np.int64]
+
+UNKNOWN = -1
+
+_ATTEMPTS = """
+    SELECT attempt, run_id, stage, task, seed_scope = 'batch' AS batch_seed,
+        coalesce(env_index, -1) AS env, coalesce(step, -1) AS step, coalesce(level, -1) AS level,
+        if(a.seed IS NULL, 0, hash(a.seed)) AS seed,
+        seed_scope = 'attempt' AND a.seed NOT NULL AS own_seed,
+        outcome IN ('success', 'failure') AS finished,
+        if(coalesce(g.seed::TEXT, g.label, g.recorded_index::TEXT) IS NULL, 0,
+            hash(g.seed, g.label, if(g.seed IS NULL AND g.label IS NULL, g.recorded_index, 0))) AS look
+    FROM attempts a LEFT JOIN (FROM groups WHERE name = 'appearance') g USING (attempt)
+    ORDER BY attempt
+"""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """An item for each attempt. A number that was not recorded is UNKNOWN, and a hash of nothing is 0."""
+
+    attempt: Integers
+    run: Integers
+    """A position in the provenance's runs."""
+    stage: Integers
+    """A position in `stages`."""
+    stages: list[str]
+    task: Integers
+    env: Integers
+    step: Integers
+    level: Integers
+    batch: Integers
+    """Equal for attempts that were started together."""
+    seed: NDArray[np.uint64]
+    """A hash of the runtime seed."""
+    look: NDArray[np.uint64]
+    """A hash of the appearance group as it was recorded, whatever was drawn in it."""
+    finished: Mask
+    """It ran to an outcome, so all its draws should be on record."""
+    rerun: Mask
+    """An earlier attempt of its collection had the same seed, so its draws are nothing new."""
+
+
+def timeline(audit: Audit) -> Timeline:
+    provenance = audit.catalog.provenance
+    table = audit.catalog.table(_ATTEMPTS)
+    columns: dict[str, NDArray[Any]] = {
+        name: table[name].to_numpy() for name in table.column_names if table[name].type != pa.string()
+    }
+    run = codes(table["run_id"], list(provenance.lineages))[0]
+    lineage = codes(pa.chunked_array([list(provenance.lineages.values())], pa.string()))[0][run]
+    seed, env, step = columns["seed"], columns["env"], columns["step"]
+    # Within a batch the environments' indices rise, and nothing that belongs to the batch changes.
+    same_seed = (np.diff(seed) == 0) | ~columns["batch_seed"][1:]
+    together = np.where(env[1:] == UNKNOWN, columns["batch_seed"][1:], np.diff(env) > 0)
+    together &= same_seed & (np.diff(step) == 0) & (np.diff(run) == 0)
+    rerun = columns["own_seed"].copy()
+    counted = np.flatnonzero(columns["own_seed"] & columns["finished"])
+    rerun[counted[firsts(seed[counted] + lineage[counted].astype(np.uint64))]] = False
+    stage, stages = codes(table["stage"])
+    return Timeline(
+        attempt=columns["attempt"],
+        run=run,
+        stage=stage,
+        stages=stages,
+        task=codes(table["task"])[0],
+        env=env,
+        step=step,
+        level=columns["level"],
+        batch=np.cumsum(np.r_[False, ~together])[: len(run)],
+        seed=seed,
+        look=columns["look"],
+        finished=columns["finished"],
+        rerun=rerun,
+    )
+
+
+def codes(texts: pa.ChunkedArray, known: list[str] | None = None) -> tuple[Integers, list[str]]:
+    """Each text as its position in a list of the distinct ones, and that list. A null is UNKNOWN."""
+    names = pc.unique(texts).drop_null() if known is None else pa.array(known, texts.type)
+    return pc.index_in(texts, names).fill_null(UNKNOWN).to_numpy().astype(np.int64), names.to_pylist()
+
+
+def firsts(keys: NDArray[Any]) -> NDArray[np.intp]:
+    """Where each distinct key first stands, in order."""
+    return np.sort(np.unique(keys, return_index=True)[1])
+
+
+def grouped(keys: NDArray[Any]) -> list[NDArray[np.intp]]:
+    """The positions of each distinct key, in order."""
+    if not len(keys) or (keys == keys[0]).all():
+        return [np.arange(len(keys))] if len(keys) else []
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

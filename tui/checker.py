@@ -1,0 +1,78 @@
+"""Runs the rules of `check` behind the screen, and again as far as a change makes necessary."""
+
+import time
+
+from textual.app import App
+
+from dr_audit.audit.check import CancelledError, Skipped, judge, run_rules
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import Audit, all_rules
+from dr_audit.tui.lane import Lane
+from dr_audit.tui.session import Audited, Session, Topic
+
+_PROGRESS_SECONDS = 0.25
+
+
+class Checker:
+    def __init__(self, app: App[None], session: Session) -> None:
+        self._app, self._session = app, session
+        self._lane, self._reading_lane = Lane(app, "rules"), Lane(app, "reading")
+        self._results: dict[str, list[Finding | Skipped]] = {}
+        """Of the rules that do not depend on the split."""
+        self._round = 0
+        self._reported = 0.0
+
+    def start(self) -> None:
+        self._session.changed.subscribe(self._app, self._changed)
+        self._changed("dataset")
+
+    def stop(self) -> None:
+        self._round += 1
+
+    def _changed(self, topic: Topic) -> None:
+        if topic not in ("dataset", "split"):
+            return
+        self._round += 1
+        session, catalog = self._session, self._session.catalog
+        if topic == "dataset":
+            self._results = {}
+            self._reading_lane.submit(lambda: Audited.of(catalog.reading_findings()), self._read)
+        # A dataset that is still being written would only be judged on what is not there yet.
+        if not catalog.provenance.is_recording:
+            this_round, results = self._round, self._results
+            audit = Audit(
+                catalog,
+                session.split,
+                session.settings.depth,
+                lambda what, done, total: self._progress(this_round, what, done, total),
+                expect=session.settings.expect,
+                regions=session.settings.regions,
+            )
+            session.set_progress("")
+            self._lane.submit(lambda: self._check(audit, results), session.set_audited, self._failed)
+
+    def _read(self, audited: Audited) -> None:
+        if self._session.audited.report is None:
+            self._session.set_audited(audited)
+
+    def _failed(self, message: str) -> None:
+        self._session.set_progress(f"stopped: {message}")
+
+    def _check(self, audit: Audit, kept: dict[str, list[Finding | Skipped]]) -> Audited:
+        rules, results = all_rules().values(), dict(kept)
+        for done, rule in enumerate(rules):
+            if rule.name not in results:
+                audit.progress("Rules", done, len(rules))
+                results |= run_rules(audit, [rule])
+                if "split" not in rule.needs:
+                    kept[rule.name] = results[rule.name]
+        settings = self._session.settings
+        report = judge(audit, {rule.name: results[rule.name] for rule in rules}, settings.fail_on, settings.waivers)
+        return Audited.of(report.findings, report)
+
+    def _progress(self, this_round: int, what: str, done: int, total: int) -> None:
+        if this_round != self._round:
+            raise CancelledError
+        if time.monotonic() - self._reported > _PROGRESS_SECONDS:
+            self._reported = time.monotonic()
+            self._app.call_later(self._session.set_progress, f"{what.lower()} {done / max(total, 1):.0%}")
