@@ -70,7 +70,8 @@ def settled(records: RunRecords, readable: Collection[int] | None) -> RunRecords
     for name, column in {"episode_status": status, "episode_index": episode}.items():
         attempts = attempts.set_column(attempts.column_names.index(name), name, column)
     # A kill can fall between an attempt's draws and its row; that attempt never began.
-    draws = records.draws.filter(pc.is_in(records.draws["attempt_index"], attempts["attempt_index"]))
+    began = pc.is_in(records.draws["attempt_index"], attempts["attempt_index"])
+    draws = records.draws if pc.all(began).as_py() else records.draws.filter(began)
     return RunRecords(records.run, records.parameters, attempts, draws)
 
 

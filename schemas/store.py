@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, conform, from_table, to_table
 from dr_audit.schemas.base import FORMAT_VERSION, Model
@@ -155,11 +156,21 @@ def read_journal(path: Path, model: type[Model]) -> pa.Table:
             batches.append(batch)
     if not batches:
         return arrow_schema(model).empty_table()
-    table = conform(model, pa.Table.from_batches(batches).combine_chunks())
-    keys = _JOURNAL_KEYS[model]
-    numbered = table.select(keys).append_column("row", pa.array(np.arange(len(table))))
-    latest = numbered.group_by(keys).aggregate([("row", "min"), ("row", "max")])
-    return table.take(latest.sort_by("row_min")["row_max"])
+    table = pa.Table.from_batches(batches)
+    # Many small chunks are slow to work on; a few large ones are not worth a copy.
+    table = conform(model, table.combine_chunks() if len(table) < 1000 * len(batches) else table)
+    rows = _latest_rows(table.select(_JOURNAL_KEYS[model]))
+    return table if len(rows) == len(table) else table.take(rows)
+
+
+def _latest_rows(keys: pa.Table) -> NDArray[np.intp]:
+    """The last row of each key, in order of first appearance. Sorting takes far less memory than hashing."""
+    codes = [pc.index_in(column, column.unique()).to_numpy() for column in keys.columns]
+    order = np.lexsort(codes[::-1])
+    starts = np.arange(len(keys)) == 0
+    for code in codes:
+        starts[1:] |= np.diff(code[order]) != 0
+    return np.take(order[np.roll(starts, -1)], np.argsort(order[starts]))
 
 
 def _require_known_version(path: Path, schema: pa.Schema) -> None:
