@@ -10,7 +10,6 @@ from pydantic_core import to_json
 
 from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, json_fields
 from dr_audit.schemas.base import FORMAT_VERSION, Model
-from dr_audit.schemas.contract import Action, Contract, Segment, Vector, View
 from dr_audit.schemas.distributions import Distribution
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, SIGNATURE_GRID
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
@@ -39,7 +38,8 @@ same schemas. A later row replaces an earlier one of the same attempt (for a dra
 frame), and a last message that is cut short is ignored. Where both exist, the Parquet file counts.
 
 The recorder holds an exclusive lock on `attempts.journal`. A `recording` run without that lock has crashed.
-A folder whose name starts with a dot is not a run.
+A folder whose name starts with a dot is not a run. While `.relinked/` exists, its entries outrank those of the
+same name beside it, and a plain file in a run's place says that the run was set aside: see [relink](relink.md).
 
 ## Fingerprint and frame signature
 

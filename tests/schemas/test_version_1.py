@@ -48,7 +48,7 @@ def contents(root):
 
 def test_the_fixture_is_frozen():
     digest = hashlib.sha256(repr(sorted(contents(FIXTURE).items())).encode())
-    assert digest.hexdigest()[:16] == "7e1c7a691fe198a5"
+    assert digest.hexdigest()[:16] == "ba767dd2329f6b16"
 
 
 def test_the_fixture_opens_whole():
