@@ -1,7 +1,9 @@
 """A dataset, its provenance, and the views over both: what every command starts from."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from dr_audit.audit.catalog.database import Database, QueryError, quote_dotted
 from dr_audit.audit.catalog.views import build_views
@@ -12,6 +14,8 @@ from dr_audit.audit.findings import Finding, worst_first
 from dr_audit.audit.labels import Labels
 from dr_audit.audit.provenance.link import link_episodes
 from dr_audit.audit.provenance.load import load_provenance
+
+T = TypeVar("T")
 
 # Until LeRobot closes its files, every healthy dataset has these.
 _NORMAL_WHILE_RECORDING = {
@@ -30,6 +34,7 @@ class Catalog(Database):
     def __init__(self, dataset: Dataset) -> None:
         super().__init__()
         self.dataset = dataset
+        self._remembered: dict[Hashable, Any] = {}
         self.provenance = load_provenance(dataset.root)
         self.links = link_episodes(dataset, self.provenance)
         self.parameters = build_views(self, dataset, self.provenance, self.links)
@@ -45,6 +50,13 @@ class Catalog(Database):
             message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"
             damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
         return worst_first([*damage, *self.provenance.findings, *self.links.findings, *self.labels.findings])
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, worked out once for as long as this catalog lives."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        result: T = self._remembered[key]
+        return result
 
     def columns(self, view: str) -> list[str]:
         return self.column(f"SELECT column_name FROM (DESCRIBE {view})")
