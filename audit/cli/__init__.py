@@ -16,7 +16,8 @@ DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql"],
-    "Audit it": ["check", "explain"],
+    "Audit it": ["check", "split", "explain"],
+    "Understand failures": ["triage", "coverage", "replay"],
     "Record in Genesis": ["record", "preview"],
 }
 

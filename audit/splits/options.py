@@ -87,7 +87,7 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
 
 def with_claim(catalog: Catalog, split: Split, options: SplitOptions) -> Split:
     """The split under the claim, group and subrange of `options`, or under the dataset's default claim."""
-    catalogs = [catalog, *filter(None, [split.eval_catalog])]
+    catalogs = split.catalogs(catalog)
     group = options.group or APPEARANCE
     if not any(group in group_names(each) for each in catalogs):
         raise AuditError(f"--group {group} is neither a recorded group nor a column of the episodes view")

@@ -36,6 +36,14 @@ class Split:
     def eval_sides(self) -> dict[str, frozenset[int]]:
         return {name: episodes for name, episodes in self.sides.items() if name != TRAIN}
 
+    @property
+    def eval_fraction(self) -> float:
+        return 1 - len(self.train) / sum(map(len, self.sides.values()))
+
+    def catalogs(self, catalog: Catalog) -> list[Catalog]:
+        """The training dataset's catalog, then the eval dataset's if there is one."""
+        return [catalog, self.eval_catalog] if self.eval_catalog else [catalog]
+
     def catalog_of(self, side: str, catalog: Catalog) -> Catalog:
         """Whose episodes a side holds, given the training dataset's catalog."""
         return self.eval_catalog if self.eval_catalog and side != TRAIN else catalog

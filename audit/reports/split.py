@@ -1,0 +1,35 @@
+"""The report of `split` for a terminal."""
+
+import shlex
+
+from rich.console import RenderableType
+
+from dr_audit.audit.reports.console import facts, indented, plain
+from dr_audit.audit.splits.save import SavedSplit
+from dr_audit.audit.text import count, index_list
+
+
+def split_text(saved: SavedSplit) -> list[RenderableType]:
+    by = f"by {saved.hold_out or saved.group}" if saved.claim == "held-out" else ""
+    sides = {"train": saved.train, "eval": saved.eval, "unused": saved.unused}
+    rows = [
+        (name, f"{count(len(each), 'episode')}: {index_list(each)}") for name, each in sides.items() if each
+    ]
+    return [
+        plain(f"Wrote {saved.output}: {saved.claim} {by}", "bold"),
+        indented(facts(rows)),
+        *(indented(plain(note, "yellow")) for note in saved.notes),
+    ]
+
+
+def split_commands(saved: SavedSplit) -> dict[str, list[str]]:
+    """Lines to copy, under their headings."""
+    what = "this split" if saved.flags_select_eval else "the training episodes"
+    flags = [
+        f"{name}={shlex.quote(value)}" for name, _, value in (f.partition("=") for f in saved.lerobot_flags)
+    ]
+    return {
+        f"lerobot-train flags that select {what}": [" ".join(flags)],
+        f"Normalize by the training episodes alone ({saved.statistics}): back up, then install": saved.install_statistics,
+        "Check it": [saved.check_command],
+    }

@@ -1,0 +1,155 @@
+"""What a claim asks of the draws and their declarations. `check` and `split` both go by this."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.schemas import Choice, Constant, Jitter, Mixture
+from dr_audit.schemas.distributions import Distribution
+
+# Draws stored in single precision may pass the end of their range by this share of it.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Regime:
+    """The episodes that were drawn under one set of declared distributions."""
+
+    declared: Mapping[str, Distribution]
+    episodes: frozenset[int]
+
+
+def regimes(catalog: Catalog, among: Collection[int]) -> list[Regime]:
+    """Of the episodes `among`, those with a known attempt."""
+    found = [
+        Regime(regime.declared, regime.episodes.intersection(among))
+        for regime in catalog.remember(regimes, lambda: _regimes(catalog))
+    ]
+    return [regime for regime in found if regime.episodes]
+
+
+def _regimes(catalog: Catalog) -> list[Regime]:
+    found: dict[str, Regime] = {}
+    for row in catalog.rows("""
+        SELECT run_id, stage, list(episode_index) AS episodes FROM episodes
+        WHERE attempt IS NOT NULL GROUP BY ALL ORDER BY min(episode_index)
+    """):
+        in_force = {p.name: p.distribution(row["run_id"], row["stage"]) for p in catalog.parameters}
+        declared = {name: each for name, each in sorted(in_force.items()) if each is not None}
+        earlier = found.get(repr(declared), Regime(declared, frozenset()))
+        found[repr(declared)] = Regime(declared, earlier.episodes.union(row["episodes"]))
+    return list(found.values())
+
+
+def untrained_declarations(regime: Regime, train: list[Regime]) -> list[str]:
+    """A line for each parameter that `regime` declares as no training episode does."""
+    lines = []
+    for name in dict.fromkeys([*regime.declared, *(name for each in train for name in each.declared)]):
+        trained = [each.declared.get(name) for each in train]
+        if (declared := regime.declared.get(name)) not in trained:
+            ranges = dict.fromkeys(str(each or "not declared") for each in trained)
+            lines.append(f"{name}: {declared or 'not declared'} in eval; {' or '.join(ranges)} in training")
+    return lines
+
+
+def subrange(catalog: Catalog, condition: str) -> dict[int, bool | None]:
+    """Whether each episode meets a user's condition; None if its draws do not say. Raises QueryError."""
+    inside = catalog.table(
+        f"SELECT episode_index, {catalog.user_expression(condition)}::BOOLEAN FROM episodes"
+    )
+    return dict(zip(*(column.to_pylist() for column in inside.columns), strict=True))
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """Episodes against the training side's declared ranges. The rest of them lie inside."""
+
+    outside: frozenset[int]
+    unknown: frozenset[int]
+    ranges: dict[str, str]
+    """The ranges that they were compared with."""
+
+
+def novelty(catalog: Catalog, train: Collection[int], other: Catalog, episodes: Collection[int]) -> Novelty:
+    """Which `episodes` of `other` have a draw outside what the `train` episodes of `catalog` declared."""
+    trained = regimes(catalog, train)
+    theirs = {parameter.name: parameter for parameter in catalog.parameters}
+    outside, compared, doubtful, ranges = set(), set(), set(), {}
+    for parameter in filter(lambda each: each.has_draws, other.parameters):
+        drawn = _draws(other, parameter, episodes)
+        seen = [v for each in _draws(catalog, theirs.get(parameter.name), train).values() for v in each]
+        declared = [regime.declared.get(parameter.name) for regime in trained]
+        if declared and None not in declared:
+            support = _Support.of(filter(None, declared), seen)
+            ranges[parameter.name] = " or ".join(dict.fromkeys(map(str, declared)))
+            compared |= drawn.keys()
+            outside |= support.excludes(drawn)
+        else:
+            doubtful |= _Support.around(seen).excludes(drawn)
+    unknown = (set(episodes) - compared | doubtful) - outside
+    return Novelty(frozenset(outside), frozenset(unknown), ranges)
+
+
+Draws = dict[int, list[float | str]]
+
+
+def _draws(catalog: Catalog, parameter: DrawnParameter | None, episodes: Collection[int]) -> Draws:
+    """Each episode's labels, or its least and greatest value."""
+    if parameter is None:
+        return {}
+
+    def read() -> Draws:
+        summary = "list(DISTINCT label)" if parameter.is_categorical else "[min(value), max(value)]"
+        known = "label IS NOT NULL" if parameter.is_categorical else "isfinite(value)"
+        table = catalog.table(
+            f"""
+            SELECT episode_index, {summary} FROM draws JOIN links USING (attempt)
+            WHERE parameter = $name AND episode_index IS NOT NULL AND {known} GROUP BY episode_index
+            """,
+            name=parameter.name,
+        )
+        return dict(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+    every = catalog.remember((_draws, parameter.name), read)
+    return {episode: every[episode] for episode in episodes if episode in every}
+
+
+@dataclass(frozen=True)
+class _Support:
+    intervals: list[tuple[float, float]]
+    labels: set[str]
+
+    @classmethod
+    def around(cls, values: Iterable[float | str]) -> "_Support":
+        kinds = defaultdict(list)
+        for value in values:
+            kinds[isinstance(value, str)].append(value)
+        numbers = [float(value) for value in kinds[False]]
+        return cls([(min(numbers), max(numbers))] if numbers else [], set(map(str, kinds[True])))
+
+    @classmethod
+    def of(cls, declared: Iterable[Distribution], seen: list[float | str]) -> "_Support":
+        parts = []
+        for each in declared:
+            if isinstance(each, Mixture):
+                parts.append(cls.of([bucket.distribution for bucket in each.buckets], seen))
+            elif isinstance(each, Choice | Constant):
+                parts.append(cls.around(each.options if isinstance(each, Choice) else [each.value]))
+            elif isinstance(each, Jitter) and (drawn := cls.around(seen).intervals):
+                # The centre was not recorded, but it lies within a half-width of every draw.
+                (low, high), width = drawn[0], 2 * each.half_width
+                parts.append(cls([(min(low, high - width), max(high, low + width))], set()))
+            else:
+                parts.append(cls([each.bounds() or (-float("inf"), float("inf"))], set()))
+        return cls([i for part in parts for i in part.intervals], {x for part in parts for x in part.labels})
+
+    def excludes(self, draws: Draws) -> set[int]:
+        wide = [
+            (low - _ROUNDING * abs(low), high + _ROUNDING * abs(high)) for low, high in set(self.intervals)
+        ]
+
+        def holds(value: float | str) -> bool:
+            return value in self.labels if isinstance(value, str) else any(a <= value <= b for a, b in wide)
+
+        return {episode for episode, values in draws.items() if not all(map(holds, values))}

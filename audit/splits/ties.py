@@ -1,0 +1,166 @@
+"""Episodes that belong on one side whatever the claim: they share a seed, a scene or a start."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.content import Content, Ref
+from dr_audit.audit.content.tracks import Floats
+from dr_audit.audit.text import count
+from dr_audit.schemas import Jitter, LogUniform, Mixture, Normal, Uniform
+from dr_audit.schemas.distributions import Distribution
+
+# Repeats count only if chance would give one in fewer datasets than this.
+_CHANCE = 1e-4
+# PhysX takes these together from a few buckets, so alone they repeat in healthy data.
+_MATERIAL = ("friction", "restitution")
+# In spreads of the values. Starts closer than this are one home pose.
+_VARIED_START = 0.05
+
+
+@dataclass(frozen=True)
+class Tie:
+    refs: Sequence[Ref]
+    shared: str
+    """What they share, such as `seed 1102`."""
+    certain: bool = True
+
+
+def seed_ties(catalogs: Sequence[Catalog]) -> list[Tie]:
+    """The same seed in two collectors need not be the same scene, so that tie is not certain."""
+
+    def find() -> Iterator[Tie]:
+        users: dict[int, dict[str, list[Ref]]] = defaultdict(dict)
+        for position, catalog in enumerate(catalogs):
+            seeds = catalog.table(
+                """
+                SELECT episode_index, seed, collector FROM episodes JOIN runs USING (run_id)
+                WHERE seed_scope = 'attempt' AND seed IS NOT NULL
+                QUALIFY $several OR count(*) OVER (PARTITION BY seed) > 1
+                ORDER BY episode_index
+                """,
+                several=len(catalogs) > 1,
+            )
+            for episode, seed, collector in zip(*seeds.to_pydict().values(), strict=True):
+                users[seed].setdefault(collector, []).append(Ref(position > 0, episode))
+        for seed, by_collector in users.items():
+            yield from (Tie(refs, f"seed {seed}") for refs in by_collector.values() if len(refs) > 1)
+            if len(by_collector) > 1:
+                refs = [ref for each in by_collector.values() for ref in each]
+                yield Tie(refs, f"seed {seed}, in {' and in '.join(by_collector)}", certain=False)
+
+    return catalogs[0].remember((seed_ties, *catalogs[1:]), lambda: list(find()))
+
+
+def scene_ties(content: Content) -> list[Tie]:
+    """One scene under any seeds. Replaying a whole trajectory is left to the comparison of content."""
+
+    def find() -> Iterator[Tie]:
+        trajectory = {ref: n for n, each in enumerate(content.trajectories) for ref in each.starts}
+
+        def replayed(tie: Tie) -> bool:
+            return len({trajectory.get(ref, ref) for ref in tie.refs}) == 1
+
+        drawn = [
+            tie
+            for tie in _equal_draws(content.catalogs)
+            if not (replayed(tie) and content.looks.only_appearance_varies(tie.refs, routine=True))
+        ]
+        known = {frozenset(tie.refs) for tie in drawn}
+        yield from drawn
+        yield from (t for t in _equal_starts(content) if not replayed(t) and frozenset(t.refs) not in known)
+
+    return content.catalogs[0].remember((scene_ties, *content.catalogs[1:]), lambda: list(find()))
+
+
+def _equal_draws(catalogs: Sequence[Catalog]) -> Iterator[Tie]:
+    tables = [_reset_draws(catalog) for catalog in catalogs]
+    names = [name for name in tables[0][2] if all(name in draws for _, _, draws in tables)]
+    if len(names) < 2:
+        return
+    refs = [Ref(position > 0, episode) for position, table in enumerate(tables) for episode in table[0]]
+    resets = [reset for table in tables for reset in table[1]]
+    values = np.column_stack([np.concatenate([draws[name] for _, _, draws in tables]) for name in names])
+    drawn = np.isfinite(values)
+    material = np.array([any(word in name.lower() for word in _MATERIAL) for name in names])
+    usable = np.flatnonzero((drawn.sum(axis=1) > 1) & drawn[:, ~material].any(axis=1))
+    for rows in _repeats(values[usable])[0]:
+        members = usable[rows]
+        if len({resets[member] or refs[member] for member in members}) > 1:
+            shared = f"all {count(int(drawn[members[0]].sum()), 'reset draw')}"
+            yield Tie([refs[member] for member in members], shared)
+
+
+def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[str, Floats]]:
+    """Episodes, the batch that each was reset with if any, and their draws from continuous ranges."""
+    parameters = [
+        parameter
+        for parameter in catalog.parameters
+        if parameter.has_draws and not parameter.is_categorical
+        if all(each.when == "reset" and each.category != "appearance" for each in parameter.by_run.values())
+    ]
+    table = catalog.table(f"""
+        SELECT episode_index, if(seed_scope = 'batch', run_id || ' ' || seed, NULL) AS batch,
+            dense_rank() OVER (ORDER BY run_id, stage) - 1 AS regime
+            {"".join(f", {parameter.sql}" for parameter in parameters)}
+        FROM episodes WHERE attempt IS NOT NULL ORDER BY episode_index
+    """)
+    regimes = catalog.rows("SELECT DISTINCT run_id, stage FROM episodes WHERE attempt NOT NULL ORDER BY ALL")
+    regime_of = table.column(2).to_numpy()
+
+    def continuous_draws(parameter: DrawnParameter, values: Floats) -> Floats:
+        varied = 2 * len(np.unique(values)) > max(np.isfinite(values).sum(), 4)
+        declared = [parameter.distribution(**regime) for regime in regimes]
+        continuous = np.array([varied if each is None else _is_continuous(each) for each in declared], bool)
+        return np.where(continuous[regime_of], values, np.nan)
+
+    draws = {
+        parameter.name: continuous_draws(parameter, column.to_numpy())
+        for parameter, column in zip(parameters, table.columns[3:], strict=True)
+    }
+    return table.column(0).to_pylist(), table.column(1).to_pylist(), draws
+
+
+def _is_continuous(distribution: Distribution) -> bool:
+    match distribution:
+        case Uniform(low=low, high=high) | LogUniform(low=low, high=high):
+            return low < high
+        case Jitter(half_width=half_width):
+            return half_width > 0
+        case Mixture(buckets=buckets):
+            return all(_is_continuous(bucket.distribution) for bucket in buckets)
+    return isinstance(distribution, Normal)
+
+
+def _equal_starts(content: Content) -> Iterator[Tie]:
+    starts = np.nan_to_num(content.tracks.openings)
+    if not starts.size:
+        return
+    starts = starts[:, np.subtract(*np.quantile(starts, [0.75, 0.25], axis=0)) > _VARIED_START]
+    if starts.shape[1] < 2:
+        return
+    repeats, distinct = _repeats(starts)
+    # A few poses, each used often, are home poses too.
+    if distinct > max(len(starts) / 2, 2) or distinct >= max(len(starts) / 3, 8):
+        for rows in repeats:
+            yield Tie(
+                [content.tracks.refs[row] for row in rows], "their first observation, where starts vary"
+            )
+
+
+def _repeats(values: Floats) -> tuple[list[list[int]], int]:
+    """Sets of equal rows, unless the columns have so few values that chance explains them; and how many differ."""
+    rows = defaultdict(list)
+    for position, row in enumerate(np.nan_to_num(values, nan=np.inf, posinf=np.inf)):
+        rows[row.tobytes()].append(position)
+    if len(rows) == len(values):
+        return [], len(rows)
+    distinct = values[[positions[0] for positions in rows.values()]]
+    expected = len(values) ** 2 / 2
+    for column in distinct.T:
+        counts = np.unique(column, return_counts=True)[1]
+        expected *= (counts * (counts - 1)).sum() / max(len(column) * (len(column) - 1), 1)
+    return [positions for positions in rows.values() if len(positions) > 1 and expected < _CHANCE], len(rows)
