@@ -26,6 +26,9 @@ def emit(*parts: RenderableType) -> None:
     """Print to stdout, without the spaces that Rich pads its lines with."""
     terminal = console()
     for part in parts:
+        if isinstance(part, Text) and part.no_wrap:  # a command, which must stay one line to be copied
+            terminal.print(part, soft_wrap=True)
+            continue
         for segments in terminal.render_lines(part, pad=False) or [[]]:
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()

@@ -71,11 +71,11 @@ def refit(sample: Sample, parts: Sequence[Part]) -> list[Part]:
         for place, part in enumerate(fitted):
             if not part.factor.categories:
                 others = Held(sample, fitted[:place] + fitted[place + 1 :])
-                fitted[place] = _fit(part, others.outcomes(part.factor))
+                fitted[place] = fit(part, others.outcomes(part.factor))
     return fitted
 
 
-def _fit(part: Part, outcomes: Outcomes) -> Part:
+def fit(part: Part, outcomes: Outcomes) -> Part:
     factor = part.factor
     outcomes = outcomes.among(factor.known)
 

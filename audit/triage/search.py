@@ -6,12 +6,12 @@ stand with the others held, which is what drops a bystander that was taken befor
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dr_audit.audit.triage.cuts import refit
+from dr_audit.audit.triage.cuts import fit, refit
 from dr_audit.audit.triage.sample import Builds, Factor, Sample
 from dr_audit.audit.triage.scan import PAIRED_FACTORS, Part, Proposal, pair_proposal, single_proposals
 from dr_audit.audit.triage.significance import corrected_log_p
@@ -21,8 +21,8 @@ FALSE_ALARMS = 0.05
 """At most this share of runs with random failures names a driver."""
 MOST_DRIVERS = 8
 
-# A wrong second driver would spoil a right answer, so it needs more.
-_FALSE_ADDITIONS = 0.02
+_LIMIT = math.log(FALSE_ALARMS)
+_RIVALS = 4
 _CORRELATION_ROWS = 50_000
 
 
@@ -61,18 +61,18 @@ def search(sample: Sample) -> Found:
 
 def _grow(sample: Sample, alone: dict[Factor, Tested]) -> list[Part]:
     parts: list[Part] = []
-    held, tested, limit = Held(sample), alone, math.log(FALSE_ALARMS)
+    held, tested = Held(sample), alone
     while tested and len(parts) < MOST_DRIVERS:
-        best = min(tested.values(), key=lambda each: each.log_p)
-        if best.log_p >= limit:
+        best = _strongest(sample, tested, held)
+        if best.log_p >= _LIMIT:
             ranked = [part.factor for part in parts] + sorted(tested, key=lambda f: tested[f].log_p)
             best = _best_pair(sample, ranked[:PAIRED_FACTORS], held)
         new = [part for part in best.parts if part.factor in tested]
-        if best.log_p >= limit or not new:
+        if best.log_p >= _LIMIT or not new:
             break
         # What a pair has found out about a factor that was taken before is the better start.
         parts = refit(sample, list({part.factor: part for part in (*parts, *best.parts)}.values()))
-        held, limit = Held(sample, parts, finely=parts), math.log(_FALSE_ADDITIONS)
+        held = Held(sample, parts, finely=parts)
         rest = [factor for factor in tested if all(factor is not part.factor for part in new)]
         tested = _test_each(sample, rest, held)
     return parts
@@ -84,7 +84,7 @@ def _prune(sample: Sample, parts: list[Part]) -> tuple[list[Part], dict[Factor, 
             part.factor: _support(sample, part.factor, [p for p in parts if p is not part]) for part in parts
         }
         weakest = max(reversed(log_p), key=log_p.__getitem__)
-        if log_p[weakest] < math.log(FALSE_ALARMS):
+        if log_p[weakest] < _LIMIT:
             return parts, log_p
         parts = refit(sample, [part for part in parts if part.factor is not weakest])
     return [], {}
@@ -99,25 +99,52 @@ def _support(sample: Sample, factor: Factor, others: list[Part]) -> float:
 
 
 def _followers(sample: Sample, parts: list[Part], alone: dict[Factor, Tested]) -> Iterator[Follower]:
-    limit, drivers = math.log(FALSE_ALARMS), [part.factor for part in parts]
+    drivers = [part.factor for part in parts]
     rest = [factor for factor in sample.factors if factor not in drivers]
     pooled = replace(sample, strata=np.zeros_like(sample.strata))
     across = _test_each(pooled, rest, Held(pooled)) if sample.strata_names else alone
     for factor in rest:
-        if alone[factor].log_p < limit and drivers:
+        if alone[factor].log_p < _LIMIT and drivers:
             leader = max(drivers, key=lambda driver: _likeness(factor, driver))
             if _likeness(factor, leader) > 0.3:
                 others = [part for part in parts if part.factor is not leader]
                 rival = refit(sample, [*others, *alone[factor].parts])
                 # Only the two are being told apart, so the correction for all factors is taken back.
-                apart = _support(sample, leader, rival) - math.log(len(sample.factors)) < limit
+                apart = _support(sample, leader, rival) - math.log(len(sample.factors)) < _LIMIT
                 yield Follower(factor, leader, could_be_the_cause=not apart)
-        elif across[factor].log_p < limit - math.log(10) and sample.strata_names:
+        elif across[factor].log_p < _LIMIT - math.log(10) and sample.strata_names:
             yield Follower(factor, None, could_be_the_cause=False)
 
 
 def _test_each(sample: Sample, factors: Sequence[Factor], held: Held) -> dict[Factor, Tested]:
-    return {f: _best(sample, list(single_proposals(f, held.outcomes(f)))) for f in factors}
+    tested = {}
+    for factor in factors:
+        sides = held.worse_sides if factor.builds is None else []
+        views = [(held.outcomes(factor), 2 if sides else 1), *((side, 2 * len(sides)) for side in sides)]
+        proposals = (
+            replace(proposal, log_tried=proposal.log_tried + math.log(sharing))
+            for outcomes, sharing in views
+            for proposal in single_proposals(factor, outcomes)
+        )
+        tested[factor] = _best(sample, proposals)
+    return tested
+
+
+def _strongest(sample: Sample, tested: dict[Factor, Tested], held: Held) -> Tested:
+    """Close rivals are compared at their best cuts, or the luck of the grid would decide between them."""
+    ranked = sorted(tested.values(), key=lambda each: each.log_p)[:_RIVALS]
+    rivals = [each for each in ranked if each.log_p < _LIMIT]
+
+    def at_its_best(rival: Tested) -> float:
+        (part,) = rival.parts
+        outcomes = held.outcomes(part.factor).among(part.factor.known)
+        if len(part.cuts) != 1:
+            return rival.log_p
+        part = fit(part, outcomes)
+        proposal = Proposal("threshold", (part,), part.inside, outcomes, math.log(len(part.factor.cuts)))
+        return min(rival.log_p, corrected_log_p(proposal, len(sample.factors)))
+
+    return min(rivals, key=at_its_best) if rivals[1:] else ranked[0]
 
 
 def _best_pair(sample: Sample, factors: Sequence[Factor], held: Held) -> Tested:
@@ -128,7 +155,7 @@ def _best_pair(sample: Sample, factors: Sequence[Factor], held: Held) -> Tested:
     return _best(sample, [proposal for proposal in proposals if proposal])
 
 
-def _best(sample: Sample, proposals: list[Proposal]) -> Tested:
+def _best(sample: Sample, proposals: Iterable[Proposal]) -> Tested:
     tested = (Tested(corrected_log_p(p, len(sample.factors)), p.parts) for p in proposals)
     return min(tested, key=lambda each: each.log_p, default=Tested(math.inf))
 

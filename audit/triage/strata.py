@@ -1,6 +1,7 @@
 """Holding some parameters still, so that only what they leave unexplained is put down to another."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Held:
 
     def __init__(self, sample: Sample, parts: Sequence[Part] = (), finely: Sequence[Part] = ()) -> None:
         thin = {part.factor for part in finely}
-        self._sample = sample
+        self._sample, self._parts = sample, parts
         self._slices = {
             part.factor: slices(part, slice_count(sample, part, len(thin)) if part.factor in thin else 1)
             for part in parts
@@ -40,6 +41,16 @@ class Held:
         strata = combine(sample.strata, *self._slices.values()) if parts else sample.strata
         self.attempts = Outcomes(sample.failed, strata, np.ones(len(strata), bool))
         self._builds: dict[Builds, Outcomes] = {}
+
+    @cached_property
+    def worse_sides(self) -> list[Outcomes]:
+        """For each part, the attempts on its failing side: a second parameter may matter only there."""
+        failed, sides = self.attempts.failed, []
+        for part in self._parts:
+            inside = part.factor.per_attempt(part.inside)
+            fails_inside = failed[inside].sum() > failed.mean() * inside.sum()
+            sides.append(self.attempts.among(inside == fails_inside))
+        return sides
 
     def outcomes(self, factor: Factor) -> Outcomes:
         """A row for each of the factor's values."""

@@ -1,0 +1,54 @@
+"""What keeping only the successes does to the distribution that was asked for."""
+
+from collections.abc import Iterator
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.text import count
+
+_LISTED = 5
+
+
+@rule("randomization", needs=("provenance",), statistical=True)
+def selection_effect(audit: Audit) -> Iterator[Finding]:
+    """Attempts were dropped more often in one part of a parameter's range, so the episodes lean away from it.
+
+    A success-only dataset is not the distribution that was requested. If heavy objects slip, it has no heavy
+    objects, whatever its settings say, and a policy trained on it has never seen one.
+
+    Remedy: `dr-audit triage DATASET` gives the cause, the ranges to collect again and weights for the
+    episodes. Or narrow the declared range to what the dataset holds.
+    """
+    catalog = audit.catalog
+    if not catalog.value("SELECT count(*) FROM attempts WHERE outcome IN ('failure', 'crashed')"):
+        return
+    # Most checks never get here, and need not pay for these.
+    from dr_audit.audit.triage.rates import FAILED, FINISHED
+    from dr_audit.audit.triage.sample import load_sample
+    from dr_audit.audit.triage.selected import selected_factors
+    from dr_audit.audit.triage.selection import KEPT, selection_of
+
+    sample = load_sample(catalog, f"{FAILED} AND NOT {KEPT}", FINISHED)
+    parameters = {parameter.name: parameter for parameter in catalog.parameters}
+    selected = [parameters[f.name] for f in selected_factors(sample, audit.alpha) if f.name in parameters]
+    if not selected:
+        return
+    evidence = []
+    for parameter in selected[:_LISTED]:
+        selection = selection_of(catalog, parameter, 4)
+        shares = ", ".join(
+            f"{b.kept:,} of {b.attempted:,} at {b.label}" for b in selection.bins if b.attempted
+        )
+        evidence.append(f"{parameter.name} ({parameter.requested}): kept {shares}")
+        gap = max(selection.unkept, key=lambda gap: gap.attempts, default=None)
+        if gap and gap.attempts >= _LISTED:
+            evidence.append(f"{parameter.name}: none of {count(gap.attempts, 'attempt')} kept at {gap.label}")
+    more = f" and {count(len(selected) - 1, 'more parameter')}" if selected[1:] else ""
+    yield Finding(
+        rule="selection-effect",
+        severity="warning",
+        message=f"the kept episodes do not follow the attempted range of {selected[0].name}{more}",
+        evidence=evidence,
+        remedy="Run `dr-audit triage DATASET` for the cause, the ranges to collect again, and weights.",
+    )
