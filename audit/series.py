@@ -22,7 +22,7 @@ from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 # A wider feature is a point cloud or a map, which no one reads line by line.
 MAX_WIDTH = 4096
 
-_GRIPPER = re.compile(r"grip|finger|jaw", re.IGNORECASE)
+GRIPPER_NAME = re.compile(r"grip|finger|jaw", re.IGNORECASE)
 _FIRST = ("observation.state", "action")
 
 
@@ -90,7 +90,7 @@ def _declared(key: str, matrix: NDArray[Any], vector: Vector, names: list[str] |
         for number, position in enumerate(places[0].tolist()):
             unnamed = str(number) if segment.width > 1 else ""
             element = elements[number] if elements else names[position] if names else unnamed
-            named_so = not segment.previous_action and bool(_GRIPPER.search(f"{segment.name} {element}"))
+            named_so = not segment.previous_action and bool(GRIPPER_NAME.search(f"{segment.name} {element}"))
             values = matrix[:, position] / scales[number]
             is_gripper = segment.gripper if marked else named_so
             yield Series(key, position, segment.name, element, segment.unit, is_gripper, values)
@@ -99,7 +99,9 @@ def _declared(key: str, matrix: NDArray[Any], vector: Vector, names: list[str] |
 def _undeclared(key: str, matrix: NDArray[Any], names: list[str] | None) -> Iterator[Series]:
     for position, values in enumerate(matrix.T):
         element = names[position] if names else str(position) if matrix.shape[1] > 1 else ""
-        yield Series(key, position, None, element, None, bool(_GRIPPER.search(f"{key} {element}")), values)
+        yield Series(
+            key, position, None, element, None, bool(GRIPPER_NAME.search(f"{key} {element}")), values
+        )
 
 
 def _names(feature: Feature | None, matrix: NDArray[Any]) -> list[str] | None:

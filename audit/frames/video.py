@@ -1,5 +1,6 @@
 """Random access to a video by time."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,6 +34,20 @@ def open_video(path: Path) -> InputContainer:
         container.close()
         raise
     return container
+
+
+def is_lossless(path: Path) -> bool | None:
+    """Whether a video gives back exactly what was encoded. None if its stream does not say."""
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        if stream.codec_context.codec.lossless and not stream.codec_context.codec.lossy:
+            return True
+        header = (stream.codec_context.extradata or b"") + bytes(next(container.demux(stream)))
+    # x264 and x265 write their options into the stream.
+    options = re.search(rb"x26[45].{,300}? options: ([ -~]*)", header)
+    if options is None:
+        return None
+    return (b"qp=0" if options[0].startswith(b"x264") else b"lossless") in options[1].split()
 
 
 class VideoReader:

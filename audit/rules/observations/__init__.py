@@ -1,0 +1,1 @@
+"""What a policy observes: vectors against their contract, and depth."""
