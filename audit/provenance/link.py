@@ -93,15 +93,21 @@ def _link_by_content(dataset: Dataset, claims: list[_Claim], live: set[str]) -> 
             claim.link(claim.hint)  # its rows are unreadable, which is a finding of its own
         else:
             alike[claim.fingerprint].append(claim)
+    # Among episodes with equal values only the index tells, and only while nothing shows an edit.
+    edited = any(
+        episodes_with[content] and claim.hint not in episodes_with[content]
+        for content, (claim, *others) in alike.items()
+        if not others
+    )
     for content, twins in alike.items():
         episodes = episodes_with[content]
-        in_place = {claim.hint for claim in twins} <= set(episodes)
+        in_place = not edited and {claim.hint for claim in twins} == set(episodes)
         for claim in twins:
             if in_place or len(twins) == len(episodes) == 1:
                 claim.link(claim.hint if in_place else episodes[0])
             elif episodes:
                 claim.reject(
-                    f"{count(len(twins), 'attempt')} and {count(len(episodes), 'episode')} share its values"
+                    f"{count(len(twins), 'attempt')} and {count(len(episodes), 'episode')} share the values"
                 )
             elif claim.status == "pending":
                 claim.status = "lost"
@@ -132,10 +138,22 @@ def _wrong_length(dataset: Dataset, claim: _Claim) -> bool:
     return claim.frame_count not in (episode.length, episode.declared_length)
 
 
+def _out_of_order(dataset: Dataset, claims: list[_Claim]) -> set[int]:
+    """The attempts whose recorded indices have changed places, which equal lengths would hide."""
+    claimants = Counter(claim.hint for claim in claims)
+    hints = {c.attempt: c.hint or 0 for c in claims if c.hint in dataset.episodes and claimants[c.hint] == 1}
+    return {
+        attempt for attempt, due in zip(hints, sorted(hints.values()), strict=True) if hints[attempt] != due
+    }
+
+
 def _link_by_index(dataset: Dataset, claims: list[_Claim], renumbered: str | None) -> None:
+    misplaced = _out_of_order(dataset, claims)
     for claim in claims:
         if renumbered:
             claim.reject(renumbered)
+        elif claim.attempt in misplaced:
+            claim.reject("episodes are saved in the order of their attempts, and these are not")
         elif claim.hint is None:
             claim.reject("its record does not say which episode it is")
         elif claim.hint not in dataset.episodes:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +60,13 @@ def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
             complaints[index] = wrong
 
     names = dict.fromkeys(name for drawn in draws.values() for name in drawn)
+    names |= dict.fromkeys(_promised(requested, names))
     if len(names) > limits.PARAMETERS:
         raise UnreadableError(f"it has more than the limit of {limits.PARAMETERS:,} parameters")
     parameters = [_parameter(run, name, requested) for name in names] + list(_unrecorded(run, requested))
     header = [f"requested.{name} {what}" for name, what in bad_request.items()]
     header += [f"summary.{name} {what}" for name, what in bad_summary.items()]
-    findings = [*_bad_values(header, complaints)] or [*_wrong_summary(summary, attempts)]
+    findings = [*_bad_values(header, complaints)] or [*_wrong_summary(summary, requested, attempts)]
     return RunRecords(run, parameters, to_table(Attempt, attempts), _draw_table(run, draws)), findings
 
 
@@ -172,20 +173,36 @@ def _draw_table(run: Run, draws: dict[int, Draws]) -> pa.Table:
     return pa.Table.from_pylist(rows, schema=arrow_schema(Draw))
 
 
+def _promised(requested: Requested, drawn: Collection[str]) -> Iterator[str]:
+    """What the settings ask to be drawn, so that it is missed even if no attempt has it."""
+    runtime = requested.runtime
+    if not runtime or not runtime.enabled:
+        return
+    asked = {
+        "friction_ratio": runtime.friction_ratio_range,
+        "mass_ratios": runtime.mass_ratio_range,
+        "world_camera_pose.pos": runtime.cam_pos_jitter,
+        "world_camera_pose.lookat": runtime.cam_lookat_jitter,
+    }
+    for whole, setting in asked.items():
+        if setting and not any(name == whole or name.startswith(f"{whole}.") for name in drawn):
+            yield whole
+
+
 def _parameter(run: Run, name: str, requested: Requested) -> Parameter:
     runtime = requested.runtime if requested.runtime and requested.runtime.enabled else RequestedRuntime()
     declared: dict[str, Any] = {"category": "physics"}
     if name == "pick_object":
         options = list(dict.fromkeys(requested.pick_objects or []))
         declared = {"category": "task", "distribution": Choice(options=options) if options else None}
-    elif name == "friction_ratio" or name.startswith("mass_ratios."):
+    elif name == "friction_ratio" or name.startswith("mass_ratios"):
         span = runtime.friction_ratio_range if name == "friction_ratio" else runtime.mass_ratio_range
         distribution = span and (
             Constant(value=span[0]) if span[0] == span[1] else Uniform(low=span[0], high=span[1])
         )
         declared |= {"operation": "scale", "nominal": 1.0, "distribution": distribution}
     elif name.startswith("world_camera_pose."):
-        width = runtime.cam_pos_jitter if ".pos." in name else runtime.cam_lookat_jitter
+        width = runtime.cam_pos_jitter if ".pos" in name else runtime.cam_lookat_jitter
         declared = {
             "category": "sensor",
             "unit": "m",
@@ -230,7 +247,7 @@ def _bad_values(header: list[str], complaints: dict[int, dict[str, str]]) -> Ite
         )
 
 
-def _wrong_summary(summary: Summary, attempts: list[Attempt]) -> Iterator[Finding]:
+def _wrong_summary(summary: Summary, requested: Requested, attempts: list[Attempt]) -> Iterator[Finding]:
     kinds = [(attempt.outcome, attempt.episode_status) for attempt in attempts]
     successes = sum(outcome == "success" for outcome, _ in kinds)
     listed = {
@@ -245,6 +262,9 @@ def _wrong_summary(summary: Summary, attempts: list[Attempt]) -> Iterator[Findin
         for name, found in listed.items()
         if getattr(summary, name) not in (None, found)
     ]
+    kept, target = listed["committed_successful_episodes"], requested.successful_episodes or 0
+    if summary.complete and kept < target:
+        wrong.append(f"complete: the summary says true, the list has {kept} of {target} successful episodes")
     if wrong:
         yield Finding(
             rule="provenance-summary",

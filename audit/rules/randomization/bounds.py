@@ -71,7 +71,7 @@ def _outside_best_window(values: Floats, width: float) -> Mask:
     ordered = np.sort(values)
     width += 2 * ROUNDING * max(abs(ordered[len(ordered) // 2]), width)
     low = ordered[np.argmax(np.searchsorted(ordered, ordered + width, side="right") - np.arange(len(values)))]
-    return (values < low) | (values > low + width)
+    return np.asarray((values < low) | (values > low + width))
 
 
 def _compounding(series: Series) -> str:

@@ -72,7 +72,7 @@ def _change(early: float, late: float) -> str:
 
 
 def _without_repeats(values: Floats) -> Floats:
-    return values[np.r_[True, np.diff(values) != 0]]
+    return values[np.diff(values, prepend=np.nan) != 0]
 
 
 def _extremity(ranked: Positions) -> Floats:

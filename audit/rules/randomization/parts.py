@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,8 @@ def parts_of(distribution: Distribution) -> list[Part]:
             ]
         case Choice(options=options):
             weights = distribution.weights or [1.0] * len(options)
-            total, shares_of = math.fsum(weights), dict.fromkeys(options, 0.0)
+            total = math.fsum(weights)
+            shares_of: dict[Any, float] = dict.fromkeys(options, 0.0)
             for option, weight in zip(options, weights, strict=True):
                 shares_of[option] += weight / total
             return [Part(option, share) for option, share in shares_of.items()]
@@ -105,7 +107,7 @@ def share_within(parts: list[Part], others: list[Part]) -> float:
 def _cdf(shape: Shape | None, values: Floats) -> Floats:
     match shape:
         case Uniform(low=low, high=high):
-            return np.clip((values - low) / (high - low), 0, 1)
+            return np.asarray(np.clip((values - low) / (high - low), 0, 1))
         case LogUniform(low=low, high=high):
             return np.asarray(np.log(np.clip(values, low, high) / low) / math.log(high / low))
         case Normal(mean=mean, std=std):
