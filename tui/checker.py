@@ -67,7 +67,9 @@ class Checker:
                 if "split" not in rule.needs:
                     kept[rule.name] = results[rule.name]
         settings = self._session.settings
-        report = judge(audit, {rule.name: results[rule.name] for rule in rules}, settings.fail_on, settings.waivers)
+        report = judge(
+            audit, {rule.name: results[rule.name] for rule in rules}, settings.fail_on, settings.waivers
+        )
         return Audited.of(report.findings, report)
 
     def _progress(self, this_round: int, what: str, done: int, total: int) -> None:

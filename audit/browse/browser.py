@@ -1,0 +1,97 @@
+"""A catalog made ready for browsing.
+
+A row is an attempt, or an episode that no attempt is known to have made. Its key is the attempt's number,
+or for such an episode a negative number.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
+from dr_audit.audit.frames import FrameSource
+
+KEY = '"#key"'
+
+_CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "sensor", "appearance")
+
+
+def episode_key(episode: int) -> int:
+    """The key of an episode without an attempt; and, given such a key, its episode."""
+    return -1 - episode
+
+
+@dataclass(frozen=True)
+class Counts:
+    attempts: int
+    kept: int
+    episodes: int
+    rows: int
+    unkept_successes: int
+    longest_reason: int
+    """In characters."""
+
+
+class Browser:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.frames = FrameSource(catalog.dataset)
+        self.lock = Lock()
+        """Held while a query uses tables attached for it alone."""
+        catalog.execute(f"""
+            CREATE OR REPLACE VIEW browse_rows AS
+            SELECT attempt AS {KEY}, * FROM labelled_attempts
+            UNION ALL BY NAME
+            SELECT -1 - episode_index AS {KEY}, episode_index, task, length AS frame_count
+            FROM episodes WHERE attempt IS NULL
+        """)
+        (counted,) = catalog.rows("""
+            SELECT count(attempt) AS attempts, count(episode_index) FILTER (attempt IS NOT NULL) AS kept,
+                count(episode_index) AS episodes, count(*) AS rows,
+                count(*) FILTER (outcome = 'success' AND episode_index IS NULL) AS unkept_successes,
+                coalesce(max(length(failure_reason)), 0) AS longest_reason
+            FROM browse_rows
+        """)
+        self.counts = Counts(**counted)
+
+    @cached_property
+    def column_types(self) -> dict[str, str]:
+        """The SQL type of each column that a row has."""
+        described = self.catalog.rows(f"DESCRIBE SELECT * EXCLUDE ({KEY}, metrics) FROM browse_rows")
+        return {row["column_name"]: row["column_type"] for row in described}
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest finite value of each numeric column that has any."""
+        names = [name for name, kind in self.column_types.items() if kind != "VARCHAR"]
+        extremes = ", ".join(
+            f"[min({c}) FILTER (isfinite({c})), max({c}) FILTER (isfinite({c}))]"
+            if self.column_types[name] == "DOUBLE"
+            else f"[min({c}), max({c})]"
+            for name, c in zip(names, map(identifier, names), strict=True)
+        )
+        (row,) = self.catalog.rows(f"SELECT {extremes} FROM browse_rows")
+        pairs = zip(names, row.values(), strict=True)
+        return {name: (low, high) for name, (low, high) in pairs if low is not None}
+
+    @cached_property
+    def parameters(self) -> list[DrawnParameter]:
+        """Likely causes of failure first; last, those that never vary and those without draws."""
+
+        def rank(parameter: DrawnParameter) -> tuple[bool, bool, int]:
+            category = parameter.declaration.category if parameter.declaration else "task"
+            return not parameter.has_draws, not self.varies(parameter), _CATEGORY_ORDER.index(category)
+
+        return sorted(self.catalog.parameters, key=rank)
+
+    def varies(self, parameter: DrawnParameter) -> bool:
+        if parameter.is_categorical:
+            return bool(
+                self.catalog.value(f"SELECT min({parameter.sql}) < max({parameter.sql}) FROM attempts")
+            )
+        low, high = self.ranges.get(parameter.column, (0, 0))
+        return low < high
+
+    def key_of_episode(self, episode: int) -> int:
+        attempt = self.catalog.value("SELECT attempt FROM episodes WHERE episode_index = $e", e=episode)
+        return episode_key(episode) if attempt is None else int(attempt)

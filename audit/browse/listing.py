@@ -1,0 +1,179 @@
+"""The rows that a filter leaves, in order. Only their keys are held; the rest is read a page at a time."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dr_audit.audit.browse.browser import KEY, Browser, episode_key
+from dr_audit.audit.catalog import QueryError, Row, identifier
+from dr_audit.audit.splits import Split
+
+_ROWS = "browse_rows LEFT JOIN browse_sides USING (episode_index)"
+_NUMBERED = ("attempt", "episode_index", "seed", "appearance_seed")
+_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
+_MEANT_AS_SQL = re.compile(r"[=<>]|\b(is (not )?null|i?like '|in \(|between .+ and)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The rows that something names, such as a finding."""
+
+    title: str
+    attempts: Sequence[int] = ()
+    episodes: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str = ""
+    """A SQL condition, or words that must all occur in a row."""
+    scope: Scope | None = None
+    sort: str | None = None
+    descending: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    browser: Browser
+    query: Query
+    keys: NDArray[np.int64]
+    episodes: NDArray[np.int64]
+    """Of each row; -1 for none."""
+    failed: NDArray[np.bool_]
+    is_sql: bool
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def attempts(self) -> NDArray[np.int64]:
+        return self.keys[self.keys >= 0]
+
+    @property
+    def first_kept(self) -> int:
+        """The position of the first row with an episode, which is the first sure to have frames."""
+        return int((self.episodes >= 0).argmax()) if len(self) else 0
+
+    def position(self, key: int | None) -> int | None:
+        found = np.flatnonzero(self.keys == key)
+        return int(found[0]) if len(found) else None
+
+    def page(self, start: int, stop: int) -> list[Row]:
+        keys = self.keys[start:stop].tolist()
+        listed = ", ".join(map(str, keys)) or "NULL"
+        rows = self.browser.catalog.rows(
+            f"SELECT * EXCLUDE (metrics) FROM browse_rows WHERE {KEY} IN ({listed})"
+        )
+        by_key = {episode_key(r["episode_index"]) if r["attempt"] is None else r["attempt"]: r for r in rows}
+        return [by_key[key] for key in keys]
+
+    def next_notable(
+        self, position: int, step: int, attempts: Collection[int], episodes: Collection[int]
+    ) -> int | None:
+        """The next row, forwards or backwards and wrapping round, that failed or is one of those given."""
+        flagged = _among(self.keys, attempts) | _among(self.episodes, episodes)
+        notable = np.flatnonzero(self.failed | flagged)
+        if not len(notable):
+            return None
+        beyond = (
+            np.searchsorted(notable, position, "right")
+            if step > 0
+            else np.searchsorted(notable, position) - 1
+        )
+        return int(notable[beyond % len(notable)])
+
+
+def list_rows(browser: Browser, query: Query, split: Split | None = None) -> Listing:
+    """Raises QueryError if the text is meant as SQL and is not valid."""
+    catalog = browser.catalog
+    with browser.lock:
+        catalog.attach("browse_sides", _sides(browser, split))
+        condition = _as_sql(browser, query.text)
+        conditions, words = ([condition], {}) if condition else _as_words(browser, query.text)
+        if query.scope:
+            catalog.attach("browse_attempts", pa.table({"n": pa.array(query.scope.attempts, pa.int64())}))
+            catalog.attach("browse_episodes", pa.table({"n": pa.array(query.scope.episodes, pa.int64())}))
+            conditions.append(
+                "(attempt IN (FROM browse_attempts) OR episode_index IN (FROM browse_episodes))"
+            )
+        table = catalog.table(
+            f"""
+            SELECT {KEY}, coalesce(episode_index, -1), coalesce(outcome IN ('failure', 'crashed'), false)
+            FROM {_ROWS} WHERE {" AND ".join(conditions) or "true"} ORDER BY {_order(browser, query)}
+            """,
+            **words,
+        )
+    keys, episodes, failed = (column.to_numpy() for column in table.columns)
+    return Listing(browser, query, keys, episodes, failed, is_sql=condition is not None)
+
+
+def filter_columns(browser: Browser) -> list[str]:
+    """What a filter or a sort may name."""
+    return [*browser.column_types, "split", "length"]
+
+
+def as_typed(browser: Browser, condition: str) -> str:
+    """A condition of ours as a person would type it: without the quotes that a filter does not need."""
+    plain = {
+        identifier(name): name for name in browser.column_types if re.fullmatch(r"[a-z]\w*[._][\w.]*\w", name)
+    }
+    return _QUOTED.sub(lambda match: plain.get(match[0], match[0]), condition)
+
+
+def _sides(browser: Browser, split: Split | None) -> pa.Table:
+    episodes = browser.catalog.dataset.episodes
+    names = [split and split.sides_of(index) for index in episodes]
+    return pa.table(
+        {
+            "episode_index": pa.array(episodes, pa.int64()),
+            "split": pa.array(["+".join(sides) if sides else None for sides in names], pa.string()),
+            "length": pa.array([episode.length for episode in episodes.values()], pa.int64()),
+        }
+    )
+
+
+def _as_sql(browser: Browser, text: str) -> str | None:
+    if not text:
+        return None
+    try:
+        expression = browser.catalog.user_expression(text)
+        kind = browser.catalog.value(f"SELECT column_type FROM (DESCRIBE SELECT {expression} FROM {_ROWS})")
+    except QueryError:
+        if _MEANT_AS_SQL.search(text):
+            raise
+        return None
+    return expression if kind == "BOOLEAN" else None
+
+
+def _as_words(browser: Browser, text: str) -> tuple[list[str], dict[str, object]]:
+    texts = [identifier(name) for name, kind in browser.column_types.items() if kind == "VARCHAR"]
+    # Every row has these, with the same few words.
+    searched = [name for name in [*texts, "split"] if name not in ('"run_id"', '"seed_scope"')]
+    conditions: list[str] = []
+    words: dict[str, object] = {}
+    for number, word in enumerate(text.lower().split()):
+        if re.fullmatch(r"[0-9]{1,20}", word):
+            tests = [f"{column} = {int(word)}" for column in _NUMBERED]
+        elif word in ("kept", "failed"):  # the table's own words
+            tests = ["episode_index IS NOT NULL" if word == "kept" else "outcome IN ('failure', 'crashed')"]
+        else:
+            tests = [f"contains(lower({column}), $w{number})" for column in searched]
+            words[f"w{number}"] = word
+        conditions.append(f"({' OR '.join(tests)})")
+    return conditions, words
+
+
+def _order(browser: Browser, query: Query) -> str:
+    chosen = [query.sort] if query.sort in filter_columns(browser) else []
+    columns = [*chosen, "failure_reason"] if chosen == ["outcome"] else chosen or ["attempt", "episode_index"]
+    direction = "DESC" if query.descending else "ASC"
+    order = [f"{identifier(str(column))} {direction} NULLS LAST" for column in columns]
+    return ", ".join([*order, "attempt", "episode_index"])
+
+
+def _among(values: NDArray[np.int64], wanted: Collection[int]) -> NDArray[np.bool_]:
+    return np.isin(values, np.fromiter(wanted, np.int64, len(wanted)))

@@ -1,0 +1,70 @@
+"""Appearance groups: what is in each, and what it looks like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.frames import FrameSource, attempt_footage
+from dr_audit.audit.frames.footage import camera_of
+
+_THUMBNAIL = (384, 384)
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Look:
+    appearance: int
+    seed: int | None
+    attempts: int
+    episodes: list[int]
+
+
+class Looks:
+    """The groups in order. There can be as many as attempts, so each is made when it is asked for."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._table = catalog.table("""
+            SELECT appearance, min(appearance_seed) AS seed, count(*) AS attempts,
+                coalesce(list(episode_index) FILTER (episode_index IS NOT NULL), []) AS episodes
+            FROM attempts WHERE appearance IS NOT NULL GROUP BY appearance ORDER BY appearance
+        """)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, position: int) -> Look:
+        (row,) = self._table.slice(position, 1).to_pylist()
+        return Look(**row | {"episodes": sorted(row["episodes"])})
+
+
+def thumbnail(catalog: Catalog, frames: FrameSource, appearance: int) -> Image.Image:
+    """The first colour frame that the group has. Raises UnreadableError."""
+    attempts = catalog.column(
+        f"SELECT attempt FROM attempts WHERE appearance = $a ORDER BY episode_index, attempt LIMIT {_TRIES}",
+        a=appearance,
+    )
+    problem = UnreadableError("None of its attempts has frames.")
+    for attempt in attempts:
+        footage = attempt_footage(catalog, attempt)
+        for key in footage.camera_keys:
+            if camera_of(catalog.dataset, key).is_depth:
+                continue
+            try:
+                image = Image.fromarray(frames.picture(footage, key, 0).rgb)
+            except UnreadableError as error:
+                problem = error
+                continue
+            image.thumbnail(_THUMBNAIL)
+            return image
+    raise problem
+
+
+def main_colour(image: Image.Image) -> str:
+    """As `#rrggbb`: the median of the picture's middle, where the scene is rather than its surroundings."""
+    pixels = np.asarray(image)
+    top, left = pixels.shape[0] // 4, pixels.shape[1] // 4
+    middle = pixels[top : len(pixels) - top, left : pixels.shape[1] - left]
+    return "#" + np.median(middle.reshape(-1, 3), axis=0).astype(np.uint8).tobytes().hex()

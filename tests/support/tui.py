@@ -1,0 +1,36 @@
+"""Driving the app in tests. Nothing here sleeps for a fixed time: it waits for the workers."""
+
+from contextlib import asynccontextmanager
+
+from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.settings import Settings
+from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.tui.app import InspectApp
+from dr_audit.tui.launch import Start
+
+
+@asynccontextmanager
+async def opened(root, size=(120, 40), settings=None, beside=None, **split_options):
+    catalog, options = open_catalog(root), SplitOptions(**split_options)
+    start = Start(catalog, options, resolve_split(catalog, options), None, settings or Settings(), beside)
+    async with InspectApp(start).run_test(size=size, notifications=True) as pilot:
+        await settle(pilot)
+        yield pilot
+
+
+async def settle(pilot):
+    """Until no worker runs, and none is started by what the last one reported."""
+    quiet = 0
+    while quiet < 3:
+        await pilot.pause(0)
+        quiet = 0 if pilot.app.workers else quiet + 1
+        await pilot.app.workers.wait_for_complete()
+
+
+async def press(pilot, *keys):
+    await pilot.press(*keys)
+    await settle(pilot)
+
+
+def screen_text(pilot):
+    return "\n".join(strip.text.rstrip() for strip in pilot.app.screen._compositor.render_strips())

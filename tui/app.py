@@ -1,0 +1,72 @@
+"""The app: it owns the session and the work that goes on behind every view."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from dr_audit.tui.checker import Checker
+from dr_audit.tui.help import explained
+from dr_audit.tui.launch import Start
+from dr_audit.tui.look import DARK, LIGHT
+from dr_audit.tui.main_screen import VIEWS, MainScreen
+from dr_audit.tui.player.player import Player
+from dr_audit.tui.reloader import Reloader
+from dr_audit.tui.session import Session
+from dr_audit.tui.terminal import Graphics
+
+
+class InspectApp(App[None]):
+    TITLE = "dr-audit"
+    CSS_PATH = "app.tcss"
+
+    def __init__(self, start: Start, graphics: Graphics | None = None) -> None:
+        super().__init__()
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        wanted = os.environ.get("TEXTUAL_THEME")
+        self.theme = wanted if wanted in self.available_themes else DARK.name
+        self.session = Session(self, start, graphics or Graphics())
+        self._beside = start.beside
+        self._checker, self._reloader = Checker(self, self.session), Reloader(self, self.session)
+        self._started = False
+
+    def get_default_screen(self) -> Screen[None]:
+        self.main = MainScreen(self.session, self._beside)
+        return self.main
+
+    def on_player_shown(self, message: Player.Shown) -> None:
+        """The rules wait for the first frames, with which they would compete."""
+        if not self._started:
+            self._started = True
+            self.call_after_refresh(self._checker.start)
+            self._reloader.start()
+
+    def on_unmount(self) -> None:
+        self._checker.stop()
+        self.session.interrupt()
+
+    def action_reload(self) -> None:
+        self._reloader.reload()
+
+    def action_toggle_dark(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        main = self.main
+        for node in (main.view, main):
+            for binding in explained(node.BINDINGS):
+                yield SystemCommand(
+                    binding.description, binding.tooltip, partial(node.run_action, binding.action)
+                )
+        for number, title in enumerate(VIEWS, 1):
+            yield SystemCommand(f"Go to {title}", f"View {number}", partial(main.action_show, title.lower()))
+        yield SystemCommand("All themes", "Choose from every theme", self.action_change_theme)
+        yield SystemCommand(
+            "Screenshot",
+            "Save the screen as an SVG file",
+            lambda: self.set_timer(0.1, self.deliver_screenshot),
+        )

@@ -1,0 +1,1 @@
+"""Each appearance group as a picture."""

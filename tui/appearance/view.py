@@ -1,0 +1,45 @@
+"""The Appearance view."""
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from dr_audit.audit.browse.looks import Looks
+from dr_audit.tui.appearance.gallery import Gallery
+from dr_audit.tui.lane import Lane
+from dr_audit.tui.session import Session, Topic
+from dr_audit.tui.view import View
+
+
+class AppearanceView(View):
+    TITLE = "Appearance"
+    ABOUT = (
+        "Each appearance group: its first frame, its seed, its attempts and episodes, and the sides of the "
+        "split that hold them. A group on more than one side is marked as shared."
+    )
+    BINDINGS = [Binding("enter", "open", "Attempts", tooltip="Show the group's attempts")]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.gallery = Gallery(session)
+        self._lane = Lane(self, "groups")
+
+    def compose(self) -> ComposeResult:
+        yield self.gallery
+
+    def load(self) -> None:
+        catalog = self.session.catalog
+        self._lane.submit(lambda: Looks(catalog), self._show)
+
+    def noticed(self, topic: Topic) -> None:
+        if topic in ("split", "thumbnails"):
+            self.gallery.redraw()
+
+    @on(Gallery.Chosen)
+    def action_open(self) -> None:
+        if look := self.gallery.selected:
+            self.open_attempts(f"appearance = {look.appearance}")
+
+    def _show(self, looks: Looks) -> None:
+        self.say_instead(None if looks else "No appearance groups are recorded for this dataset.")
+        self.gallery.show(looks)

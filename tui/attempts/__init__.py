@@ -1,0 +1,1 @@
+"""The landing view: every attempt beside its frames."""

@@ -1,0 +1,103 @@
+"""The columns of the attempts table, and how a row fills them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from dr_audit.audit.browse import Browser
+from dr_audit.audit.catalog import DrawnParameter, Row
+from dr_audit.audit.text import number
+from dr_audit.tui.look import BAD, FAINT, MUTED, OUTCOME, SEVERITY, WARN, line, say, side_text
+from dr_audit.tui.session import Session
+
+_NONE = say("-", FAINT)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    """What it sorts by."""
+    title: str
+    width: int
+    cell: Callable[[Row], object]
+    right: bool = False
+
+
+def outcome_text(outcome: str | None, reason: str | None, episode: int | None, status: str | None) -> Content:
+    if outcome is None:
+        return say("no attempt", MUTED)
+    sign, colour = OUTCOME.get(outcome, ("?", WARN))
+    if outcome != "success":
+        return say(f"{sign} {reason or {'failure': 'failed'}.get(outcome, outcome)}", colour)
+    if episode is not None:
+        return line(say(sign, colour), " kept")
+    return say(f"{sign} {'not saved' if status in (None, 'never_saved') else status}", WARN)
+
+
+def fixed_fields(session: Session, browser: Browser, outcome_width: int) -> list[Field]:
+    """Those that stay in view. A column that is empty throughout is left out."""
+
+    def digits(name: str, least: int) -> int:
+        return max(len(str(browser.ranges.get(name, (0, 0))[1])), least)
+
+    def plain(name: str, title: str, style: str = "") -> Field:
+        return Field(
+            name, title, digits(name, len(title) + 1), lambda row: _value(row[name], style), right=True
+        )
+
+    def mark(row: Row) -> Content:
+        severity = session.audited.mark(row["attempt"], row["episode_index"])
+        return say(*SEVERITY[severity]) if severity else say("✎" if row["note"] else "", WARN)
+
+    def look(row: Row) -> Content:
+        group = row["appearance"]
+        return _NONE if group is None else line(session.thumbnails.swatch(group), f" {group}")
+
+    def outcome(row: Row) -> Content:
+        return outcome_text(
+            *(row[name] for name in ("outcome", "failure_reason", "episode_index", "episode_status"))
+        )
+
+    def side(row: Row) -> Content:
+        return side_text(session.sides_of(row["episode_index"])) or _NONE
+
+    attempts = bool(browser.counts.attempts)
+    fields = [
+        Field("", "", 1, mark),
+        attempts and plain("attempt", "#"),
+        "seed" in browser.ranges and plain("seed", "seed", MUTED),
+        "appearance" in browser.ranges and Field("appearance", "look", digits("appearance", 2) + 3, look),
+        attempts and Field("outcome", "outcome", outcome_width, outcome),
+        plain("episode_index", "ep" if attempts else "episode"),
+        session.split and Field("split", "split", 6, side),
+    ]
+    return [field for field in fields if isinstance(field, Field)]
+
+
+def scrolling_fields(browser: Browser, *, labelled: bool) -> list[Field]:
+    """Those that left and right move through."""
+    label = Field("label", "label", 10, lambda row: say(row["label"], WARN))
+    rest = [
+        Field("frame_count", "frames", 7, lambda row: _value(row["frame_count"]), right=True),
+        Field("task", "task", 40, lambda row: _value(row["task"])),
+    ]
+    drawn = [_parameter_field(parameter) for parameter in browser.parameters if parameter.has_draws]
+    return [label] * labelled + drawn + rest
+
+
+def _parameter_field(parameter: DrawnParameter) -> Field:
+    low, high = parameter.bounds or (-float("inf"), float("inf"))
+
+    def cell(row: Row) -> Content:
+        value = row[parameter.column]
+        if not isinstance(value, float):
+            return _value(value)
+        return say(number(value)) if low <= value <= high else say(f"{number(value)}!", BAD)
+
+    width = max(len(parameter.name) + 1, 10)
+    return Field(parameter.column, parameter.name, width, cell, right=not parameter.is_categorical)
+
+
+def _value(value: object, style: str = "") -> Content:
+    return _NONE if value is None else say(value, style)

@@ -1,0 +1,1 @@
+"""Where the dataset has evidence, as a heat map."""

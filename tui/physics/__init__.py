@@ -1,0 +1,1 @@
+"""Each parameter: requested, attempted and kept."""

@@ -1,0 +1,110 @@
+"""The histograms: a small one for each parameter, and a full one for the selected parameter."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from dr_audit.audit.catalog import DrawnParameter
+from dr_audit.audit.triage import Rate, Selection, percent
+from dr_audit.audit.triage.selection import SelectionBin
+from dr_audit.tui.look import FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
+from dr_audit.tui.widgets.charts import kept_bar, sparkline
+from dr_audit.tui.widgets.table import Column, ListTable
+
+BINS = 10
+_NOTABLE_GAP = 0.15
+
+
+class ParameterTable(ListTable[DrawnParameter]):
+    def __init__(self) -> None:
+        super().__init__([], self._row, id="parameters")
+        self.selections: dict[str, Selection] = {}
+        self._scale = 1
+
+    def fill(self, parameters: list[DrawnParameter], *, wide: bool) -> None:
+        self._scale = 1 + wide
+        histogram = BINS * self._scale
+        columns = [
+            Column("parameter", 26 if wide else 20),
+            Column("requested", 24 if wide else 18),
+            Column("attempted".ljust(histogram + 1), histogram + 1),
+            Column("kept".ljust(histogram + 1), histogram + 1),
+            Column("nothing kept"),
+        ]
+        self.show(parameters, columns=columns)
+
+    def _row(self, parameter: DrawnParameter) -> list[object]:
+        name = shorten(parameter.name, 26 if self._scale > 1 else 20)
+        requested = say(
+            f"{parameter.requested} {parameter.unit or ''}".removeprefix("uniform " * (self._scale == 1)),
+            MUTED,
+        )
+        selection = self.selections.get(parameter.name)
+        if selection is None:
+            return [name, requested, say("…" if parameter.has_draws else "no draws", MUTED), "", ""]
+        bins = selection.bins[: BINS * self._scale]
+        most = max((each.attempted for each in bins), default=0)
+
+        def histogram(counts: list[int], colour: str) -> Content:
+            wide = max(BINS * self._scale // max(len(counts), 1), 1)
+            return line(
+                *(say(sparkline([n], most) * wide, colour) if n else say("·" * wide, FAINT) for n in counts)
+            )
+
+        gaps = [gap.label for gap in selection.unkept if gap.share_of_range >= _NOTABLE_GAP and gap.attempts]
+        return [
+            name,
+            requested,
+            histogram([each.attempted for each in bins], "$primary 70%"),
+            histogram([each.kept for each in bins], f"{GOOD} 80%"),
+            say(", ".join(gaps), WARN),
+        ]
+
+
+@dataclass(frozen=True)
+class BinRow:
+    bin: SelectionBin
+    expected: float | None
+    """How many attempts the requested distribution would put here."""
+    success: Rate | None
+
+
+class BinTable(ListTable[BinRow]):
+    def __init__(self) -> None:
+        columns = [
+            Column("range", 20),
+            Column("tried", 9, right=True),
+            Column("kept", 9, right=True),
+            Column(""),
+            Column("success", 7, right=True),
+            Column("95% Wilson  ", 16),
+        ]
+        super().__init__(columns, self._row, id="bins", empty="No draws were recorded.")
+        self._most = 1.0
+
+    def fill(self, selection: Selection | None, rates: list[Rate] | None = None) -> None:
+        bins = selection.bins if selection else []
+        total = sum(each.attempted for each in bins)
+        rows = [
+            BinRow(
+                each, None if each.requested is None else each.requested * total, rates[n] if rates else None
+            )
+            for n, each in enumerate(bins)
+        ]
+        self._most = max([1, *(max(row.bin.attempted, row.expected or 0) for row in rows)])
+        self.show(rows)
+
+    def _row(self, row: BinRow) -> list[object]:
+        each, width = row.bin, self.spare
+        bar = fit(kept_bar(each.kept, each.attempted, self._most, width - 1), width)
+        if row.expected is not None:
+            at = round(row.expected / self._most * (width - 1))
+            bar = line(bar[:at], say("┃", "$foreground"), bar[at + 1 :])
+        return [
+            each.label,
+            f"{each.attempted:,}",
+            say(f"{each.kept:,}", "" if each.kept else WARN),
+            bar,
+            percent(each.succeeded / each.attempted if each.attempted else None),
+            say(row.success.span if row.success and each.attempted else "", MUTED),
+        ]

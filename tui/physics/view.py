@@ -1,0 +1,176 @@
+"""The Physics view."""
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+
+from dr_audit.audit.browse.course import course_of
+from dr_audit.audit.catalog import DrawnParameter
+from dr_audit.audit.triage import Rate, Selection, scatter, selection_of
+from dr_audit.tui.lane import Lane
+from dr_audit.tui.look import BAD, GOOD, MUTED, line, say
+from dr_audit.tui.physics.dots import LEGEND, Dots
+from dr_audit.tui.physics.tables import BINS, BinTable, ParameterTable
+from dr_audit.tui.session import Session
+from dr_audit.tui.view import View, pane
+from dr_audit.tui.widgets.dialogs import Choice, Picker
+from dr_audit.tui.widgets.table import Table
+
+_BATCH = 4
+
+
+class PhysicsView(View):
+    TITLE = "Physics"
+    ABOUT = (
+        "Each parameter's requested range, with histograms of what was attempted and what was kept. "
+        "Below, for the selected one: success by bin, its draws over the run on the range then in force, "
+        "and outcomes against a second parameter. Click a mark on a plot to open its attempts."
+    )
+    BINDINGS = [
+        Binding(
+            "enter",
+            "choose",
+            "Open",
+            priority=True,
+            tooltip="Go to the parameter's bins; from a bin, to its attempts",
+        ),
+        Binding("escape", "back", "Back", show=False, tooltip="Back to the parameters"),
+        Binding("b", "against", "Plot against", tooltip="Choose the scatter plot's second parameter"),
+        Binding(
+            "t", "turn", "Other plots", tooltip="On a small screen: bins, the run, the scatter plot in turn"
+        ),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.parameters, self.bins = pane(ParameterTable()), pane(BinTable())
+        self.course, self.scatter = pane(Dots("course")), pane(Dots("scatter"))
+        self._along = Vertical(self.bins, self.course, id="along")
+        self._lanes = {name: Lane(self, name) for name in ("histograms", "rates", "course", "scatter")}
+        self._against: str | None = None
+        self._turn = 0
+
+    def compose(self) -> ComposeResult:
+        yield self.parameters
+        yield Horizontal(self._along, self.scatter, id="details")
+
+    def on_mount(self) -> None:
+        self.bins.border_subtitle = line(
+            say("▆ ", GOOD), "kept ", say("╱ ", BAD), "not kept ", say("┃ ", "$foreground"), "requested"
+        )
+        self.course.border_subtitle = line(say("  ", "on $primary 20%"), " range in force")
+        self.scatter.border_subtitle = LEGEND
+        self._show_turn(0)
+
+    def load(self) -> None:
+        none = not self.session.catalog.parameters
+        self.say_instead(
+            "No parameters are recorded for this dataset. Findings (2) says why." if none else None
+        )
+        self.parameters.selections = {}
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        self.set_class(self.size.width < 110 or self.size.height < 30, "-single")
+        self.parameters.fill(self.session.browser.parameters, wide=self.size.width >= 110)
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self.has_class("-nothing") and (action != "turn" or self.has_class("-single"))
+
+    @on(Table.Chosen)
+    def action_choose(self) -> None:
+        parameter, row = self.parameters.selected, self.bins.selected
+        if not self.bins.has_focus:
+            self._show_turn(0)
+            self.screen.set_focus(self.bins)
+        elif parameter and row:
+            self.open_attempts(row.bin.condition(parameter.sql))
+
+    def action_back(self) -> None:
+        self.parameters.focus()
+
+    def action_turn(self) -> None:
+        self.screen.set_focus(self.parameters)
+        self._show_turn(self._turn + 1)
+
+    def action_against(self) -> None:
+        def chosen(name: str | None) -> None:
+            if name is not None:
+                self._against = name
+                self.screen.set_focus(self.parameters)
+                self._show_turn(2)
+                self._describe()
+
+        choices = [Choice(p.name, p.name, p.requested) for p in self.parameters.items if p.has_draws]
+        self.app.push_screen(Picker("Plot against", choices, self._against), chosen)
+
+    def _show_turn(self, turn: int) -> None:
+        self._turn = turn % 3
+        for position, widget in enumerate((self.bins, self.course, self.scatter)):
+            widget.set_class(position == self._turn, "-current")
+        self._along.set_class(self._turn < 2, "-current")
+
+    @on(Table.Moved, "#parameters")
+    def _describe(self) -> None:
+        catalog, parameter = self.session.catalog, self.parameters.selected
+        if parameter is None:
+            return
+        self._count_more()
+        self._show_bins(parameter)
+        others = [p for p in self.parameters.items if p.has_draws and p is not parameter]
+        other = next((p for p in others if p.name == self._against), others[0] if others else None)
+        self.course.border_title = line(say(parameter.name, "bold"), say(" by attempt", MUTED))
+        self._lanes["course"].submit(
+            lambda: course_of(catalog, parameter),
+            lambda found: self.course.plot(found.points, stretches=found.stretches),
+        )
+        if other is None:
+            self._lanes["scatter"].submit(
+                list, lambda none: self.scatter.plot([], empty="There is no second parameter.")
+            )
+            return
+        self.scatter.border_title = line(
+            say("→ ", MUTED), say(parameter.name, "bold"), say(" ↑ ", MUTED), other.name
+        )
+        self._lanes["scatter"].submit(
+            lambda: scatter(catalog, parameter, other),
+            lambda points: self.scatter.plot(points, (parameter.bounds, other.bounds)),
+        )
+
+    def _show_bins(self, parameter: DrawnParameter) -> None:
+        selection = self.parameters.selections.get(parameter.name)
+        self.bins.border_title = line(say(parameter.name, "bold"), say(f" {parameter.requested}", MUTED))
+        self.bins.empty = "Counting…" if parameter.has_draws else "Its draws were not recorded."
+        self.bins.fill(selection)
+        # The intervals come later: the first of them loads SciPy.
+        self._lanes["rates"].submit(
+            lambda: [
+                Rate.of(each.succeeded, each.attempted) for each in (selection.bins if selection else [])
+            ],
+            lambda rates: self.bins.fill(selection, rates),
+        )
+
+    def _count_more(self) -> None:
+        """Histograms for the parameters around the cursor, a few at a time."""
+        table, catalog = self.parameters, self.session.catalog
+        known = table.selections
+        near = sorted(enumerate(table.items), key=lambda item: abs(item[0] - table.cursor))[
+            : max(self.size.height, 20)
+        ]
+        missing = [parameter for _, parameter in near if parameter.has_draws and parameter.name not in known][
+            :_BATCH
+        ]
+
+        def counted(selections: list[Selection]) -> None:
+            known.update({selection.parameter: selection for selection in selections})
+            table.refresh()
+            if table.selected and not self.bins.items:
+                self._show_bins(table.selected)
+            self.call_later(self._count_more)
+
+        if missing and not self._lanes["histograms"].busy:
+            self._lanes["histograms"].submit(
+                lambda: [selection_of(catalog, p, BINS) for p in missing], counted
+            )

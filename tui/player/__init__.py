@@ -1,0 +1,1 @@
+"""Frames, timeline and plots of one attempt, or of two in step."""

@@ -1,0 +1,1 @@
+"""Naming, editing, planning and saving a split."""

@@ -1,0 +1,1 @@
+"""What failed, and what goes with failure."""
