@@ -48,6 +48,8 @@ class TitleBar(Canvas):
             return line(so_far, say(f"checking… {session.progress}".strip(), MUTED))
         word, _, rest = report.headline.partition(":")
         colour = (GOOD, BAD, WARN)[report.exit_status]
+        if report.split is None and self.size.width >= 100:
+            rest += " (no split, so no leakage check)"
         return line(say(f" {word} ", f"bold $background on {colour}"), say(rest, colour))
 
 

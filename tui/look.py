@@ -80,6 +80,11 @@ def fit(value: object, width: int, *, right: bool = False) -> Content:
     return Content.assemble(gap, text) if right else Content.assemble(text, gap)
 
 
+def centred(value: object, width: int) -> Content:
+    text = say(value)
+    return fit(Content.assemble(" " * ((width - text.cell_length) // 2), text), width)
+
+
 def spread(left: object, right: object, width: int) -> Content:
     """One part at each end of a line. The left one gives way."""
     end = say(right).truncate(max(width, 0), ellipsis=True)

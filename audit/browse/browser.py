@@ -10,6 +10,7 @@ from threading import Lock
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
 from dr_audit.audit.frames import FrameSource
+from dr_audit.schemas.distributions import Jitter
 
 KEY = '"#key"'
 
@@ -19,6 +20,16 @@ _CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "s
 def episode_key(episode: int) -> int:
     """The key of an episode without an attempt; and, given such a key, its episode."""
     return -1 - episode
+
+
+def requested_briefly(parameter: DrawnParameter) -> str:
+    """Its range and unit, for where there is little room."""
+    match parameter.distributions:
+        case [Jitter(half_width=half_width)]:
+            requested = f"jitter ±{half_width:g}"
+        case _:
+            requested = parameter.requested
+    return f"{requested} {parameter.unit or ''}".strip()
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from dr_audit.audit.browse import Take
+from dr_audit.audit.browse.browser import requested_briefly
 from dr_audit.audit.compare import Difference
 from dr_audit.audit.story import DrawnValue
 from dr_audit.audit.text import count, number
-from dr_audit.schemas.distributions import Jitter
 from dr_audit.tui.look import ACCENT, MUTED, OTHER, fit, line, say, shorten
 from dr_audit.tui.widgets.charts import gauge
 
@@ -42,9 +42,8 @@ def draw_lines(take: Take, width: int) -> Iterator[Content]:
     order = {name: rank for rank, name in enumerate(parameters)}
     rows = []
     for draw in sorted(take.story.draws, key=lambda draw: order[draw.parameter]):
-        declared = parameters[draw.parameter].distributions
-        jitter = declared[0] if len(declared) == 1 and isinstance(declared[0], Jitter) else None
-        requested = f"±{jitter.half_width:g} {draw.unit or ''}" if jitter else draw.requested
+        parameter = parameters[draw.parameter]
+        requested = draw.requested if parameter.distributions[1:] else requested_briefly(parameter)
         rows.append(_Row(draw.parameter, [draw.value], draw, requested))
     for row, text in zip(rows, _aligned(rows[:_LISTED], width, [""]), strict=False):
         yield text

@@ -64,14 +64,16 @@ class StoryPane(Prose):
 
     def _identity(self, take: Take) -> Content:
         story, attempt = take.story, take.story.attempt
-        ours = take.browser.catalog is self._session.catalog
-        parts = [_fact("episode", story.episode_index)]
+        ours, narrow = take.browser.catalog is self._session.catalog, self.size.width < 54
+        parts = [_fact("ep" if narrow else "episode", story.episode_index)]
         parts.append(look.side_text(self._session.sides_of(story.episode_index) if ours else []))
         if attempt:
             scope = f" of the {attempt.seed_scope}" * (attempt.seed_scope in ("batch", "run"))
-            parts.append(_fact(f"seed{scope}", attempt.seed))
-            seed = _fact(", seed", attempt.appearance_seed)
-            parts += [line(_fact("appearance", attempt.appearance), seed)]
+            group = _fact("look" if narrow else "appearance", attempt.appearance)
+            parts += [
+                _fact(f"seed{scope}", attempt.seed),
+                line(group, _fact("," if narrow else ", seed", attempt.appearance_seed)),
+            ]
             parts += [_fact("stage", attempt.stage), _fact("level", attempt.level)]
         else:
             parts.append(say(count(story.frame_count or 0, "frame"), MUTED))
@@ -81,7 +83,7 @@ class StoryPane(Prose):
         title = line(say(f"◇ {second.name}", f"bold {OTHER}"), say(f" {second.role}", OTHER))
         yield fit(dotted([title, self._identity(second)]), width)
         if scene.parting:
-            yield line(say("◆ ", OTHER), scene.parting)
+            yield line(say("◆ ", OTHER), str(scene.parting).removeprefix("the ").replace("observation.", ""))
         if scene.shift:
             yield say(f"shifted by {count(scene.shift, 'frame')} to match", MUTED)
         if scene.differences == []:
@@ -94,7 +96,11 @@ def headline(take: Take) -> Content:
     if attempt is None:
         return say(take.name, "bold")
     sign, colour = look.OUTCOME.get(attempt.outcome, ("?", WARN))
-    told = attempt.what_happened.removeprefix("failure: ")
+    told = (
+        attempt.what_happened.removeprefix("failure: ")
+        .replace(", during", " during")
+        .replace(", at frame", ", frame")
+    )
     return line(say(f"{take.name}  ", "bold"), say(f"{sign} {told}", colour))
 
 
@@ -104,7 +110,7 @@ def _fact(name: str, value: object) -> Content:
 
 def _failures(failures: Sequence[AttemptBrief]) -> Content:
     listed = [
-        line(f"#{each.attempt} ", say(each.failure_reason or each.outcome, BAD))
+        line(f"#{each.attempt}", say(f" {each.failure_reason}" * bool(each.failure_reason), BAD))
         for each in failures[-_FAILURES_LISTED:]
     ]
     skipped = "… " * (len(failures) > _FAILURES_LISTED)

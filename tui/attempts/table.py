@@ -36,6 +36,7 @@ class Window:
 
 
 class AttemptTable(Table):
+    GAP = 1
     BINDINGS = [
         Binding("right,l", "shift(1)", show=False),
         Binding("left,h", "shift(-1)", show=False),

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.message import Message
 
 from dr_audit.audit.coverage import Atlas, Cell
-from dr_audit.tui.look import ACCENT, BAD, FAINT, MUTED, WARN, fit, line, say
+from dr_audit.tui.look import ACCENT, BAD, FAINT, MUTED, WARN, centred, fit, line, say
 from dr_audit.tui.widgets.canvas import Canvas
 
 _LABEL = 16
@@ -42,6 +42,9 @@ class HeatMap(Canvas, can_focus=True):
         return self.atlas.cell(*self._at) if self.atlas else None
 
     def display_atlas(self, atlas: Atlas) -> None:
+        if self.atlas is None or self.atlas.axes != atlas.axes:
+            fullest = max(atlas.cells, key=lambda cell: cell.count).bins
+            self._at = fullest[0], fullest[-1] * (len(fullest) > 1)
         self.atlas = atlas
         self.side = self.side if self.side in atlas.sides else None
         self.action_move(0, 0)
@@ -97,9 +100,7 @@ class HeatMap(Canvas, can_focus=True):
             parts = [
                 say(_halves(xs[x], wide - 1)[half], "bold" if x == self._at[0] else MUTED) for x in columns
             ]
-            drawn.append(
-                line(" " * margin, *(fit(part.center(wide - 1, ellipsis=True), wide) for part in parts))
-            )
+            drawn.append(line(" " * margin, *(fit(centred(part, wide - 1), wide) for part in parts)))
         return drawn
 
     def _labels(self) -> tuple[list[str], list[str]]:
@@ -119,15 +120,13 @@ class HeatMap(Canvas, can_focus=True):
         text = say("")
         if middle:
             mark = (
-                say("!", f"bold {BAD}")
+                say("!", f"bold $background on {BAD}")
                 if untrained
                 else say("~" * bool(n and cell.sparse), ink if heat > 0.62 else WARN)
             )
             text = line(say(_short(n), ink) if n else say("·", FAINT), mark)
         ends = ("▐", "▌") if selected else (" ", " ")
-        inside = line(
-            say(ends[0], "$foreground"), fit(text.center(width - 2), width - 2), say(ends[1], "$foreground")
-        )
+        inside = line(say(ends[0], "$foreground"), centred(text, width - 2), say(ends[1], "$foreground"))
         return inside.stylize_before(ground)
 
 
@@ -141,7 +140,9 @@ def _halves(label: str, width: int) -> tuple[str, str]:
     low, between, high = label.partition(" to ")
     if len(label) <= width:
         return label, ""
-    return (low, high) if between else (label[:width], label[width:])
+    return (
+        (f"{low} to" if len(low) + 3 <= width else low, high) if between else (label[:width], label[width:])
+    )
 
 
 def _short(n: int) -> str:

@@ -4,15 +4,23 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
+from dr_audit.audit.browse.browser import requested_briefly
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.triage import Rate, Selection, percent
-from dr_audit.audit.triage.selection import SelectionBin
-from dr_audit.tui.look import FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
+from dr_audit.audit.triage.selection import Gap, SelectionBin
+from dr_audit.tui.lane import Lane
+from dr_audit.tui.look import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
 from dr_audit.tui.widgets.charts import kept_bar, sparkline
 from dr_audit.tui.widgets.table import Column, ListTable
 
 BINS = 10
-_NOTABLE_GAP = 0.15
+_CHANCE = 0.01
+
+
+def telling_gaps(selection: Selection) -> list[Gap]:
+    """Parts of the range that kept nothing of more attempts than chance would lose in a row."""
+    attempted, kept = (sum(getattr(each, name) for each in selection.bins) for name in ("attempted", "kept"))
+    return [gap for gap in selection.unkept if (1 - kept / max(attempted, 1)) ** gap.attempts < _CHANCE]
 
 
 class ParameterTable(ListTable[DrawnParameter]):
@@ -27,18 +35,15 @@ class ParameterTable(ListTable[DrawnParameter]):
         columns = [
             Column("parameter", 26 if wide else 20),
             Column("requested", 24 if wide else 18),
-            Column("attempted".ljust(histogram + 1), histogram + 1),
-            Column("kept".ljust(histogram + 1), histogram + 1),
+            Column("attempted".ljust(histogram), histogram),
+            Column("kept".ljust(histogram), histogram),
             Column("nothing kept"),
         ]
         self.show(parameters, columns=columns)
 
     def _row(self, parameter: DrawnParameter) -> list[object]:
         name = shorten(parameter.name, 26 if self._scale > 1 else 20)
-        requested = say(
-            f"{parameter.requested} {parameter.unit or ''}".removeprefix("uniform " * (self._scale == 1)),
-            MUTED,
-        )
+        requested = say(requested_briefly(parameter).removeprefix("uniform " * (self._scale == 1)), MUTED)
         selection = self.selections.get(parameter.name)
         if selection is None:
             return [name, requested, say("…" if parameter.has_draws else "no draws", MUTED), "", ""]
@@ -51,13 +56,12 @@ class ParameterTable(ListTable[DrawnParameter]):
                 *(say(sparkline([n], most) * wide, colour) if n else say("·" * wide, FAINT) for n in counts)
             )
 
-        gaps = [gap.label for gap in selection.unkept if gap.share_of_range >= _NOTABLE_GAP and gap.attempts]
         return [
             name,
             requested,
             histogram([each.attempted for each in bins], "$primary 70%"),
             histogram([each.kept for each in bins], f"{GOOD} 80%"),
-            say(", ".join(gaps), WARN),
+            say(", ".join(gap.label for gap in telling_gaps(selection)), WARN),
         ]
 
 
@@ -77,12 +81,35 @@ class BinTable(ListTable[BinRow]):
             Column("kept", 9, right=True),
             Column(""),
             Column("success", 7, right=True),
-            Column("95% Wilson  ", 16),
+            Column("95% Wilson ", 16),
         ]
-        super().__init__(columns, self._row, id="bins", empty="No draws were recorded.")
+        super().__init__(columns, self._row, id="bins")
+        self.parameter: DrawnParameter | None = None
+        self._lane = Lane(self, "rates")
         self._most = 1.0
+        self.border_subtitle = line(
+            say("▆ ", GOOD), "kept ", say("╱ ", BAD), "not kept ", say("┃ ", "$foreground"), "requested"
+        )
 
-    def fill(self, selection: Selection | None, rates: list[Rate] | None = None) -> None:
+    def fill(self, parameter: DrawnParameter, selection: Selection | None) -> None:
+        self.parameter = parameter
+        self.border_title = line(say(parameter.name, "bold"), say(f" {parameter.requested}", MUTED))
+        self.empty = "Counting…" if parameter.has_draws else "Its draws were not recorded."
+        self._show_rows(selection)
+        # The intervals come later: the first of them loads SciPy.
+        self._lane.submit(
+            lambda: [
+                Rate.of(each.succeeded, each.attempted) for each in (selection.bins if selection else [])
+            ],
+            lambda rates: self._show_rows(selection, rates),
+        )
+
+    @property
+    def condition(self) -> str | None:
+        """The filter for the selected bin."""
+        return self.selected.bin.condition(self.parameter.sql) if self.selected and self.parameter else None
+
+    def _show_rows(self, selection: Selection | None, rates: list[Rate] | None = None) -> None:
         bins = selection.bins if selection else []
         total = sum(each.attempted for each in bins)
         rows = [

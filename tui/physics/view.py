@@ -7,9 +7,9 @@ from textual.containers import Horizontal, Vertical
 
 from dr_audit.audit.browse.course import course_of
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.triage import Rate, Selection, scatter, selection_of
+from dr_audit.audit.triage import Selection, scatter, selection_of
 from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import BAD, GOOD, MUTED, line, say
+from dr_audit.tui.look import MUTED, line, say
 from dr_audit.tui.physics.dots import LEGEND, Dots
 from dr_audit.tui.physics.tables import BINS, BinTable, ParameterTable
 from dr_audit.tui.session import Session
@@ -47,7 +47,7 @@ class PhysicsView(View):
         self.parameters, self.bins = pane(ParameterTable()), pane(BinTable())
         self.course, self.scatter = pane(Dots("course")), pane(Dots("scatter"))
         self._along = Vertical(self.bins, self.course, id="along")
-        self._lanes = {name: Lane(self, name) for name in ("histograms", "rates", "course", "scatter")}
+        self._lanes = {name: Lane(self, name) for name in ("histograms", "course", "scatter")}
         self._against: str | None = None
         self._turn = 0
 
@@ -56,9 +56,6 @@ class PhysicsView(View):
         yield Horizontal(self._along, self.scatter, id="details")
 
     def on_mount(self) -> None:
-        self.bins.border_subtitle = line(
-            say("▆ ", GOOD), "kept ", say("╱ ", BAD), "not kept ", say("┃ ", "$foreground"), "requested"
-        )
         self.course.border_subtitle = line(say("  ", "on $primary 20%"), " range in force")
         self.scatter.border_subtitle = LEGEND
         self._show_turn(0)
@@ -81,12 +78,11 @@ class PhysicsView(View):
 
     @on(Table.Chosen)
     def action_choose(self) -> None:
-        parameter, row = self.parameters.selected, self.bins.selected
         if not self.bins.has_focus:
             self._show_turn(0)
             self.screen.set_focus(self.bins)
-        elif parameter and row:
-            self.open_attempts(row.bin.condition(parameter.sql))
+        elif self.bins.condition:
+            self.open_attempts(self.bins.condition)
 
     def action_back(self) -> None:
         self.parameters.focus()
@@ -131,26 +127,14 @@ class PhysicsView(View):
                 list, lambda none: self.scatter.plot([], empty="There is no second parameter.")
             )
             return
-        self.scatter.border_title = line(
-            say("→ ", MUTED), say(parameter.name, "bold"), say(" ↑ ", MUTED), other.name
-        )
+        self.scatter.border_title = line(say("against ↑ ", MUTED), say(other.name, "bold"))
         self._lanes["scatter"].submit(
             lambda: scatter(catalog, parameter, other),
             lambda points: self.scatter.plot(points, (parameter.bounds, other.bounds)),
         )
 
     def _show_bins(self, parameter: DrawnParameter) -> None:
-        selection = self.parameters.selections.get(parameter.name)
-        self.bins.border_title = line(say(parameter.name, "bold"), say(f" {parameter.requested}", MUTED))
-        self.bins.empty = "Counting…" if parameter.has_draws else "Its draws were not recorded."
-        self.bins.fill(selection)
-        # The intervals come later: the first of them loads SciPy.
-        self._lanes["rates"].submit(
-            lambda: [
-                Rate.of(each.succeeded, each.attempted) for each in (selection.bins if selection else [])
-            ],
-            lambda rates: self.bins.fill(selection, rates),
-        )
+        self.bins.fill(parameter, self.parameters.selections.get(parameter.name))
 
     def _count_more(self) -> None:
         """Histograms for the parameters around the cursor, a few at a time."""

@@ -11,7 +11,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from dr_audit.audit.frames import INVALID_COLOUR, DepthScale
-from dr_audit.tui.look import ACCENT, FAINT, MUTED, OTHER, dotted, line, say, spread
+from dr_audit.tui.look import ACCENT, FAINT, MUTED, OTHER, centred, dotted, line, say, spread
 from dr_audit.tui.player.sheet import Sheet, Tile
 from dr_audit.tui.terminal import Graphics
 from dr_audit.tui.widgets.canvas import to_strip
@@ -80,7 +80,7 @@ class Monitor(Widget):
         else:
             wrapped = textwrap.wrap(say(tile.why_none).plain, max(min(tile.slot.width - 2, 70), 1))
             row = y - tile.slot.y - 1 - max((tile.slot.height - 1 - len(wrapped)) // 2, 0)
-            text = say(wrapped[row] if 0 <= row < len(wrapped) else "", MUTED).center(tile.slot.width)
+            text = centred(say(wrapped[row] if 0 <= row < len(wrapped) else "", MUTED), tile.slot.width)
         return tile.slot.x, to_strip(text, tile.slot.width, self.visual_style)
 
     def _title(self, tile: Tile) -> Content:
@@ -92,8 +92,10 @@ class Monitor(Widget):
                 ACCENT if take is scene.first else OTHER,
                 [t for t in self.sheet.tiles if t.take is take],
             )
-            names += [
-                say(take.name * (tile is row[0]), f"bold {colour}"),
+            name = take.name if width > 24 else take.name.replace("attempt ", "#")
+            names = [
+                say(name * (tile is row[0]), f"bold {colour}"),
+                *names,
                 say(take.role * (tile is row[-1]), colour),
             ]
         left = line(say("─ ", FAINT), dotted(names), " ")

@@ -20,7 +20,7 @@ LEAST_HEIGHT, LEAST_WIDTH = 5, 32
 
 _COLOURS = (ACCENT, GOOD, WARN, BAD, "#2bb3b1", "#d873c0", "#d98a3d", "#8a9bb8")
 _MOST_CURVES = 16
-_LEGEND_HEIGHT = 8
+_LEGEND_HEIGHT = 7
 _LEGEND_ENTRY = 22
 
 
@@ -110,9 +110,8 @@ class Plots(Canvas):
         each = width // across
         names = _without_common_start([series.element for series in panel.series])
         entries = [
-            spread(
-                say(names[n], _colour(n)),
-                say(f" {self._value(series)}  " * (each > 16) or " ", MUTED),
+            fit(
+                line(" ", say(names[n], _colour(n)), say(f" {self._value(series)}" * (each > 16), MUTED)),
                 each,
             )
             for n, series in enumerate(panel.series)
@@ -144,7 +143,7 @@ def _curves(scene: Scene, panel: Panel, width: int, height: int) -> tuple[tuple[
         if (series.feature, series.position) in wanted:
             early = np.full(max(-scene.shift, 0), np.nan)
             values = np.concatenate([early, series.values[max(scene.shift, 0) :]])
-            curves.append((values, f"{OTHER} {50 if panel.series[1:] else 100}%"))
+            curves.append((values, f"{OTHER} {70 if panel.series[1:] else 100}%"))
     if scene.first.series:
         curves += [(series.values, _colour(n)) for n, series in enumerate(panel.series)]
     values = np.concatenate([values for values, _ in curves])

@@ -13,12 +13,11 @@ from dr_audit.audit.text import count
 from dr_audit.audit.triage import Rate, TriageReport, percent, triage
 from dr_audit.tui.lane import Lane
 from dr_audit.tui.look import ACCENT, BAD, GOOD, MUTED, WARN, line, lines, say
+from dr_audit.tui.physics.tables import BinTable, telling_gaps
 from dr_audit.tui.session import Session
 from dr_audit.tui.view import Prose, View, pane
 from dr_audit.tui.widgets.charts import interval
 from dr_audit.tui.widgets.table import Column, ListTable, Table
-
-_NOTABLE_GAP = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Share:
     measure: str
     rate: Rate
     condition: str
+    parameter: str | None = None
 
 
 class TriageView(View):
@@ -57,12 +57,14 @@ class TriageView(View):
             Column(""),
         ]
         self.breakdown = pane(ListTable[Share](columns, self._row, id="breakdown"), "Breakdown")
+        self.bins = pane(BinTable())
         self._lane = Lane(self, "triage")
         self._report: TriageReport | None = None
 
     def compose(self) -> ComposeResult:
         yield self.conclusion
         yield self.breakdown
+        yield self.bins
 
     def first_focus(self) -> Widget:
         return super().first_focus() if self.has_class("-nothing") else self.breakdown
@@ -75,8 +77,23 @@ class TriageView(View):
 
     @on(Table.Chosen)
     def action_open(self) -> None:
-        if share := self.breakdown.selected:
-            self.open_attempts(share.condition)
+        share = self.breakdown.selected
+        if condition := self.bins.condition if self.bins.has_focus else share and share.condition:
+            self.open_attempts(condition)
+
+    @on(Table.Moved, "#breakdown")
+    def _show_selection_effect(self) -> None:
+        """Of the selected driver, or else of the strongest."""
+        share, report = self.breakdown.selected, self._report
+        selections = {each.parameter: each for each in report.selection} if report and report.drivers else {}
+        name = (share and share.parameter) or next(iter(selections), None)
+        parameter = next(
+            (p for p in self.session.catalog.parameters if p.name == name and name in selections), None
+        )
+        self.bins.set_class(parameter is not None, "-filled")
+        if parameter:
+            self.bins.styles.height = min(len(selections[parameter.name].bins), 10) + 3
+            self.bins.fill(parameter, selections[parameter.name])
 
     def action_copy(self) -> None:
         example = next((d.example for d in self._report.drivers), None) if self._report else None
@@ -112,8 +129,17 @@ class TriageView(View):
 def _shares(report: TriageReport) -> Iterator[Share]:
     for driver in report.drivers:
         if driver.partner is None:
-            yield Share("driver", driver.summary, "fail", driver.failures_inside, driver.condition)
-            yield Share("", "otherwise", "fail", driver.failures_outside, f"NOT ({driver.condition})")
+            yield Share(
+                "driver", driver.summary, "fail", driver.failures_inside, driver.condition, driver.parameter
+            )
+            yield Share(
+                "",
+                "otherwise",
+                "fail",
+                driver.failures_outside,
+                f"NOT ({driver.condition})",
+                driver.parameter,
+            )
     for table in report.tables:
         measure = "succeed" if table.measures == "successes among attempts" else "of fails"
         for position, row in enumerate(table.rows):
@@ -143,8 +169,8 @@ def _conclusion(report: TriageReport) -> Iterator[Content]:
         yield say(f"▹ {other.parameter} moves with {other.moves_with}, {verdict}", MUTED)
     drivers = {driver.parameter for driver in report.drivers}
     for selection in report.selection:
-        for gap in selection.unkept:
-            if selection.parameter in drivers and gap.share_of_range >= _NOTABLE_GAP:
+        for gap in telling_gaps(selection):
+            if selection.parameter in drivers:
                 yield line(
                     say("Nothing kept  ", WARN),
                     f"{selection.parameter} {gap.label}, in {count(gap.attempts, 'attempt')}",

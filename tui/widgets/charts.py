@@ -10,8 +10,7 @@ from textual.content import Content
 
 from dr_audit.tui.look import ACCENT, BAD, FAINT, GOOD, MUTED, line, say
 
-_EIGHTHS = " ▏▎▍▌▋▊▉"
-_LEVELS = " ▁▂▃▄▅▆▇█"
+_LEVELS = " ▁▂▃▄▅▆▇"  # never full, so that lines stay apart
 _BRAILLE_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 
 
@@ -46,11 +45,6 @@ def interval(rate: float, low: float, high: float, width: int) -> Content:
     return styled_cells(cells)
 
 
-def bar(share: float, width: int, style: str = ACCENT) -> Content:
-    whole, part = divmod(max(round(share * width * 8), share > 0), 8)
-    return say("█" * whole + _EIGHTHS[part].strip(), style)
-
-
 def kept_bar(kept: int, attempted: int, most: float, width: int) -> Content:
     """Kept attempts solid, the rest hatched. Whatever is not zero gets at least a cell."""
     solid, rest = (max(round(n / max(most, 1) * width), n > 0) for n in (kept, attempted - kept))
@@ -58,7 +52,7 @@ def kept_bar(kept: int, attempted: int, most: float, width: int) -> Content:
 
 
 def sparkline(counts: Sequence[int], most: int) -> str:
-    return "".join(_LEVELS[math.ceil(count / max(most, 1) * 8)] for count in counts)
+    return "".join(_LEVELS[math.ceil(count / max(most, 1) * 7)] for count in counts)
 
 
 def line_plot(

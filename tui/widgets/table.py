@@ -29,6 +29,7 @@ class Column:
 
 
 class Table(ScrollView, can_focus=True):
+    GAP = 2
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {"table--cursor"}
     BINDINGS = [
@@ -133,7 +134,7 @@ class Table(ScrollView, can_focus=True):
         if at.y == 0:
             edge = 1
             for position, column in enumerate(self.columns()):
-                if edge <= at.x <= (edge := edge + column.width + 1) - 1:
+                if edge <= at.x <= (edge := edge + column.width + self.GAP) - 1:
                     self.header_clicked(position)
         elif (index := self.scroll_offset.y + at.y - 1) < self.row_count:
             self.move_to(index)
@@ -151,7 +152,7 @@ class Table(ScrollView, can_focus=True):
 
     def _joined(self, lead: Content | str, cells: Sequence[object]) -> Content:
         fitted = [fit(cell, c.width, right=c.right) for cell, c in zip(cells, self.columns(), strict=False)]
-        return Content.assemble(lead, Content(" ").join(fitted))
+        return Content.assemble(lead, Content(" " * self.GAP).join(fitted))
 
 
 class ListTable(Table, Generic[T]):
@@ -192,11 +193,18 @@ class ListTable(Table, Generic[T]):
     @property
     def spare(self) -> int:
         """The width of the column that takes the room that is left."""
-        return max(self.room - sum(column.width + 1 for column in self._measured), 1)
+        return max(self._left_over, 1)
 
     def columns(self) -> Sequence[Column]:
         pairs = zip(self._measured, self._wanted, strict=True)
-        return [column if wanted.width else replace(column, width=self.spare) for column, wanted in pairs]
+        widths = [column.width if wanted.width else self.spare for column, wanted in pairs]
+        for _ in range(-self._left_over if widths else 0):
+            widths[widths.index(max(widths))] = max(max(widths) - 1, 0)
+        return [replace(column, width=width) for column, width in zip(self._measured, widths, strict=True)]
+
+    @property
+    def _left_over(self) -> int:
+        return self.room - sum(column.width + self.GAP for column in self._measured) + self.GAP - 1
 
     def cells(self, index: int) -> Sequence[object]:
         return self._describe(self.items[index])
