@@ -1,6 +1,7 @@
 """A small H.264 clip of one camera, encoded only if it turns out to be wanted."""
 
 import io
+import weakref
 from fractions import Fraction
 from typing import Any
 
@@ -48,6 +49,8 @@ class Clip:
     def _encode_waiting(self) -> None:
         if self._container is None:
             self._container = av.open(self._encoded, "w", format="mp4")
+            # PyAV 15 segfaults when it collects an open container. At exit, the recorder still needs it.
+            weakref.finalize(self, self._container.close).atexit = False
             self._stream = self._container.add_stream("libx264", rate=self._rate, options=_ENCODING | _QUIET)
             # 4:2:0 chroma needs even sides; the encoder scales each frame to them.
             self._stream.height, self._stream.width = (side + side % 2 for side in self._waiting[0].shape[:2])

@@ -38,8 +38,9 @@ same schemas. A later row replaces an earlier one of the same attempt (for a dra
 frame), and a last message that is cut short is ignored. Where both exist, the Parquet file counts.
 
 The recorder holds an exclusive lock on `attempts.journal`. A `recording` run without that lock has crashed.
-A folder whose name starts with a dot is not a run. While `.relinked/` exists, its entries outrank those of the
-same name beside it, and a plain file in a run's place says that the run was set aside: see [relink](relink.md).
+A folder whose name starts with a dot is not a run. While `.relinked/` exists, its entries outrank those of
+the same name beside it, and a plain file in a run's place says that the run was set aside: see
+[relink](relink.md).
 
 ## Fingerprint and frame signature
 

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import numpy as np
@@ -78,6 +79,7 @@ def test_a_long_attempt_holds_few_frames_in_memory_and_keeps_them_all(tmp_path, 
             for _ in range(50):
                 recorder.add_frame({CAMERA: grey(0)})
             success.succeed()
+    gc.collect()  # of the success's abandoned encoder
     assert peak < 100 * grey(0).nbytes
     levels = [picture.mean() for *_, picture in decoded(tmp_path / attempt.clips[CAMERA])]
     assert levels == pytest.approx(np.arange(500) // 2, abs=5)
