@@ -19,6 +19,17 @@ class Regime:
     declared: Mapping[str, Distribution]
     episodes: frozenset[int]
 
+    def distribution(self, name: str) -> Distribution | None:
+        """A run may declare `mass_ratios.lemon` only once it picks a lemon. Until then its siblings stand in."""
+        if name in self.declared:
+            return self.declared[name]
+        family = name.rpartition(".")[0]
+        siblings = [
+            each for other, each in self.declared.items() if family and other.startswith(f"{family}.")
+        ]
+        alike = siblings and all(each == siblings[0] for each in siblings)
+        return siblings[0] if alike else None
+
 
 def regimes(catalog: Catalog, among: Collection[int]) -> list[Regime]:
     """Of the episodes `among`, those with a known attempt."""
@@ -46,8 +57,8 @@ def untrained_declarations(regime: Regime, train: list[Regime]) -> list[str]:
     """A line for each parameter that `regime` declares as no training episode does."""
     lines = []
     for name in dict.fromkeys([*regime.declared, *(name for each in train for name in each.declared)]):
-        trained = [each.declared.get(name) for each in train]
-        if (declared := regime.declared.get(name)) not in trained:
+        trained = [each.distribution(name) for each in train]
+        if (declared := regime.distribution(name)) not in trained:
             ranges = dict.fromkeys(str(each or "not declared") for each in trained)
             lines.append(f"{name}: {declared or 'not declared'} in eval; {' or '.join(ranges)} in training")
     return lines
@@ -87,6 +98,13 @@ def novelty(catalog: Catalog, train: Collection[int], other: Catalog, episodes: 
             outside |= support.excludes(drawn)
         else:
             doubtful |= _Support.around(seen).excludes(drawn)
+    unrecorded = [parameter.name for parameter in other.parameters if not parameter.has_draws]
+    for regime in regimes(other, episodes):
+        if any(
+            regime.declared.get(n) not in [None, *(each.declared.get(n) for each in trained)]
+            for n in unrecorded
+        ):
+            doubtful |= regime.episodes
     unknown = (set(episodes) - compared | doubtful) - outside
     return Novelty(frozenset(outside), frozenset(unknown), ranges)
 

@@ -9,6 +9,7 @@ from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.dataset.locate import cached_repo_id
 
+_LONG_LIST = 200
 # Linux refuses a longer argument.
 _ARGUMENT_BYTES = 128 * 1024
 
@@ -30,7 +31,7 @@ def trainer_flags(catalog: Catalog, train: Collection[int], evaluate: Collection
     fraction = _fraction(dataset, train, evaluate)
     episodes = sorted(train) + (sorted(evaluate) if fraction else [])
     flags.append(f"--dataset.episodes=[{','.join(map(str, episodes))}]")
-    if fraction and _is_natural(dataset, episodes, set(evaluate)):
+    if fraction and len(episodes) > _LONG_LIST and _is_natural(dataset, episodes, set(evaluate)):
         flags.pop()
     elif len(flags[-1]) >= _ARGUMENT_BYTES:
         notes.append(

@@ -1,0 +1,155 @@
+"""The same episode twice, whatever its provenance says."""
+
+from collections.abc import Iterable
+
+from dr_audit.audit.content import Content, Copy, Ref, Sets, content_of
+from dr_audit.audit.content.copies import projection_of
+from dr_audit.audit.content.pixels import Likeness
+from dr_audit.audit.content.tracks import TrackBatch
+from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.findings import Pair
+from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.audit.rules.leakage.leaks import (
+    Leak,
+    Results,
+    among,
+    by_cause,
+    by_side,
+    catalogs,
+    crosses,
+    episode_finding,
+    leak_finding,
+    listed,
+    sharing,
+    split_of,
+)
+from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
+from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.splits.ties import seed_ties
+from dr_audit.audit.text import count, named
+
+
+@row_measure
+def _tracks(audit: Audit, batch: RowBatch) -> TrackBatch | None:
+    return projection_of(catalogs(audit))(batch)
+
+
+def content(audit: Audit) -> Content:
+    return content_of(catalogs(audit), lambda: audit.measured(_tracks))
+
+
+def _copies(audit: Audit) -> list[Copy]:
+    return content(audit).copies(frames=audit.depth != "quick", progress=audit.progress)
+
+
+def certain_copies(audit: Audit) -> list[Leak]:
+    return _joined(copy for copy in audit.shared(_copies) if copy.certain)
+
+
+def _all_copies(audit: Audit) -> list[Leak]:
+    return _joined(audit.shared(_copies))
+
+
+def _joined(copies: Iterable[Copy]) -> list[Leak]:
+    sets: Sets[Ref] = Sets()
+    through = {}
+    for copy in sorted(copies, key=lambda copy: not copy.certain):
+        sets.join(copy.first, copy.second)
+        through |= {copy.first: copy, copy.second: copy}
+    return [
+        Leak(
+            refs,
+            lambda first, second: through[second].describe(first, second),
+            through[refs[0]].trajectory.shift,
+        )
+        for refs in sorted(map(sorted, sets.all()))
+    ]
+
+
+def shared_seeds(audit: Audit, *, certain: bool = True) -> list[Leak]:
+    return [sharing(tie.refs, tie.shared) for tie in seed_ties(catalogs(audit)) if tie.certain == certain]
+
+
+def _unseen(audit: Audit) -> Results:
+    if audit.depth == "quick" and audit.dataset.cameras:
+        yield NotChecked("--quick reads no frames, so episodes were compared by their values alone")
+    elif any(copy.frames is Likeness.UNREAD for copy in audit.shared(_copies)):
+        yield NotChecked("some frames cannot be read, so those episodes were compared by their values alone")
+
+
+@rule("leakage", needs=("split",), caused_by=("episode-leak", "seed-leak"), statistical=True)
+def content_leak(audit: Audit) -> Results:
+    """The same content is on two sides: an exact copy, or one re-encoded, perturbed, trimmed or shifted.
+
+    The policy is then scored on what it was trained on. Episodes whose values match are copies if their
+    frames agree on every camera. Without frames, a match far closer than the dataset's own nearest
+    neighbours is an error, unless the provenance shows that only appearance differs. A doubtful match is a
+    warning.
+
+    Remedy: delete the copies and run `dr-audit relink`, or let `dr-audit split` keep them on one side.
+    """
+    if not split_of(audit).eval_sides:
+        return
+    certain, seeds = audit.shared(certain_copies), shared_seeds(audit)
+    for leaks in by_cause(audit, certain, seeds):
+        yield leak_finding(audit, "content-leak", leaks, "hold the same content")
+    proven = {ref for leak in certain if crosses(audit, leak.refs) for ref in leak.refs}
+    doubtful = [leak for leak in audit.shared(_all_copies) if proven.isdisjoint(leak.refs)]
+    for leaks in by_cause(audit, doubtful, seeds):
+        yield leak_finding(audit, "content-leak", leaks, "may hold the same content", "warning")
+
+    compared, both = content(audit).compared, catalogs(audit)
+    if not projection_of(both).weights:
+        yield Unverifiable("the sides have no readable numeric feature in common to compare their content by")
+    elif unread := among(
+        audit, lambda each: (e for e in each.dataset.episodes if (each is not both[0], e) not in compared)
+    ):
+        yield Unverifiable(
+            f"the values of {listed(unread)} cannot be read, so their content was not compared"
+        )
+    else:
+        yield from _unseen(audit)
+
+
+@rule("leakage", caused_by=("episode-leak", "seed-leak", "content-leak", "seed-reused", "rows-repeated"))
+def duplicate_episodes(audit: Audit) -> Results:
+    """The dataset holds the same content more than once, though not on two sides of a split.
+
+    Training weighs those episodes more than the others, an eval score counts them twice, and the next split
+    may part them.
+
+    Remedy: delete the copies and run `dr-audit relink`. `dr-audit split` keeps them on one side.
+    """
+    sets = [leak for leak in audit.shared(_all_copies) if not crosses(audit, leak.refs)]
+    if sets:
+        refs = [ref for leak in sets for ref in leak.refs]
+        shown = [
+            f"{named('episode', (ref.episode for ref in leak.refs))}"
+            + (" of the eval dataset" if leak.refs[0].in_eval_dataset else "")
+            + f": {leak.shared(*leak.refs[:2])}"
+            for leak in sets[:EVIDENCE_LINES]
+        ]
+        sure = len(refs) <= sum(len(leak.refs) for leak in audit.shared(certain_copies))
+        sides = by_side(audit, refs)
+        which = (
+            listed(sides)
+            if sum(map(len, sides.values())) == len(refs)
+            else named("episode", (r.episode for r in refs))
+        )
+        pairs = [
+            Pair(train=first.episode, eval=second.episode, shift=leak.shift(first, second))
+            for leak in sets
+            for first, second in [leak.refs[:2]]
+            if not first.in_eval_dataset
+        ]
+        yield episode_finding(
+            audit,
+            "duplicate-episodes",
+            f"{which} {'repeat' if sure else 'may repeat'} the same content ({count(len(refs) - len(sets), 'copy', 'copies')})",
+            refs,
+            shown,
+            "Delete the copies and run `dr-audit relink`. Until then, `dr-audit split` keeps them on one side.",
+            "warning",
+        ).model_copy(update={"pairs": pairs})
+    if audit.split is None:
+        yield from _unseen(audit)

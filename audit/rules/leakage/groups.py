@@ -1,0 +1,197 @@
+"""One group on two sides, by the provenance and by the frames."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations, product
+
+from dr_audit.audit.content import Ref, Sets
+from dr_audit.audit.content.pixels import Pixels, backdrop_distance
+from dr_audit.audit.content.tracks import Floats
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.leakage.content import certain_copies
+from dr_audit.audit.rules.leakage.leaks import (
+    Leak,
+    Results,
+    among,
+    by_cause,
+    catalogs,
+    crosses,
+    leak_finding,
+    listed,
+    other_claim,
+    sharing,
+    side_refs,
+    split_of,
+)
+from dr_audit.audit.rules.provenance.attempts import some
+from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.splits import GroupSides, episode_groups, group_sides
+from dr_audit.schemas import APPEARANCE
+
+# In 8-bit levels, over most of a picture.
+_PLAINLY_SAME, _PLAINLY_OTHER = 3, 12
+_SAMPLED_EPISODES = 3
+# Among more pairs of unrelated groups than this, two would have the same colours by chance.
+_FEW_PAIRS = 32
+
+
+def _by_group(audit: Audit) -> bool:
+    split = split_of(audit)
+    return split.claim == "held-out" and split.hold_out is None
+
+
+def _groups(audit: Audit) -> list[tuple[GroupSides, list[Ref]]]:
+    split = split_of(audit)
+    return [
+        (group, sorted({ref for side, own in group.episodes.items() for ref in side_refs(split, side, own)}))
+        for group in group_sides(audit.catalog, split)
+    ]
+
+
+def _origins(audit: Audit) -> dict[Ref, tuple[str, str]]:
+    """Each episode's collector and run."""
+
+    def read() -> dict[Ref, tuple[str, str]]:
+        return {
+            Ref(position > 0, row["episode_index"]): (row["collector"], row["run_id"])
+            for position, catalog in enumerate(catalogs(audit))
+            for row in catalog.rows(
+                "SELECT episode_index, collector, run_id FROM episodes JOIN runs USING (run_id)"
+            )
+        }
+
+    return audit.catalog.remember((_origins, split_of(audit).eval_catalog), read)
+
+
+def _backdrops(audit: Audit, pixels: Pixels, refs: list[Ref]) -> list[Floats]:
+    """Early frames of a few of the episodes. Frame 0 may show the scene from before the reset."""
+    if audit.depth == "quick" or not pixels.cameras:
+        return []
+    views = [pixels.views(ref, min(1, pixels.length(ref) - 1)) for ref in refs[:_SAMPLED_EPISODES]]
+    return [each for each in views if each is not None]
+
+
+def _as_seen(audit: Audit, pixels: Pixels, refs: list[Ref]) -> list[list[Ref]]:
+    """One seed makes different appearances in runs with different settings. Parts the runs where frames show it."""
+    by_run = defaultdict(list)
+    for ref in refs:
+        by_run[audit.shared(_origins).get(ref)].append(ref)
+    if len(by_run) == 1:
+        return [refs]
+    seen = {run: _backdrops(audit, pixels, own) for run, own in by_run.items()}
+    within = max(
+        (backdrop_distance(*two) for views in seen.values() for two in combinations(views, 2)), default=0
+    )
+    sets = Sets(by_run.values())
+    for first, second in combinations(by_run, 2):
+        apart = min((backdrop_distance(*two) for two in product(seen[first], seen[second])), default=0)
+        if apart < max(_PLAINLY_OTHER, 2 * within):
+            sets.join(by_run[first][0], by_run[second][0])
+    return sets.all()
+
+
+@rule("leakage", needs=("split",), caused_by=("episode-leak", "content-leak"))
+def group_leak(audit: Audit) -> Results:
+    """Under the claim `held-out`, a group is on two sides.
+
+    The score then says nothing about new appearances. LeRobot's own `eval_split` cuts through groups. A
+    group is known by what built it, not by its index: the same collector and appearance seed is the same
+    group, unless recorded draws or frames show otherwise. `--group` names another kind of group, or a column.
+
+    Remedy: hold out whole groups with `dr-audit split`, or claim only `in-distribution`.
+    """
+    split = split_of(audit)
+    if not split.eval_sides:
+        if split.claim != "in-distribution" and not split.claim_is_default:
+            yield Unverifiable(
+                f"--eval-seeds alone names no eval episodes to test the claim {split.claim} on"
+            )
+        return
+    if not _by_group(audit):
+        return
+    leaks, labels = [], {}
+    with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
+        for group, refs in audit.shared(_groups):
+            if group.is_shared:
+                by_frames = split.group == APPEARANCE and group.key.look is None
+                seed = "" if group.key.seed is None else f" (seed {group.key.seed})"
+                for members in _as_seen(audit, pixels, refs) if by_frames else [refs]:
+                    leaks.append(sharing(members, f"{split.group} {group.key.label}{seed}"))
+                labels |= dict.fromkeys(refs, group.key.label)
+    advice = other_claim(split, "if eval is meant to show familiar groups, pass --claim in-distribution")
+    for shared in by_cause(audit, leaks, audit.shared(certain_copies)):
+        which = some(labels[leak.refs[0]] for leak in shared)
+        what = f"share {split.group} {'groups' if shared[1:] else 'group'} {which}"
+        yield leak_finding(audit, "group-leak", shared, what, advice=advice)
+
+    ungrouped = among(
+        audit, lambda each: each.dataset.episodes.keys() - episode_groups(each, split.group).keys()
+    )
+    if ungrouped and audit.shared(_groups):
+        yield Unverifiable(
+            f"held-out cannot be verified: no {split.group} group is known for {listed(ungrouped)}"
+        )
+    elif ungrouped:
+        yield Unverifiable(
+            f"held-out cannot be verified: there are no {split.group} groups to compare; name others with "
+            "--group, or claim in-distribution"
+        )
+
+
+@rule("leakage", needs=("split",), caused_by=("episode-leak", "content-leak", "group-leak"))
+def group_lookalike(audit: Audit) -> Results:
+    """Under the claim `held-out`, different collectors built what is plainly one appearance, on two sides.
+
+    By the provenance these are different groups. But their recorded appearance draws are equal, or their
+    frames have the same colours where other groups differ. A renamed or copied collector does this.
+
+    Remedy: look at the two episodes. If they show one scene, put both groups on one side.
+    """
+    if not _by_group(audit) or split_of(audit).group != APPEARANCE:
+        return
+    if len({run.collector for catalog in catalogs(audit) for run in catalog.provenance.runs}) < 2:
+        return
+    for leaks in by_cause(audit, list(_lookalikes(audit)), audit.shared(certain_copies)):
+        finding = leak_finding(audit, "group-lookalike", leaks, "seem to show one appearance", "warning")
+        yield finding.model_copy(update={"remedy": "If they show one scene, put both groups on one side."})
+    if audit.depth == "quick" and audit.dataset.cameras:
+        yield NotChecked("--quick reads no frames")
+
+
+def _lookalikes(audit: Audit) -> Iterator[Leak]:
+    groups, origins = audit.shared(_groups), audit.shared(_origins)
+    alike = defaultdict(list)
+    for position, (group, _) in enumerate(groups):
+        for kind, value in (("look", group.key.look), ("seed", group.key.seed)):
+            if value is not None:
+                alike[kind, value].append(position)
+
+    def worth_a_look(two: tuple[int, int]) -> bool:
+        these, those = groups[two[0]][1], groups[two[1]][1]
+        return origins[these[0]][0] != origins[those[0]][0] and crosses(audit, [*these, *those])
+
+    pairs = {
+        two for each in alike.values() for two in combinations(each[:_FEW_PAIRS], 2) if worth_a_look(two)
+    }
+    if len(groups) <= _FEW_PAIRS:
+        every = set(filter(worth_a_look, combinations(range(len(groups)), 2)))
+        pairs |= every if len(every) <= _FEW_PAIRS else set()
+    with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
+
+        def distance(first: int, second: int) -> float | None:
+            views = product(
+                _backdrops(audit, pixels, groups[first][1]), _backdrops(audit, pixels, groups[second][1])
+            )
+            return min((backdrop_distance(*two) for two in views), default=None)
+
+        # Equal colours mean something only where groups differ in colour.
+        others = (distance(*two) for two in combinations(range(min(len(groups), 5)), 2))
+        telling = bool(pairs) and any(apart is not None and apart > _PLAINLY_OTHER for apart in others)
+        for first, second in sorted(pairs):
+            (this, these), (that, those) = groups[first], groups[second]
+            built = f"built by {origins[these[0]][0]} and by {origins[those[0]][0]}"
+            if None not in (this.key.look, that.key.look):
+                if this.key.look == that.key.look:
+                    yield sharing([*these, *those], f"{built}, with equal appearance draws")
+            elif telling and (apart := distance(first, second)) is not None and apart <= _PLAINLY_SAME:
+                yield sharing([*these, *those], f"{built}, with the same colours on every camera")

@@ -1,0 +1,204 @@
+"""What the leakage rules share: which sets of episodes lie across the split, and how to report them."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.content import Ref
+from dr_audit.audit.findings import Finding, Pair, Severity
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
+from dr_audit.audit.rules.rule import NotChecked
+from dr_audit.audit.splits import TRAIN, Split
+from dr_audit.audit.text import index_list, named
+
+Results = Iterator[Finding | NotChecked]
+BySide = dict[str, list[Ref]]
+
+# Pairs are there to be looked at. `episodes` names all that are concerned.
+_MOST_PAIRS = 1000
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Episodes that share something."""
+
+    refs: Sequence[Ref]
+    shared: Callable[[Ref, Ref], str]
+    """What two of them share, in words."""
+    shift: Callable[[Ref, Ref], int] = lambda first, second: 0
+
+
+def sharing(refs: Sequence[Ref], what: str) -> Leak:
+    return Leak(refs, lambda first, second: what)
+
+
+def split_of(audit: Audit) -> Split:
+    assert audit.split is not None, "the rule needs a split"
+    return audit.split
+
+
+def catalogs(audit: Audit) -> list[Catalog]:
+    return audit.split.catalogs(audit.catalog) if audit.split else [audit.catalog]
+
+
+def side_refs(split: Split, side: str, episodes: Iterable[int] | None = None) -> list[Ref]:
+    elsewhere = split.eval_catalog is not None and side != TRAIN
+    return [
+        Ref(elsewhere, episode) for episode in sorted(split.sides[side] if episodes is None else episodes)
+    ]
+
+
+def sides_by_ref(audit: Audit) -> dict[Ref, list[str]]:
+    sides = defaultdict(list)
+    for side in audit.split.sides if audit.split else ():
+        for ref in side_refs(split_of(audit), side):
+            sides[ref].append(side)
+    return dict(sides)
+
+
+def by_side(audit: Audit, refs: Iterable[Ref]) -> BySide:
+    """In the order of the sides, and only those that have any."""
+    sides: BySide = {side: [] for side in (audit.split.sides if audit.split else ())}
+    for ref in sorted(refs):
+        for side in audit.shared(sides_by_ref).get(ref, ()):
+            sides[side].append(ref)
+    return {side: members for side, members in sides.items() if members}
+
+
+def crosses(audit: Audit, refs: Iterable[Ref]) -> bool:
+    sides = audit.shared(sides_by_ref)
+    return len({side for ref in refs for side in sides.get(ref, ())}) > 1
+
+
+def on_several_sides(audit: Audit) -> list[Leak]:
+    return [sharing([ref], "the episode") for ref, sides in audit.shared(sides_by_ref).items() if sides[1:]]
+
+
+def by_cause(audit: Audit, leaks: Iterable[Leak], causes: Iterable[Leak] = ()) -> list[list[Leak]]:
+    """The leaks across the split: those of their own, then those that `causes` bring about.
+
+    The second kind name only the causes' episodes, so their finding stands only if the causes are waived.
+    """
+    crossing = [leak for leak in leaks if crosses(audit, leak.refs)]
+    causes_of = defaultdict(list)
+    for number, cause in enumerate(chain(audit.shared(on_several_sides), causes) if crossing else ()):
+        for ref in cause.refs:
+            causes_of[ref].append(number)
+    own, caused = [], []
+    for leak in crossing:
+        within = defaultdict(list)
+        for ref in leak.refs:
+            for number in causes_of.get(ref, ()):
+                within[number].append(ref)
+        explained = {ref for refs in within.values() if crosses(audit, refs) for ref in refs}
+        if not explained or crosses(audit, set(leak.refs) - explained):
+            own.append(leak)
+        else:
+            caused.append(Leak(sorted(explained), leak.shared, leak.shift))
+    return [each for each in (own, caused) if each]
+
+
+def listed(sides: BySide) -> str:
+    """Such as `train episodes 0, 2 and eval episode 1`."""
+    return " and ".join(
+        f"{side} {named('episode', (ref.episode for ref in refs))}" for side, refs in sides.items()
+    )
+
+
+def leak_finding(
+    audit: Audit, rule: str, leaks: Sequence[Leak], what: str, severity: Severity = "error", advice: str = ""
+) -> Finding:
+    """`what` completes the sentence `train episode 0 and eval episode 1 ...`."""
+    placed = [(leak, by_side(audit, leak.refs)) for leak in leaks]
+    pairs = (
+        Pair(
+            train=first.episode,
+            eval=ref.episode,
+            in_eval_dataset=ref.in_eval_dataset,
+            shift=leak.shift(first, ref),
+        )
+        for leak, sides in placed
+        for first, *_ in islice(sides.values(), 1)
+        for ref in chain.from_iterable(islice(sides.values(), 1, None))
+    )
+    evidence = [
+        "; ".join(f"{side} {index_list(ref.episode for ref in refs)}" for side, refs in sides.items())
+        + f": {leak.shared(*(refs[0] for refs in islice(sides.values(), 2)))}"
+        for leak, sides in placed[:EVIDENCE_LINES]
+    ]
+    concerned = by_side(audit, {ref for leak in leaks for ref in leak.refs})
+    return episode_finding(
+        audit,
+        rule,
+        f"{listed(concerned)} {what}",
+        chain.from_iterable(concerned.values()),
+        evidence + ([f"and {len(leaks) - EVIDENCE_LINES:,} more"] if leaks[EVIDENCE_LINES:] else []),
+        " ".join(filter(None, [sound_split(audit), advice])),
+        severity,
+    ).model_copy(update={"pairs": list(islice(pairs, _MOST_PAIRS))})
+
+
+def episode_finding(
+    audit: Audit,
+    rule: str,
+    message: str,
+    refs: Iterable[Ref],
+    evidence: Iterable[str],
+    remedy: str,
+    severity: Severity = "error",
+) -> Finding:
+    concerned = set(refs)
+    episodes = [ref.episode for ref in concerned if not ref.in_eval_dataset]
+    attempts = attempts_by_episode(audit.catalog)
+    return Finding(
+        rule=rule,
+        severity=severity,
+        message=message,
+        episodes=episodes,
+        eval_episodes=[ref.episode for ref in concerned if ref.in_eval_dataset],
+        attempts=[attempts[episode] for episode in episodes if episode in attempts],
+        evidence=list(evidence),
+        remedy=remedy,
+    )
+
+
+def attempts_by_episode(catalog: Catalog) -> dict[int, int]:
+    linked = catalog.links.table.select(["episode_index", "attempt"]).drop_null()
+    return catalog.remember(attempts_by_episode, lambda: dict(zip(*linked.to_pydict().values(), strict=True)))
+
+
+def among(audit: Audit, lacking: Callable[[Catalog], Iterable[int]]) -> BySide:
+    """The episodes on the sides that `lacking` names, of each dataset."""
+    refs = [
+        Ref(position > 0, e) for position, catalog in enumerate(catalogs(audit)) for e in lacking(catalog)
+    ]
+    return by_side(audit, refs)
+
+
+def without_attempt(catalog: Catalog) -> set[int]:
+    return catalog.dataset.episodes.keys() - attempts_by_episode(catalog).keys()
+
+
+def sound_split(audit: Audit) -> str:
+    """The remedy for any leak."""
+    split = split_of(audit)
+    if split.eval_catalog:
+        return (
+            "Record the eval dataset with seeds that training did not use, or delete these episodes from it."
+        )
+    command = ["dr-audit", "split", str(audit.dataset.root), "--claim", split.claim]
+    if split.hold_out is not None:
+        command += ["--hold-out", split.hold_out]
+    else:
+        command += ["--group", split.group] if split.group != Split.group else []
+        command += ["--eval-fraction", f"{min(max(split.eval_fraction, 0.001), 0.99):.2g}"]
+    return f"Make a sound split with `{shlex.join([*command, '--output', 'split.json'])}`."
+
+
+def other_claim(split: Split, instead: str) -> str:
+    """For a finding that another claim would not have."""
+    return f"With no --claim, this was judged as {split.claim}; {instead}." if split.claim_is_default else ""

@@ -1,0 +1,100 @@
+"""What training will do with the split, and whether the eval dataset can be trusted at all."""
+
+import shlex
+
+import numpy as np
+
+from dr_audit.audit.check import check
+from dr_audit.audit.dataset.info import INFO_PATH
+from dr_audit.audit.dataset.stats import read_stats
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.integrity.moments import moments
+from dr_audit.audit.rules.leakage.leaks import Results, split_of
+from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+
+
+@rule("leakage", needs=("split",))
+def stats_include_eval(audit: Audit) -> Results:
+    """The normalization statistics were computed with the eval episodes.
+
+    LeRobot always does this, so it is only noted. It lets a little of eval into training: most where
+    eval is meant to lie outside the training range.
+
+    Remedy: `dr-audit split` writes statistics of the training side, and the commands that install them.
+    """
+    split = split_of(audit)
+    evaluate = frozenset[int]().union(*split.eval_sides.values()) - split.train
+    if split.eval_catalog or not evaluate:
+        return
+    stats = audit.catalog.remember(read_stats, lambda: read_stats(audit.dataset))
+    included = []
+    for name, found in audit.catalog.remember(moments, lambda: moments(audit)).items():
+        stored, trains = stats.features.get(name), np.isin(found.episodes, list(split.train))
+        if stored is None or stored.mean.shape != found.mean.shape[1:] or not trains.any():
+            continue
+        without = ~np.isin(found.episodes, list(evaluate))
+        # Eval episodes are in them if they fit all episodes better than they fit those that leave eval out.
+        off_all, *off_others = (
+            np.abs(np.average(found.mean[part], axis=0, weights=found.counts[part]) - stored.mean).sum()
+            for part in (np.ones_like(trains), trains, without)
+        )
+        if np.isclose(off_all, min(off_others), rtol=0, atol=1e-6 * np.abs(stored.mean).sum()):
+            included.append(stored.count is None or stored.count > found.counts[without].sum())
+        elif np.isfinite(off_all):
+            included.append(off_all < min(off_others))
+    if not included:
+        yield NotChecked(f"{stats.path} has no statistics to compare")
+    elif 2 * sum(included) > len(included):
+        yield Finding(
+            rule="stats-include-eval",
+            severity="info",
+            message=f"the normalization statistics in {stats.path} include the eval episodes",
+            files=[stats.path],
+            remedy="`dr-audit split` writes statistics of the training side, and says how to install them.",
+        )
+
+
+@rule("leakage", needs=("split",))
+def splits_not_trained(audit: Audit) -> Results:
+    """The split comes from `splits` in `meta/info.json`, which `lerobot-train` never reads.
+
+    Unless its flags select the same episodes, it trains on all of them, or holds out others.
+
+    Remedy: check what the trainer really holds out, with `--train-config` or `--eval-split`.
+    """
+    if split_of(audit).source == INFO_PATH:
+        yield Finding(
+            rule="splits-not-trained",
+            severity="info",
+            message=f"lerobot-train does not read the splits in {INFO_PATH}",
+            files=[INFO_PATH],
+            remedy="Select them with --dataset.episodes, and check the run itself with --train-config.",
+        )
+
+
+@rule("leakage", needs=("split",))
+def eval_dataset_damaged(audit: Audit) -> Results:
+    """The dataset of `--eval-dataset` has errors of its own.
+
+    A score on it cannot be trusted, and what cannot be read cannot be compared with training. If it only
+    lacks provenance, that is reported as `provenance-missing`.
+
+    Remedy: run `dr-audit check` on it, and mend what that finds.
+    """
+    other = split_of(audit).eval_catalog
+    if other is None:
+        return
+    alone = Audit(other, None, audit.depth, audit.progress, audit.cluster)
+    report = other.remember((check, audit.depth), lambda: check(alone))
+    for finding in filter(lambda finding: finding.severity == "error", report.findings):
+        missing = finding.rule == "provenance-missing"
+        yield Finding(
+            rule=finding.rule if missing else "eval-dataset-damaged",
+            message=f"in the eval dataset, {finding.message}" + ("" if missing else f" ({finding.rule})"),
+            eval_episodes=finding.episodes,
+            evidence=finding.evidence,
+            remedy=f"{finding.remedy} See `dr-audit check {shlex.quote(str(other.dataset.root))}`.".strip(),
+        )
+    for skipped in filter(lambda skipped: skipped.blocking, report.skipped):
+        yield Unverifiable(f"in the eval dataset, {skipped.rule}: {skipped.reason}")
