@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from dr_audit.audit.dataset.files import fault_findings, file_fault
 from dr_audit.audit.dataset.info import INFO_PATH
@@ -18,7 +19,7 @@ def table_findings(dataset: Dataset) -> list[Finding]:
     faults = dict(dataset.rows.faults)
     for episode in dataset.episodes.values():
         path = episode.declared_file
-        if episode.rows or path in faults:
+        if episode.rows or path in faults or episode.declared_length == 0:
             continue
         if path and (fault := file_fault(dataset.root, path)):
             faults[path] = fault
@@ -29,6 +30,10 @@ def table_findings(dataset: Dataset) -> list[Finding]:
         + [(fault, pointing_at[path]) for path, fault in faults.items()]
     )
     findings += _disagreements(dataset, [] if faults else rowless)
+    findings += _empty_episodes(dataset)
+    findings += _stray_rows(dataset)
+    if not faults and not dataset.listing.faults:
+        findings += _numbering(dataset)
     return findings or list(_wrong_totals(dataset))
 
 
@@ -69,18 +74,72 @@ def _disagreements(dataset: Dataset, rowless: list[int]) -> Iterator[Finding]:
         )
 
 
+def _empty_episodes(dataset: Dataset) -> Iterator[Finding]:
+    if empty := [e.index for e in dataset.episodes.values() if e.declared_length == 0 and not e.rows]:
+        yield Finding(
+            rule="episode-empty",
+            message=f"the metadata lists {named('episode', empty)} with no frames",
+            episodes=empty,
+            remedy="Delete these episodes.",
+        )
+
+
+def _stray_rows(dataset: Dataset) -> Iterator[Finding]:
+    strays = [
+        span
+        for episode in dataset.episodes.values()
+        for span in dataset.rows.spans.get(episode.index, ())
+        if span != episode.rows
+    ]
+    if strays:
+        episodes, files = [span.episode for span in strays], sorted({span.path for span in strays})
+        yield Finding(
+            rule="data-file-stray",
+            message=f"several data files have rows of {named('episode', episodes)}; LeRobot loads them all",
+            episodes=episodes,
+            files=files,
+            evidence=[f"{path} is not where the metadata places them" for path in files[:5]],
+            remedy="Move the leftover files out of data/.",
+        )
+
+
+def _numbering(dataset: Dataset) -> Iterator[Finding]:
+    if not dataset.episodes:
+        yield Finding(
+            rule="dataset-empty",
+            message="the dataset has no episodes",
+            remedy="Record some, or copy the dataset again in full.",
+        )
+    listed = [episode.index for episode in dataset.episodes.values() if episode.listed]
+    gaps = [range(a + 1, b) for a, b in pairwise([-1, *dataset.episodes]) if b > a + 1]
+    if displaced := [index for index in listed if gaps and index > gaps[0].start]:
+        skipped = ", ".join(f"{gap[0]}-{gap[-1]}" if gap[1:] else str(gap[0]) for gap in gaps[:5])
+        yield Finding(
+            rule="episode-gap",
+            message=f"the episode numbers skip {skipped}{' and more' if gaps[5:] else ''}, "
+            f"so LeRobot looks for {named('episode', displaced)} in the wrong place",
+            episodes=displaced,
+            remedy="Restore the missing episodes, or number the rest from 0 in the rows and the metadata.",
+        )
+
+
 def _wrong_totals(dataset: Dataset) -> Iterator[Finding]:
     totals = [
         ("total_episodes", dataset.info.total_episodes, len(dataset.episodes)),
         ("total_frames", dataset.info.total_frames, dataset.frame_count),
         ("total_tasks", dataset.info.total_tasks, len(dataset.listing.tasks)),
     ]
+    used = any(said not in (None, found) for _, said, found in totals)
+    if not dataset.info.is_v3 and dataset.video_episodes:
+        # LeRobot writes this one, and never reads it.
+        totals.append(("total_videos", dataset.info.total_videos, len(dataset.video_episodes)))
     wrong = [
         f"{name} is {said:,}, not {found:,}" for name, said, found in totals if said not in (None, found)
     ]
     if wrong:
         yield Finding(
             rule="totals-wrong",
+            severity="error" if used else "warning",
             message=f"{INFO_PATH} does not count what is there: {'; '.join(wrong)}",
             files=[INFO_PATH],
             remedy=f"If files are missing, restore them. Otherwise correct the totals in {INFO_PATH}.",

@@ -59,8 +59,8 @@ class Listing:
             )
             self.task_entries = self._read(["meta/tasks.parquet"], "task_index", _parquet)
         else:
-            self.entries = self._read(["meta/episodes.jsonl"], "episode_index", _json_lines)
-            self.task_entries = self._read(["meta/tasks.jsonl"], "task_index", _json_lines)
+            self.entries = self._read(["meta/episodes.jsonl"], "episode_index", json_lines)
+            self.task_entries = self._read(["meta/tasks.jsonl"], "task_index", json_lines)
         self.tasks: dict[int, str] = {
             entry["task_index"]: str(entry.get("task", entry.get("__index_level_0__", "")))
             for entry in self.task_entries
@@ -146,7 +146,7 @@ def _parquet(path: Path) -> list[Entry]:
     return entries
 
 
-def _json_lines(path: Path) -> list[Entry]:
+def json_lines(path: Path) -> list[Entry]:
     with path.open(encoding="utf-8-sig") as lines:
         return [json.loads(line) for line in lines if line.strip()]
 

@@ -107,6 +107,7 @@ class Info(BaseModel):
     total_episodes: int | None = None
     total_frames: int | None = None
     total_tasks: int | None = None
+    total_videos: int | None = None
     chunks_size: Annotated[int, Field(gt=0)] = 1000
     data_path: str | None = None
     video_path: str | None = None

@@ -58,7 +58,7 @@ def line_up(packets: Packets, stretch: Stretch, fps: float) -> tuple[NDArray[np.
     times = packets.times[packets.inside]
     file_end = float(packets.times.max(initial=-stretch.start - 1 / fps)) if packets.reaches_end else None
     if not len(times):
-        return np.full(stretch.length, -1), Timing(0, None, file_end, stretch.length, 0, np.inf)
+        return np.full(stretch.length, -1), Timing(0, None, file_end, stretch.length, 0, np.inf, np.inf)
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, asked)
     misses = np.abs(times[nearest] - asked)
     # Timestamps are stored as float32, which is coarser than the tolerance late in a long episode.
@@ -69,6 +69,7 @@ def line_up(packets: Packets, stretch: Stretch, fps: float) -> tuple[NDArray[np.
         file_end=file_end,
         missed=len(missed),
         first_missed=int(missed[0]) if len(missed) else None,
+        typical_miss=float(np.median(misses)),
         worst_miss=float(misses.max()),
     )
     return np.where(misses <= 0.5 / fps + TOLERANCE, packets.inside[nearest], -1), timing

@@ -86,15 +86,15 @@ def _episode_footage(dataset: Dataset) -> Footage:
             rows, window = episode.rows, episode.videos.get(camera.key)
             if rows is None:
                 continue
+            in_one_piece = rows.count == rows.stop - rows.start
             if window and window.path not in dataset.video_faults:
                 footage[camera.key, window.path].append(
                     Stretch(
                         episode.index, rows.count, window.start, window.end, timestamps.get(episode.index)
                     )
                 )
-            elif not camera.is_video and rows.count == rows.stop - rows.start:
-                if camera.key in schemas[rows.path].names:
-                    footage[camera.key, rows.path].append(Stretch(episode.index, rows.count, rows.start))
+            elif not camera.is_video and in_one_piece and camera.key in schemas[rows.path].names:
+                footage[camera.key, rows.path].append(Stretch(episode.index, rows.count, rows.start))
     return footage
 
 

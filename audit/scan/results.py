@@ -55,6 +55,7 @@ class Timing:
     missed: int
     """How many rows have no frame within the tolerance."""
     first_missed: int | None
+    typical_miss: float
     worst_miss: float
 
 

@@ -12,12 +12,13 @@ from PIL import Image
 
 from dr_audit.audit.frames import Picture
 from dr_audit.audit.scan.results import Pixels, StretchScan, sample_frames
+from dr_audit.audit.scan.sameness import cells, codec_noise
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
-# Averaged down to this many cells a side, codec noise is gone and a gripper's movement is not.
+# Frames are measured at this many cells a side, and thumbnails kept at half as many.
 _SIDE = 32
-# The most that a cell differs between two lossy encodings of one picture, in levels of 255.
-CODEC_NOISE = 6
+# The most that the cells of a blank frame differ, in levels of 255.
+_BLANK = 4
 _BATCH = 128
 # From version 18, PyAV starts a thread a core for each scaler. Our tasks already fill the cores.
 _ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 18 else {}
@@ -48,8 +49,8 @@ class Watcher:
         self._rows: list[int] = []
         self._steps: list[NDArray[np.float32]] = []
         self._waiting: list[Pixels] = []
-        self._previous: NDArray[np.int16] | None = None
-        self._still: NDArray[np.int16] | None = None
+        self._previous: Pixels | None = None
+        self._still: NDArray[np.float32] | None = None
 
     def add_frame(self, row: int, frame: VideoFrame, scaler: Scaler) -> None:
         self.scan.sizes.add((frame.width, frame.height))
@@ -69,11 +70,12 @@ class Watcher:
         self._measure_waiting()
         scan = self.scan
         if self._rows:
-            scan.decoded, scan.steps = np.array(self._rows, np.int32), np.concatenate(self._steps)
+            scan.decoded, scan.steps = (
+                np.array(self._rows, np.int32),
+                np.concatenate(self._steps, dtype=np.float32),
+            )
         if self._thumbnails.keys() == set(self._samples):
-            cells = np.stack([self._thumbnails[row] for row in self._samples]).astype(np.uint16)
-            cells = cells[:, ::2] + cells[:, 1::2]
-            scan.thumbnails = ((cells[:, :, ::2] + cells[:, :, 1::2] + 2) // 4).astype(np.uint8)
+            scan.thumbnails = _halved(np.stack([self._thumbnails[row] for row in self._samples]))
             scan.signature = b"".join(self._signatures[row] for row in self._signed)
         return scan
 
@@ -90,26 +92,33 @@ class Watcher:
     def _measure_waiting(self) -> None:
         if not self._waiting:
             return
-        first = len(self._rows) - len(self._waiting)
-        frames = np.stack(self._waiting).reshape(len(self._waiting), -1).astype(np.int16)
+        rows = self._rows[-len(self._waiting) :]
+        rows_before = [rows[0], *self._rows[-len(rows) - 1 :]][-len(rows) - 1 : -1]
+        # With the frame before them, which for the very first is itself.
+        frames = np.stack([self._waiting[0] if self._previous is None else self._previous, *self._waiting])
+        self._previous = self._waiting[-1]
         self._waiting.clear()
-        before = np.vstack([frames[0] if self._previous is None else self._previous, frames[:-1]])
-        self._previous = frames[-1]
-        changes = np.abs(frames - before)
-        self._steps.append(changes.mean(axis=1, dtype=np.float32))
-        flat = np.abs(frames - np.tile(frames[:, :3], _SIDE**2)).max(axis=1) <= CODEC_NOISE // 2
-        self.scan.blank += [self._rows[first + at] for at in np.flatnonzero(flat)]
-        for at in np.flatnonzero(changes.max(axis=1) <= CODEC_NOISE):
-            if first + at:
-                self._extend_still(self._rows[first + at - 1], self._rows[first + at], before[at], frames[at])
+        flat = frames.reshape(len(frames), -1).astype(np.int16)
+        self._steps.append(
+            np.abs(np.diff(flat, axis=0)).sum(axis=1, dtype=np.int32) / np.float32(flat.shape[1])
+        )
+        pictures, noise = cells(_halved(frames)), codec_noise(self.scan.sizes)
+        for at in np.flatnonzero(np.ptp(pictures[1:, ::4], axis=1) <= _BLANK):
+            if np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:
+                self.scan.blank.append(rows[at])
+        for at in np.flatnonzero(np.abs(np.diff(pictures, axis=0)).max(axis=1) <= noise):
+            if rows_before[at] == rows[at]:
+                continue
+            # Slow movement makes small steps too, so a run is held against the picture that began it.
+            stills = self.scan.stills
+            if self._still is None or stills[-1][1] != rows_before[at]:
+                stills.append((rows_before[at], rows[at]))
+                self._still = pictures[at]
+            elif np.abs(pictures[at + 1] - self._still).max() <= noise:
+                stills[-1] = (stills[-1][0], rows[at])
 
-    def _extend_still(
-        self, earlier: int, row: int, earlier_frame: NDArray[np.int16], frame: NDArray[np.int16]
-    ) -> None:
-        """Slow movement makes small steps too, so a run is held against the picture that began it."""
-        stills = self.scan.stills
-        if self._still is None or stills[-1][1] != earlier:
-            stills.append((earlier, row))
-            self._still = earlier_frame
-        elif np.abs(frame - self._still).max() <= CODEC_NOISE:
-            stills[-1] = (stills[-1][0], row)
+
+def _halved(frames: Pixels) -> Pixels:
+    sums = frames[:, ::2].astype(np.uint16) + frames[:, 1::2]
+    pairs = sums.reshape(*sums.shape[:2], -1, 2, 3)
+    return np.asarray((pairs[..., 0, :] + pairs[..., 1, :] + 2) >> 2, np.uint8)

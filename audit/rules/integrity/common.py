@@ -1,0 +1,79 @@
+"""What the integrity rules share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dr_audit.audit.dataset import Dataset, RowBatch
+from dr_audit.audit.dataset.damage import table_findings
+from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.reading import all_found
+from dr_audit.audit.rules.rule import NotChecked
+from dr_audit.audit.text import named
+
+Results = Iterator[Finding | NotChecked]
+# What is wrong with each episode, as a line of evidence.
+Notes = dict[int, str]
+
+EVIDENCE_LINES = 5
+RESTORE = "Restore the dataset from a good copy, or delete these episodes."
+STATE, ACTION = "observation.state", "action"
+
+
+def about(
+    rule: str,
+    notes: Mapping[int, str],
+    message: str,
+    remedy: str = RESTORE,
+    severity: Severity = "error",
+    files: Iterable[str] = (),
+) -> Iterator[Finding]:
+    """One finding for all the episodes noted, if any. `{episodes}` in the message names them."""
+    if notes:
+        yield Finding(
+            rule=rule,
+            severity=severity,
+            message=message.replace("{episodes}", named("episode", notes)),
+            episodes=list(notes),
+            files=sorted(set(files)),
+            evidence=[f"episode {index}: {note}" for index, note in islice(notes.items(), EVIDENCE_LINES)],
+            remedy=remedy,
+        )
+
+
+def first_hits(batch: RowBatch, hits: NDArray[np.bool_]) -> Iterator[tuple[int, int, int]]:
+    """For each episode with a row in `hits`: its index, the first such frame, and that row of the batch."""
+    rows = np.flatnonzero(hits)
+    places, first = np.unique(np.searchsorted(batch.offsets, rows, side="right") - 1, return_index=True)
+    for place, row in zip(places.tolist(), rows[first].tolist(), strict=True):
+        yield batch.episodes[place], row - int(batch.offsets[place]), row
+
+
+def state_column(dataset: Dataset) -> str | None:
+    """The vector that tells whether the robot moves."""
+    features = dataset.info.features
+    vectors = [name for name in dataset.value_columns if name in features and "float" in features[name].dtype]
+    states = [name for name in vectors if name.startswith("observation") and "state" in name]
+    return STATE if STATE in vectors else next(iter(states), None)
+
+
+def shows_movement(pace: NDArray[Any], spread: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which elements of the state are neither noise nor all but constant, by mean step and std."""
+    return np.asarray((pace > 0) & (pace < 0.7 * spread) & (spread > min(1e-3, spread.max() / 100)))
+
+
+def incomplete(audit: Audit) -> NotChecked | None:
+    """Set while rows or episodes are absent. Whatever counts across episodes would only echo that."""
+    return audit.shared(_incomplete)
+
+
+def _incomplete(audit: Audit) -> NotChecked | None:
+    audit.shared(all_found)  # damage inside a file shows only once its rows have been read
+    if audit.catalog.provenance.is_recording:
+        return NotChecked("the dataset is being recorded")
+    damage = [f for f in table_findings(audit.dataset) if f.severity == "error" and f.rule != "totals-wrong"]
+    return NotChecked("the episodes and their rows are not all in place") if damage else None

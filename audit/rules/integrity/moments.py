@@ -1,0 +1,65 @@
+"""Each episode's range, mean and spread in every numeric feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS
+
+Floats = NDArray[np.float64]
+
+# A wider feature is a picture or a point cloud, and four numbers an episode for each element add up.
+WIDEST = 512
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A row for each episode, and a column for each element of the feature."""
+
+    episodes: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    low: Floats
+    high: Floats
+    mean: Floats
+    variance: Floats
+
+    def pooled(self) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation over all frames."""
+        mean = np.average(self.mean, axis=0, weights=self.counts)
+        variance = np.average(self.variance + (self.mean - mean) ** 2, axis=0, weights=self.counts)
+        return mean, np.sqrt(variance)
+
+
+def moments(audit: Audit) -> dict[str, Moments]:
+    """For each feature that has one width in every readable episode."""
+    return audit.shared(_all_moments)
+
+
+@row_measure
+def _moments(audit: Audit, batch: RowBatch) -> dict[str, Moments]:
+    found = {}
+    starts, counts = batch.offsets[:-1], np.diff(batch.offsets)
+    for name, matrix in batch.values.items():
+        if name not in INDEX_COLUMNS and matrix.shape[1] <= WIDEST:
+            # NumPy reduces several times faster along rows that lie together in memory.
+            series = np.array(matrix.T, np.float64, order="C")
+            with np.errstate(all="ignore"):
+                low, high = np.minimum.reduceat(series, starts, 1), np.maximum.reduceat(series, starts, 1)
+                mean = np.add.reduceat(series, starts, 1) / counts
+                variance = np.add.reduceat(np.square(series, out=series), starts, 1) / counts - mean**2
+            found[name] = Moments(np.array(batch.episodes), counts, low.T, high.T, mean.T, variance.T.clip(0))
+    return found
+
+
+def _all_moments(audit: Audit) -> dict[str, Moments]:
+    batches = audit.measured(_moments)
+    merged = {}
+    for name in batches[0] if batches else ():
+        parts = [batch[name] for batch in batches if name in batch]
+        if len(parts) == len(batches) and len({part.mean.shape[1] for part in parts}) == 1:
+            columns = zip(*(vars(part).values() for part in parts), strict=True)
+            merged[name] = Moments(*map(np.concatenate, columns))
+    return merged

@@ -1,0 +1,165 @@
+"""The stored normalization statistics, against the values that they should describe."""
+
+import math
+
+import numpy as np
+
+from dr_audit.audit.dataset.stats import FeatureStats, Stats, read_stats
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.integrity.common import EVIDENCE_LINES, Results, incomplete
+from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
+from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS
+
+# An error of this share of a feature's spread changes what a policy sees.
+_TOLERANCE = 0.1
+_RECOMPUTE = "Compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`."
+_CAUSES = ("file-unfinished", "dataset-empty", "non-finite", "column-shape", "column-undeclared")
+
+
+def _stored(audit: Audit) -> Stats:
+    return read_stats(audit.dataset)
+
+
+def _vectors(audit: Audit) -> dict[str, int]:
+    """The width of each feature whose statistics can be compared. LeRobot leaves index statistics stale."""
+    return {
+        name: math.prod(feature.shape)
+        for name, feature in audit.dataset.info.features.items()
+        if name not in INDEX_COLUMNS and len(feature.shape) <= 1 and name in audit.dataset.value_columns
+        if feature.dtype.startswith(("float", "int", "uint"))
+    }
+
+
+def _normalized(name: str) -> bool:
+    return name.startswith(("observation", "action"))
+
+
+@rule("integrity", caused_by=("dataset-empty",))
+def stats_missing(audit: Audit) -> Results:
+    """The normalization statistics are absent or unreadable, or lack an observation or an action.
+
+    A policy then fails to build, or trains on values that were never normalized.
+
+    Remedy: restore the file, or compute the statistics again.
+    """
+    stats = audit.shared(_stored)
+    if audit.catalog.provenance.is_recording:
+        yield NotChecked("the dataset is being recorded")
+    elif stats.fault:
+        remedy = stats.fault.remedy if stats.fault.kind == "file-lfs-pointer" else _RECOMPUTE
+        yield Finding(rule="stats-missing", message=str(stats.fault), files=[stats.path], remedy=remedy)
+    elif absent := [
+        n for n in _vectors(audit) if _normalized(n) and n not in stats.features | stats.malformed
+    ]:
+        message = f"{stats.path} has no statistics for {', '.join(absent)}"
+        yield Finding(rule="stats-missing", message=message, files=[stats.path], remedy=_RECOMPUTE)
+
+
+@rule("integrity", caused_by=_CAUSES)
+def stats_invalid(audit: Audit) -> Results:
+    """A feature's statistics are not finite, have the wrong length, or contradict themselves.
+
+    Normalizing with them fails, or turns every value into NaN.
+
+    Remedy: compute the statistics again.
+    """
+    stats, features = audit.shared(_stored), audit.dataset.info.features
+    wrong = {n: why for n, why in stats.malformed.items() if n in features and n not in INDEX_COLUMNS}
+    for name, width in _vectors(audit).items():
+        if name in stats.features and (found := stats.features[name].mean.size) != width:
+            wrong[name] = f"it has {found} elements, not {width}"
+    if wrong:
+        yield _finding("stats-invalid", f"{stats.path} cannot be used for", wrong, stats)
+
+
+@rule("integrity", caused_by=(*_CAUSES, "rows-repeated", "provenance-mismatch", "episode-length"))
+def stats_mismatch(audit: Audit) -> Results:
+    """The stored mean, standard deviation, minimum or maximum does not describe the data.
+
+    The values were changed, or the statistics are another dataset's, so a policy sees inputs on the wrong
+    scale. Statistics of some of the episodes, such as the training side, are accepted. Quantiles, index
+    columns and cameras are not compared: LeRobot only estimates them.
+
+    Remedy: compute the statistics again.
+    """
+    stats = audit.shared(_stored)
+    if reason := (NotChecked("the statistics cannot be read") if stats.fault else incomplete(audit)):
+        yield reason
+        return
+    wrong, unjudged = {}, []
+    for name, width in _vectors(audit).items():
+        stored, found = stats.features.get(name), moments(audit).get(name)
+        if stored is None or stored.mean.size != width or not audit.dataset.episodes:
+            continue
+        if found is None or found.mean.shape[1] != width or not np.isfinite(found.variance).all():
+            unjudged.append(name)
+        elif (why := _against_all(stored, found)) and not _fits_a_part(stored, found):
+            wrong[name] = why
+    if wrong:
+        yield _finding("stats-mismatch", f"{stats.path} does not describe", wrong, stats)
+    if unjudged:
+        yield NotChecked(f"{', '.join(unjudged)}: damaged, or wider than {WIDEST} values")
+
+
+def _finding(name: str, message: str, reasons: dict[str, str], stats: Stats) -> Finding:
+    return Finding(
+        rule=name,
+        message=f"{message} {', '.join(reasons)}",
+        files=[stats.path],
+        evidence=[f"{feature}: {why}" for feature, why in reasons.items()][:EVIDENCE_LINES],
+        remedy=_RECOMPUTE,
+    )
+
+
+def _slack(found: Moments) -> dict[str, np.ndarray]:
+    mean, std = found.pooled()
+    # LeRobot sums in float32, and subtracts two such sums for the variance.
+    rounding = 1e-4 * np.abs(mean) + 1e-6
+    ends = _TOLERANCE * (found.high.max(axis=0) - found.low.min(axis=0)) + rounding
+    return {
+        "mean": _TOLERANCE * std + rounding,
+        "std": _TOLERANCE * std + 50 * rounding,
+        "min": ends,
+        "max": ends,
+    }
+
+
+def _against_all(stored: FeatureStats, found: Moments) -> str | None:
+    """The worst disagreement with all the episodes, if there is one."""
+    mean, std = found.pooled()
+    pairs = {
+        "mean": (stored.mean, mean),
+        "std": (stored.std, std),
+        "min": (stored.low, found.low.min(axis=0)),
+        "max": (stored.high, found.high.max(axis=0)),
+    }
+    slack = _slack(found)
+    excess = {name: np.abs(said - true) / slack[name] for name, (said, true) in pairs.items()}
+    name = max(excess, key=lambda name: excess[name].max())
+    element = int(excess[name].argmax())
+    said, true = (values[element] for values in pairs[name])
+    return f"{name}[{element}] is stored as {said:.4g}, but is {true:.4g}" if excess[name].max() > 1 else None
+
+
+def _fits_a_part(stored: FeatureStats, found: Moments) -> bool:
+    """Whether some of the episodes could have these statistics. Their extremes must be real values."""
+    if stored.count is not None and stored.count >= found.counts.sum():
+        return False
+    rounding = 1e-5 * np.maximum(np.abs(stored.low), np.abs(stored.high)) + 1e-6
+    part = ((found.low >= stored.low - rounding) & (found.high <= stored.high + rounding)).all(axis=1)
+    if not part.any():
+        return False
+    slack = _slack(found)
+    means, spreads = found.mean[part], np.sqrt(found.variance[part] + (found.mean[part] - stored.mean) ** 2)
+    return bool(
+        (found.low[part].min(axis=0) <= stored.low + rounding).all()
+        and (found.high[part].max(axis=0) >= stored.high - rounding).all()
+        and (
+            np.abs(stored.mean.clip(means.min(axis=0), means.max(axis=0)) - stored.mean) <= slack["mean"]
+        ).all()
+        and (
+            np.abs(stored.std.clip(spreads.min(axis=0), spreads.max(axis=0)) - stored.std) <= slack["std"]
+        ).all()
+    )

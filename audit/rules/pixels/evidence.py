@@ -1,0 +1,137 @@
+"""The footage that pixel rules may judge, and their measures of difference."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dr_audit.audit.dataset import Camera
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.integrity.alignment import alignment
+from dr_audit.audit.rules.integrity.common import shows_movement, state_column
+from dr_audit.audit.rules.rule import NotChecked
+from dr_audit.audit.rules.scanned import scanned
+from dr_audit.audit.scan import StretchScan
+from dr_audit.audit.scan.results import Pixels
+from dr_audit.audit.text import named
+
+# Positions in `View.thumbnails`.
+FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
+_MOTION_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class View:
+    """One colour camera, in the episodes where its frames decode and line up with the rows."""
+
+    camera: Camera
+    scans: dict[int, StretchScan]
+    thumbnails: Pixels
+    """(episodes, 7, 16, 16, 3), in the order of `scans`."""
+
+    @cached_property
+    def episodes(self) -> list[int]:
+        return list(self.scans)
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        return {episode: place for place, episode in enumerate(self.scans)}
+
+    @cached_property
+    def looks(self) -> Pixels:
+        """Each episode's backdrop: its thumbnails' median, which leaves out what moves."""
+        return np.stack([np.sort(each[THIRD:], axis=0)[2] for each in self.thumbnails])
+
+    @cached_property
+    def backdrops(self) -> Pixels:
+        """Two views of it, for `look_distance`: that median, and the start, before anything is held."""
+        return np.stack([self.looks, self.thumbnails[:, THIRD]], axis=1)
+
+
+def views(audit: Audit) -> list[View]:
+    return audit.shared(_views)[0]
+
+
+def unseen(audit: Audit) -> list[NotChecked]:
+    """Yield this from every rule that looks at `views`."""
+    episodes = audit.shared(_views)[1]
+    reason = f"the frames of {named('episode', episodes)} are unreadable or misaligned"
+    return [NotChecked(reason)] if episodes else []
+
+
+def _views(audit: Audit) -> tuple[list[View], set[int]]:
+    found, left_out = [], set()
+    misaligned = alignment(audit).misaligned
+    for camera in audit.dataset.cameras:
+        scans = scanned(audit).cameras.get(camera.key, {})
+        if camera.is_depth or any(scan.is_depth for scan in scans.values()):
+            continue
+        sound = {
+            episode: (scan, scan.thumbnails)
+            for episode, scan in sorted(scans.items())
+            if scan.thumbnails is not None and not scan.broken and (camera.key, episode) not in misaligned
+        }
+        left_out |= audit.dataset.episodes.keys() - sound.keys()
+        if sound:
+            thumbnails = np.stack([each for _, each in sound.values()])
+            for (scan, _), shared in zip(sound.values(), thumbnails, strict=True):
+                scan.thumbnails = shared  # so that memory holds them once
+            found.append(View(camera, {episode: scan for episode, (scan, _) in sound.items()}, thumbnails))
+    return found, left_out
+
+
+def difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+    """The mean difference between thumbnails, in levels of 255. Leading axes broadcast."""
+    return np.asarray(np.abs(a.astype(np.int16) - b).mean(axis=(-3, -2, -1), dtype=np.float32))
+
+
+def look_distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.int16]:
+    """How far a fifth of the picture is off in colour. A nudged camera or a small object does not count."""
+    side = a.shape[-2]
+    inner = a[..., 1:-1, 1:-1, :].astype(np.int16)
+    nearest = None
+    for y, x in np.ndindex(3, 3):
+        red, green, blue = np.moveaxis(np.abs(inner - b[..., y : y + side - 2, x : x + side - 2, :]), -1, 0)
+        off = np.maximum(np.maximum(red, green), blue)
+        nearest = off if nearest is None else np.minimum(nearest, off)
+    cells = np.asarray(nearest).reshape(*np.shape(nearest)[:-2], -1)
+    return np.asarray(np.sort(cells)[..., cells.shape[-1] * 4 // 5].min(axis=-1))
+
+
+def spaced(items: list[int], most: int) -> list[int]:
+    """At most `most` of them, evenly spread."""
+    return items[:: -(-len(items) // most)] if items else []
+
+
+class Motion:
+    """How far the robot moves, in standard deviations of its state."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._dataset, self._column = audit.dataset, state_column(audit.dataset) or ""
+        sample = [state for _, state in self._read(spaced(list(audit.dataset.episodes), _MOTION_SAMPLE))]
+        sample = [state for state in sample if state.shape[1] == sample[0].shape[1] and len(state) > 1]
+        self._scale = np.empty(0)
+        if sample:
+            spread = np.concatenate(sample).std(axis=0)
+            pace = np.concatenate([np.abs(np.diff(state, axis=0)) for state in sample]).mean(axis=0)
+            self._scale = np.where(shows_movement(pace, spread), spread, 0)
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self._scale.any())
+
+    def states(self, episodes: Iterable[int]) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        """The elements that move, on one scale."""
+        moves = self._scale > 0
+        for episode, state in self._read(episodes) if self.is_known else ():
+            if state.shape[1] == len(moves):
+                yield episode, state[:, moves] / self._scale[moves]
+
+    def _read(self, episodes: Iterable[int]) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        for batch in self._dataset.batches([self._column], episodes) if self._column else ():
+            for episode, values in batch.each_episode():
+                if self._column in values and (np.abs(values[self._column]) < 1e30).all():
+                    yield episode, values[self._column].astype(np.float64)

@@ -1,0 +1,122 @@
+"""Cameras that stand still while the robot does not."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.integrity.common import Results, about
+from dr_audit.audit.rules.pixels.continuity import cuts
+from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.scan.sameness import cell_change, codec_noise
+
+# A robot that travels this far, in standard deviations, shows in any camera that sees it.
+_VISIBLE_TRAVEL = 0.25
+# A camera may run slower than the rows, and repeat frames for less than this.
+_SHORTEST_SECONDS = 0.4
+# How many other episodes are asked what the camera should have seen, and about how many stills at most.
+_WITNESSES, _HEARINGS = 3, 40
+
+
+@dataclass(frozen=True)
+class _Still:
+    """A run of equal frames during which the robot travels."""
+
+    episode: int
+    first: int
+    last: int
+    poses: NDArray[np.float64]
+    """The state at its start, and where the robot is furthest from there."""
+    certain: bool
+    """It fills the episode, or ends with the picture leaping to catch up."""
+
+
+@rule("integrity", needs=("video",), caused_by=("frames-blank", "rollouts-joined"))
+def camera_frozen(audit: Audit) -> Results:
+    """A camera repeats one picture while the robot moves.
+
+    The policy learns that its actions change nothing. A still scene at the start or end is normal. So is
+    a movement that this camera does not see in other episodes either, such as a lift seen from the wrist.
+    Only `--deep` finds every short freeze.
+
+    Remedy: render, or read, a new frame at every step, and delete the episode.
+    """
+    cameras = views(audit)
+    if cameras and not audit.shared(Motion).is_known:
+        yield NotChecked("no state column shows when the robot moves")
+        return
+    notes = {
+        still.episode: f"{view.camera.name} is the same from frame {still.first} to {still.last}"
+        for view, stills in zip(cameras, _stills(audit, cameras), strict=True)
+        for still in _freezes(audit, view, stills)
+    }
+    message = "a camera freezes while the robot moves, in {episodes}"
+    remedy = "Render a new frame at every step and copy it before add_frame. Then delete these episodes."
+    yield from about("camera-frozen", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from unseen(audit)
+
+
+def _stills(audit: Audit, cameras: list[View]) -> list[list[_Still]]:
+    shortest = max(_SHORTEST_SECONDS * audit.dataset.info.fps, 2)
+    runs = defaultdict(list)
+    for number, view in enumerate(cameras):
+        for episode, scan in view.scans.items():
+            for first, last in scan.stills:
+                if last - first >= shortest and first not in scan.blank:
+                    runs[episode].append((number, scan, first, last))
+    found: list[list[_Still]] = [[] for _ in cameras]
+    for episode, state in audit.shared(Motion).states(runs) if runs else ():
+        for number, scan, first, last in runs[episode]:
+            # Between two samples that look alike, the robot may have left and come back.
+            seen = state[scan.decoded[(scan.decoded >= first) & (scan.decoded <= last)]]
+            # By the typical element, since a gripper alone is easy for a camera to miss.
+            travel = np.median(np.abs(seen - seen[0]), axis=1)
+            if travel.max() > _VISIBLE_TRAVEL:
+                certain = (first <= 1 and last == len(state) - 1) or last + 1 in cuts(scan)
+                found[number].append(_Still(episode, first, last, seen[[0, travel.argmax()]], certain))
+    return found
+
+
+def _freezes(audit: Audit, view: View, stills: list[_Still]) -> Iterator[_Still]:
+    """Those in which the camera should have seen something, to judge by the same movement elsewhere."""
+    yield from (still for still in stills if still.certain)
+    if not (doubtful := [still for still in stills if not still.certain]):
+        return
+    suspects = {still.episode for still in stills}
+    witnesses = [episode for episode in view.episodes if episode not in suspects]
+    if len(witnesses) < min(_WITNESSES, len(view.episodes) / 4):
+        witnesses = view.episodes
+    states = dict(audit.shared(Motion).states(spaced(witnesses, _WITNESSES)))
+    with FrameSource(audit.dataset) as source:
+        verdicts = {
+            at: _should_show(audit, source, view, doubtful[at], states)
+            for at in spaced(list(range(len(doubtful))), _HEARINGS)
+        }
+    majority = sum(verdicts.values()) > len(verdicts) / 2
+    yield from (still for at, still in enumerate(doubtful) if verdicts.get(at, majority))
+
+
+def _should_show(
+    audit: Audit, source: FrameSource, view: View, still: _Still, states: dict[int, NDArray[np.float64]]
+) -> bool:
+    changes = []
+    for episode in states.keys() - {still.episode}:
+        footage = episode_footage(audit.dataset, episode)
+        frames = (int(np.abs(states[episode] - pose).sum(axis=1).argmin()) for pose in still.poses)
+        try:
+            before, after = (_small(source.picture(footage, view.camera.key, at).rgb) for at in frames)
+        except UnreadableError:
+            continue
+        changes.append(cell_change(before, after))
+    return bool(changes) and bool(np.median(changes) > 3 * codec_noise(view.scans[still.episode].sizes))
+
+
+def _small(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.asarray(Image.fromarray(rgb).resize((16, 16), Image.Resampling.BOX))

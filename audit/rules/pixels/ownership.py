@@ -1,0 +1,126 @@
+"""Whether frames belong to the episode and the camera that they are stored under."""
+
+from collections.abc import Iterator
+from itertools import combinations, permutations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.integrity.common import Notes, Results, about
+from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.scan import StretchScan
+from dr_audit.audit.scan.results import sample_frames
+from dr_audit.audit.scan.sameness import cell_change, codec_noise
+
+_REFERENCES = 32
+# How many episodes with nearly the same brightness each one is held against.
+_NEIGHBOURS = 8
+_REMEDY = "Restore the videos from a good copy, or delete these episodes."
+
+
+def _same(a: StretchScan, b: StretchScan) -> bool:
+    if a.thumbnails is None or b.thumbnails is None:
+        return False
+    return cell_change(a.thumbnails, b.thumbnails) <= codec_noise(a.sizes | b.sizes)
+
+
+@rule("integrity", needs=("video",), caused_by=("frames-blank",))
+def camera_duplicate(audit: Audit) -> Results:
+    """Two cameras show the same frames.
+
+    One buffer or one file was stored under both keys, and the other view is lost.
+
+    Remedy: give each camera its own buffer, and record the episodes again.
+    """
+    notes = {
+        episode: f"{a.camera.name} and {b.camera.name} are the same"
+        for a, b in combinations(views(audit), 2)
+        for episode in a.places.keys() & b.places.keys()
+        if _same(a.scans[episode], b.scans[episode])
+    }
+    message = "two cameras show the same frames in {episodes}"
+    yield from about("camera-duplicate", dict(sorted(notes.items())), message, _REMEDY, "warning")
+    yield from unseen(audit)
+
+
+@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-duplicate", "camera-frozen"))
+def camera_swapped(audit: Audit) -> Results:
+    """In some episodes, a camera shows what another camera shows in the rest.
+
+    Cameras that are opened by number can change places between sessions. A policy then gets the wrist view
+    where it expects the world's.
+
+    Remedy: swap the two cameras' frames in those episodes, or delete them.
+    """
+    notes: Notes = {}
+    layouts = {view.camera.key: _layouts(view) for view in views(audit)}
+    for own, other in permutations(views(audit), 2):
+        found = layouts[own.camera.key]
+        like_own, like_other = (_likeness(found, own, layouts[v.camera.key], v) for v in (own, other))
+        for place in np.flatnonzero((like_other > 0.6) & (1 - like_other < 0.4 * (1 - like_own))):
+            notes.setdefault(own.episodes[place], f"{own.camera.name} shows the view of {other.camera.name}")
+    message = "a camera shows another camera's view in {episodes}"
+    remedy = "Swap the cameras' frames back in these episodes, or delete them."
+    yield from about("camera-swapped", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from unseen(audit)
+
+
+def _layouts(view: View) -> NDArray[np.float32]:
+    """Where each backdrop is light and dark, as unit vectors: much the same in any colours."""
+    grey = view.looks.mean(axis=-1, dtype=np.float32).reshape(len(view.looks), -1)
+    grey -= grey.mean(axis=1, keepdims=True)
+    return np.asarray(grey / np.maximum(np.linalg.norm(grey, axis=1, keepdims=True), 1))
+
+
+def _likeness(layouts: NDArray[Any], of: View, references: NDArray[Any], among: View) -> NDArray[Any]:
+    """Each layout's median correlation with a camera's layouts in other episodes."""
+    chosen = spaced(list(range(len(references))), _REFERENCES)
+    correlations = layouts @ references[chosen].T
+    itself = np.equal.outer(of.episodes, np.array(among.episodes)[chosen])
+    return np.asarray(np.ma.median(np.ma.array(correlations, mask=itself), axis=1).filled(np.nan))
+
+
+@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-frozen"))
+def frames_repeated(audit: Audit) -> Results:
+    """A camera shows the same frames in two episodes in which the robot moves differently.
+
+    One of the two has the other's video. Episodes that are copies in their rows too are a matter for the
+    leakage rules.
+
+    Remedy: restore the video, or delete the episode whose frames do not follow its state.
+    """
+    pairs = [(view, *pair) for view in views(audit) for pair in _twins(audit, view)]
+    involved = {episode for _, *pair in pairs for episode in pair}
+    states = audit.shared(Motion).states(involved) if pairs else ()
+    poses = {episode: state[sample_frames(len(state))] for episode, state in states}
+    notes: Notes = {}
+    for view, a, b in pairs:
+        if a in poses and b in poses and np.median(np.abs(poses[a] - poses[b]), axis=1).max() > 0.1:
+            notes[a], notes[b] = (f"{view.camera.name} is the same as in episode {e}" for e in (b, a))
+    message = "{episodes} share frames, though the robot moves differently in them"
+    yield from about("frames-repeated", dict(sorted(notes.items())), message, _REMEDY, "warning")
+    yield from unseen(audit)
+
+
+def _twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
+    """Episodes with the same thumbnails lie close together in any ordering by a sum of their cells."""
+    cells = view.thumbnails.reshape(len(view.thumbnails), -1)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (cells.shape[1], 8))
+    sums = np.concatenate([part @ signs for part in np.array_split(cells, len(cells) // 1000 + 1)])
+    lengths = np.array([audit.dataset.episodes[episode].length for episode in view.episodes])
+    # Noise of a level or two in each cell adds up to about this much.
+    slack, found = 6 * np.sqrt(cells.shape[1]), set()
+    for column in sums.T:
+        order = np.lexsort((column, lengths))
+        for apart in range(1, _NEIGHBOURS + 1):
+            a, b = order[:-apart], order[apart:]
+            close = (lengths[a] == lengths[b]) & (np.abs(sums[a] - sums[b]).max(axis=1, initial=0) < slack)
+            found |= set(zip(np.minimum(a, b)[close].tolist(), np.maximum(a, b)[close].tolist(), strict=True))
+    for first, second in sorted(found):
+        frames, pair = view.thumbnails[first], (view.episodes[first], view.episodes[second])
+        scans = [view.scans[episode] for episode in pair]
+        if _same(*scans) and cell_change(frames[:1], frames[1:]) > 3 * codec_noise(scans[0].sizes):
+            yield pair
