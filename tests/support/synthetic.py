@@ -13,6 +13,8 @@ from dr_audit.schemas.arrow import to_table
 from dr_audit.schemas.fingerprint import fingerprint
 from dr_audit.schemas.store import PROVENANCE_DIR, RunRecords, write_run
 
+_DATA_FILE_BYTES = 100 * 2**20
+_QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _INDEX_TYPES = {
     "timestamp": "float32",
     "frame_index": "int64",
@@ -39,7 +41,9 @@ def trajectories(count, length=30, width=9, seed=0):
         yield {"observation.state": state.astype(np.float32), "action": path[1:].astype(np.float32)}
 
 
-def write_dataset(root, episodes, *, tasks=("pick",), fps=10, cameras=None, codec="libx264"):
+def write_dataset(
+    root, episodes, *, tasks=("pick",), fps=10, cameras=None, codec="libx264", episode_stats=False
+):
     """Write `episodes` (dicts of (frames, width) arrays), with tasks in rotation. Returns their fingerprints.
 
     `cameras` maps a key to `render(episode_index, values)`, which gives that episode's RGB frames.
@@ -48,15 +52,20 @@ def write_dataset(root, episodes, *, tasks=("pick",), fps=10, cameras=None, code
         (root / folder).mkdir(parents=True)
     videos = {key: _Video(root / f"videos/{key}/chunk-000/file-000.mp4", fps, codec) for key in cameras or {}}
     entries, fingerprints, moments, features, writer, total = [], [], {}, {}, None, 0
+    file_index = -1
     for index, values in enumerate(episodes):
         length = len(next(iter(values.values())))
         table = _episode_table(values, index, index % len(tasks), total, fps)
-        writer = writer or pq.ParquetWriter(root / "data/chunk-000/file-000.parquet", table.schema)
+        if writer is None or writer.where.stat().st_size > _DATA_FILE_BYTES:
+            if writer:
+                writer.close()
+            file_index += 1
+            writer = pq.ParquetWriter(root / f"data/chunk-000/file-{file_index:03d}.parquet", table.schema)
         writer.write_table(table)
         entry = {"episode_index": index, "tasks": [tasks[index % len(tasks)]], "length": length}
         entry |= {
             "data/chunk_index": 0,
-            "data/file_index": 0,
+            "data/file_index": file_index,
             "dataset_from_index": total,
             "dataset_to_index": total + length,
         }
@@ -68,6 +77,8 @@ def write_dataset(root, episodes, *, tasks=("pick",), fps=10, cameras=None, code
             features[name] = {"dtype": str(matrix.dtype), "shape": [matrix.shape[1]], "names": None}
             wide = matrix.astype(float)
             moments.setdefault(name, []).append([wide.min(0), wide.max(0), wide.sum(0), (wide**2).sum(0)])
+        if episode_stats:
+            entry |= _episode_stats(table)
         entries.append(entry | {"meta/episodes/chunk_index": 0, "meta/episodes/file_index": 0})
         fingerprints.append(fingerprint(values))
         total += length
@@ -197,6 +208,17 @@ def _episode_table(values, episode, task, first_row, fps):
         np.full_like(frames, task),
     ]
     return pa.table(columns | dict(zip(_INDEX_TYPES, indices, strict=True)))
+
+
+def _episode_stats(table):
+    stats = {}
+    for name in table.column_names:
+        column = table[name].combine_chunks()
+        matrix = getattr(column, "values", column).to_numpy().reshape(len(table), -1).astype(float)
+        measured = {"min": matrix.min(0), "max": matrix.max(0), "mean": matrix.mean(0), "std": matrix.std(0)}
+        measured |= dict(zip(_QUANTILES, np.quantile(matrix, list(_QUANTILES.values()), axis=0), strict=True))
+        stats |= {f"stats/{name}/{key}": value for key, value in (measured | {"count": [len(table)]}).items()}
+    return stats
 
 
 def _stats(parts, count):
