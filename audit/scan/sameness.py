@@ -1,4 +1,4 @@
-"""Whether two thumbnails show one picture, encoded twice."""
+"""Comparing thumbnails, with allowance for what a lossy codec does to them."""
 
 import math
 from typing import Any
@@ -8,6 +8,15 @@ from numpy.typing import NDArray
 
 # Codecs keep brightness far better than colour, so a cell is its brightness and a third of each channel.
 _WEIGHTS = np.column_stack([[0.3, 0.59, 0.11], np.eye(3) / 3]).astype(np.float32)
+# From one frame to the next, a whole picture flickers by up to this many levels.
+_FLICKER = 3
+
+
+def difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+    """The mean difference beyond flicker, in levels of 255. Leading axes broadcast."""
+    gaps = np.maximum(np.abs(np.subtract(a, b, dtype=np.int16)), _FLICKER)
+    gaps = gaps.reshape(*gaps.shape[:-3], -1)
+    return np.asarray(gaps.sum(axis=-1, dtype=np.int32) / gaps.shape[-1] - _FLICKER, np.float32)
 
 
 def cells(thumbnails: NDArray[Any]) -> NDArray[np.float32]:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from dr_audit.audit.frames import Picture
 from dr_audit.audit.scan.results import Pixels, StretchScan, sample_frames
-from dr_audit.audit.scan.sameness import cells, codec_noise
+from dr_audit.audit.scan.sameness import cells, codec_noise, difference
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
 # Frames are measured at this many cells a side, and thumbnails kept at half as many.
@@ -72,7 +72,7 @@ class Watcher:
         if self._rows:
             scan.decoded, scan.steps = (
                 np.array(self._rows, np.int32),
-                np.concatenate(self._steps, dtype=np.float32),
+                np.concatenate(self._steps),
             )
         if self._thumbnails.keys() == set(self._samples):
             scan.thumbnails = _halved(np.stack([self._thumbnails[row] for row in self._samples]))
@@ -98,10 +98,7 @@ class Watcher:
         frames = np.stack([self._waiting[0] if self._previous is None else self._previous, *self._waiting])
         self._previous = self._waiting[-1]
         self._waiting.clear()
-        flat = frames.reshape(len(frames), -1).astype(np.int16)
-        self._steps.append(
-            np.abs(np.diff(flat, axis=0)).sum(axis=1, dtype=np.int32) / np.float32(flat.shape[1])
-        )
+        self._steps.append(difference(frames[1:], frames[:-1]))
         pictures, noise = cells(_halved(frames)), codec_noise(self.scan.sizes)
         for at in np.flatnonzero(np.ptp(pictures[1:, ::4], axis=1) <= _BLANK):
             if np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:

@@ -15,17 +15,16 @@ from dr_audit.audit.rules.pixels.evidence import (
     THIRD,
     Motion,
     View,
-    difference,
     unseen,
     views,
 )
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.scan import StretchScan
-from dr_audit.audit.scan.sameness import cell_change, codec_noise
+from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
 from dr_audit.audit.text import named
 
 # The least mean difference, in levels of 255, that is a change of scene and not codec noise.
-_VISIBLE = 1.0
+_VISIBLE = 0.6
 
 
 @rule("integrity", needs=("video",))

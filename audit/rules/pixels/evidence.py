@@ -83,11 +83,6 @@ def _views(audit: Audit) -> tuple[list[View], set[int]]:
     return found, left_out
 
 
-def difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
-    """The mean difference between thumbnails, in levels of 255. Leading axes broadcast."""
-    return np.asarray(np.abs(a.astype(np.int16) - b).mean(axis=(-3, -2, -1), dtype=np.float32))
-
-
 def look_distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.int16]:
     """How far a fifth of the picture is off in colour. A nudged camera or a small object does not count."""
     side = a.shape[-2]

@@ -15,14 +15,16 @@ from dr_audit.audit.rules.integrity.common import Results, about
 from dr_audit.audit.rules.pixels.continuity import cuts
 from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.scan.sameness import cell_change, codec_noise
+from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
 
 # A robot that travels this far, in standard deviations, shows in any camera that sees it.
 _VISIBLE_TRAVEL = 0.25
+# So does a change of this share of the largest that the camera sees in an episode.
+_VISIBLE_SHARE = 0.15
 # A camera may run slower than the rows, and repeat frames for less than this.
 _SHORTEST_SECONDS = 0.4
 # How many other episodes are asked what the camera should have seen, and about how many stills at most.
-_WITNESSES, _HEARINGS = 3, 40
+_WITNESSES, _HEARINGS = 5, 40
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,10 @@ class _Still:
     episode: int
     first: int
     last: int
-    poses: NDArray[np.float64]
-    """The state at its start, and where the robot is furthest from there."""
+    pose: NDArray[np.float64]
+    """The state at its start."""
+    duration: int
+    """How many frames later the robot is furthest from there."""
     certain: bool
     """It fills the episode, or ends with the picture leaping to catch up."""
 
@@ -75,12 +79,13 @@ def _stills(audit: Audit, cameras: list[View]) -> list[list[_Still]]:
     for episode, state in audit.shared(Motion).states(runs) if runs else ():
         for number, scan, first, last in runs[episode]:
             # Between two samples that look alike, the robot may have left and come back.
-            seen = state[scan.decoded[(scan.decoded >= first) & (scan.decoded <= last)]]
+            seen = scan.decoded[(scan.decoded >= first) & (scan.decoded <= last)]
             # By the typical element, since a gripper alone is easy for a camera to miss.
-            travel = np.median(np.abs(seen - seen[0]), axis=1)
+            travel = np.median(np.abs(state[seen] - state[first]), axis=1)
             if travel.max() > _VISIBLE_TRAVEL:
                 certain = (first <= 1 and last == len(state) - 1) or last + 1 in cuts(scan)
-                found[number].append(_Still(episode, first, last, seen[[0, travel.argmax()]], certain))
+                duration = int(seen[travel.argmax()]) - first
+                found[number].append(_Still(episode, first, last, state[first], duration, certain))
     return found
 
 
@@ -89,11 +94,7 @@ def _freezes(audit: Audit, view: View, stills: list[_Still]) -> Iterator[_Still]
     yield from (still for still in stills if still.certain)
     if not (doubtful := [still for still in stills if not still.certain]):
         return
-    suspects = {still.episode for still in stills}
-    witnesses = [episode for episode in view.episodes if episode not in suspects]
-    if len(witnesses) < min(_WITNESSES, len(view.episodes) / 4):
-        witnesses = view.episodes
-    states = dict(audit.shared(Motion).states(spaced(witnesses, _WITNESSES)))
+    states = dict(audit.shared(Motion).states(spaced(view.episodes, _WITNESSES)))
     with FrameSource(audit.dataset) as source:
         verdicts = {
             at: _should_show(audit, source, view, doubtful[at], states)
@@ -106,16 +107,25 @@ def _freezes(audit: Audit, view: View, stills: list[_Still]) -> Iterator[_Still]
 def _should_show(
     audit: Audit, source: FrameSource, view: View, still: _Still, states: dict[int, NDArray[np.float64]]
 ) -> bool:
-    changes = []
+    votes = []
     for episode in states.keys() - {still.episode}:
         footage = episode_footage(audit.dataset, episode)
-        frames = (int(np.abs(states[episode] - pose).sum(axis=1).argmin()) for pose in still.poses)
+        # The same pose at the same stage of the task: the way down is not the way up.
+        stages = np.arange(footage.frame_count) / footage.frame_count
+        stage = still.first / audit.dataset.episodes[still.episode].length
+        start = int(
+            (np.abs(states[episode] - still.pose).mean(axis=1) + 10 * np.abs(stages - stage)).argmin()
+        )
+        frames = (start, min(start + still.duration, footage.frame_count - 1))
         try:
             before, after = (_small(source.picture(footage, view.camera.key, at).rgb) for at in frames)
         except UnreadableError:
             continue
-        changes.append(cell_change(before, after))
-    return bool(changes) and bool(np.median(changes) > 3 * codec_noise(view.scans[still.episode].sizes))
+        samples = view.thumbnails[view.places[episode]]
+        reach = difference(samples[:, None], samples[None]).max()
+        plain = cell_change(before, after) > 3 * codec_noise(view.scans[episode].sizes)
+        votes.append(plain and difference(before, after) > _VISIBLE_SHARE * reach)
+    return sum(votes) > len(votes) / 2
 
 
 def _small(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
