@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from dr_audit.audit.dataset.info import NO_LEROBOT
 from dr_audit.audit.errors import ClusterError
 from dr_audit.audit.findings import SEVERITIES, Document, Finding, Severity, worst_first
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
@@ -13,6 +14,8 @@ from dr_audit.audit.text import count, first_line
 from dr_audit.schemas.base import Model
 
 NO_SPLIT = "no split"
+
+_WITHOUT_LEROBOT = {"fingerprint-changed", "clip-unreadable"}
 
 log = logging.getLogger(__name__)
 
@@ -150,6 +153,9 @@ def _unmet_need(rule: Rule, audit: Audit) -> str | None:
         return NO_SPLIT
     if "provenance" in rule.needs and not audit.catalog.provenance.records:
         return "no provenance"
+    about_lerobot = rule.family == "integrity" and rule.name not in _WITHOUT_LEROBOT
+    if about_lerobot and audit.dataset.info.codebase_version == NO_LEROBOT:
+        return "the folder holds provenance, but no LeRobot dataset"
     if "video" in rule.needs and audit.depth == "quick" and audit.dataset.cameras:
         return "--quick reads no frames"
     return None

@@ -21,6 +21,17 @@ def findings_of(rule, root, **options):
 
 def alarms(root, **options):
     """The names of all rules that give an error or a warning, as `check` reports them."""
+    return [finding.rule for finding in _alarms(root, **options)]
+
+
+def _alarms(root, **options):
     report = check(audit_of(root, **options))
     assert not [skipped for skipped in report.skipped if "the rule crashed" in skipped.reason], report.skipped
-    return [finding.rule for finding in report.findings if finding.severity != "info"]
+    return [finding for finding in report.findings if finding.severity != "info"]
+
+
+def only(rule, root, **options):
+    """The finding of the one rule that raises an alarm."""
+    found = _alarms(root, **options)
+    assert [finding.rule for finding in found] == [rule], [(f.message, f.evidence) for f in found]
+    return found[0]
