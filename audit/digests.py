@@ -36,7 +36,7 @@ def file_digest(path: Path) -> str:
 
 
 def json_digest(document: Any) -> str:
-    return hashlib.sha256(json.dumps(_whole_numbers(document), sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(whole_numbers(document), sort_keys=True).encode()).hexdigest()
 
 
 class TableDigest:
@@ -95,10 +95,10 @@ def _parquet_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _whole_numbers(node: Any) -> Any:
+def whole_numbers(node: Any) -> Any:
     """Some editors save 1.0 as 1."""
     if isinstance(node, dict):
-        return {key: _whole_numbers(child) for key, child in node.items()}
+        return {key: whole_numbers(child) for key, child in node.items()}
     if isinstance(node, list):
-        return [_whole_numbers(child) for child in node]
+        return [whole_numbers(child) for child in node]
     return int(node) if isinstance(node, float) and node.is_integer() else node

@@ -44,7 +44,7 @@ class Segment(Model):
     """Set if the values are quaternions."""
     unit_length: bool = False
     """The values are a direction, such as projected gravity."""
-    noise: Annotated[Uniform | Normal, Field(discriminator="kind")] | None = None
+    noise: Uniform | Normal | None = None
     """Added to each value, first."""
     clip: Limits | None = None
     """Low and high, applied after `noise` and before `scale`."""
@@ -112,7 +112,7 @@ class Vector(Model):
     ) -> "Vector":
         """The same with `length` frames of every segment."""
         history = {"history": length, "history_init": init}
-        segments = [Segment(**dict(segment) | history) for segment in self.segments]
+        segments = [Segment.model_validate(dict(segment) | history) for segment in self.segments]
         return Vector(
             segments=segments, history_layout=layout, history_order=order, privileged=self.privileged
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.errors import AuditError, UnreadableError
@@ -83,7 +83,7 @@ def write_contact_sheet(path: Path, title: Sequence[str], rows: Sequence[Sequenc
 def _compose(title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> Image.Image:
     pictures = [[tile.content for tile in row if isinstance(tile.content, Image.Image)] for row in rows]
     width = max(_MIN_WIDTH, *(picture.width for row in pictures for picture in row))
-    heights = [max((picture.height for picture in row), default=5 * _LINE) for row in pictures]
+    heights = [max((p.height * _zoom(p, width) for p in row), default=5 * _LINE) for row in pictures]
     legends = [2 * _LINE * any(tile.scale for tile in row) for row in rows]
     top = _GAP + len(title) * _LINE
     size = (
@@ -107,11 +107,17 @@ def _compose(title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> Image.Imag
                     font,
                 )
             else:
-                sheet.paste(tile.content, (left, top + _LINE))
+                zoomed = ImageOps.scale(tile.content, _zoom(tile.content, width), Image.Resampling.NEAREST)
+                sheet.paste(zoomed, (left, top + _LINE))
             if tile.scale and all(earlier.scale != tile.scale for earlier in row[:column]):
                 _draw_legend(sheet, tile.scale, left, top + _LINE + height + _GAP, min(width, _LEGEND_WIDTH))
         top += height + legend + _LINE + _GAP
     return sheet
+
+
+def _zoom(picture: Image.Image, width: int) -> int:
+    """A whole factor, so that each pixel of a small frame stays a square of its own colour."""
+    return max(width // max(picture.size), 1)
 
 
 def _draw_legend(sheet: Image.Image, scale: DepthScale, left: int, top: int, width: int) -> None:

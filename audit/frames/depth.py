@@ -42,7 +42,7 @@ def depth_from_video(frame: VideoFrame, camera: Camera) -> DepthMap | None:
     if bits == 12 or camera.feature.detail("depth_min") is not None:
         declared = {name: camera.feature.detail(name) for name in _DEFAULTS}
         table = _code_table(*(v if isinstance(v, int | float) else _DEFAULTS[k] for k, v in declared.items()))
-        metres = table.take(frame.to_ndarray(format="gray12le"), mode="clip")
+        metres = table.take(np.asarray(frame.to_ndarray(format="gray12le"), np.uint16), mode="clip")
         return DepthMap(metres, float(table[-1]), float(table[-1] - table[-2]), bits)
     if bits > 12:
         return depth_from_values(frame.to_ndarray(format="gray16le"), camera)

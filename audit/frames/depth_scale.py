@@ -57,12 +57,13 @@ class DepthScale:
         invalid = np.isnan(share)
         rgb = _palette().take(np.where(invalid, 0, share.clip(0, _STEPS - 1) + 0.5).astype(np.uint8), axis=0)
         if invalid.any():
-            rgb[invalid] = hatching(*metres.shape, max(metres.shape[1] // _STRIPES // 2, 2))[invalid]
+            height, width = metres.shape
+            rgb[invalid] = hatching(height, width, max(width // _STRIPES // 2, 2))[invalid]
         return rgb
 
     def bar(self, length: int) -> NDArray[np.uint8]:
         """(length, 3): the colours from `near` to `far`, for a legend."""
-        return _palette()[np.linspace(0, _STEPS - 1, length).round().astype(int)]
+        return _palette().take(np.linspace(0, _STEPS - 1, length).round().astype(np.intp), axis=0)
 
     def ticks(self, count: int = 3) -> list[tuple[float, str]]:
         """Labels for the bar, each with its place from 0 to 1."""

@@ -166,6 +166,7 @@ def _action_steps(audit: Audit, batch: RowBatch) -> list[Breach]:
 
 def _what_instead(echo: _Echo, wrong: Flags) -> str:
     rows, declared = echo.rows, echo.part.segment.previous_action
+    guesses: dict[str, tuple[int, ActionForm | None]]
     guesses = {f"it is the {form} action, not the {declared} one": (1, form) for form in _FORMS}
     guesses |= {"it is the same row's action": (0, None), "it is the action of two rows before": (2, None)}
     for guess, (back, form) in guesses.items():
@@ -229,8 +230,8 @@ def _stale_history(rows: Rows, part: Part) -> Breach | None:
     first = np.stack([part.at_age(age)[rows.starts] for age in range(part.segment.history)], axis=1)
     last = part.at_age()[rows.starts - 1]
     unlike = {
-        "zeros": differs(first[:, 1:], 0.0, part).any(axis=(1, 2)),
-        "repeat": differs(first[:, 1:], first[:, :1], part, 2 * part.noise).any(axis=(1, 2)),
+        "zeros": np.asarray(differs(first[:, 1:], 0.0, part).any(axis=(1, 2))),
+        "repeat": np.asarray(differs(first[:, 1:], first[:, :1], part, 2 * part.noise).any(axis=(1, 2))),
     }
     init = part.segment.history_init
     stale = unlike[init] if init else unlike["zeros"] & unlike["repeat"]

@@ -76,7 +76,7 @@ def parameter_observed(audit: Audit) -> Iterator[Finding | NotChecked]:
     by_element: dict[tuple[str, bool], list[_Levels]] = defaultdict(list)
     for levels in (levels for batch in audit.measured(_levels) for levels in batch):
         by_element[levels.element, levels.is_command].append(levels)
-    steady = {key: found for key, parts in by_element.items() if (found := _steady(parts))}
+    steady = {key: held for key, parts in by_element.items() if (held := _steady(parts))}
     if not hidden or not steady:
         return
     draws = list(_episode_draws(audit, hidden))

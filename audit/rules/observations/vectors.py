@@ -194,7 +194,7 @@ def _lengths(audit: Audit, batch: RowBatch) -> list[Breach]:
                 example = (
                     f"its length is typically {number(float(np.median(lengths[wrong])))} where it is off"
                 )
-                breaches.append(Breach(part.name, rows.episodes_with(wrong.any(axis=1)), example))
+                breaches.append(Breach(part.name, rows.episodes_with(np.asarray(wrong.any(axis=1))), example))
     return breaches
 
 

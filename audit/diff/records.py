@@ -1,0 +1,190 @@
+"""Comparing provenance: versions and settings, what was requested, and what was drawn."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
+
+from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.diff.declarations import differing
+from dr_audit.audit.diff.results import Difference, Drawn, DrawSummary, NotCompared, Outcome, Pair
+from dr_audit.audit.digests import whole_numbers
+from dr_audit.audit.text import count, named, number
+from dr_audit.schemas import Parameter, Stage
+
+# Two sides that drew alike are called different at most this often.
+_FALSE_ALARMS = 0.01
+_SHOWN_LABELS = 5
+
+# Everything recorded of an attempt but its place among the runs and episodes.
+_ATTEMPTS = """
+    WITH drawn AS (
+        SELECT attempt, sum(hash(parameter, frame, value, label, bucket, read_back)) AS draws
+        FROM draws GROUP BY ALL
+    )
+    SELECT
+        a.episode_index,
+        hash(r.seed, r.groups, r.stage, r.level, r.task, r.outcome, r.failure_reason, r.metrics, draws)
+            AS record
+    FROM attempts a JOIN recorded_attempts r USING (attempt) LEFT JOIN drawn USING (attempt)
+"""
+
+
+def compare_provenance(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Outcome | Drawn]:
+    """`same` has the episodes whose content is equal."""
+    for name, side in (("A", a), ("B", b)):
+        for finding in side.provenance.findings:
+            if finding.rule == "provenance-unreadable":
+                yield NotCompared(subject=f"the provenance of {name}", reason=finding.message, blocking=True)
+    if not (a.provenance.runs and b.provenance.runs):
+        runs = (count(len(side.provenance.runs), "run") if side.provenance.runs else None for side in (a, b))
+        yield from differing("provenance", "provenance", *runs)
+        yield NotCompared(subject="versions, ranges and draws", reason="they need provenance on both sides")
+        return
+    ours, theirs = _run_facts(a), _run_facts(b)
+    for subject in ours | theirs:
+        yield from differing("provenance", subject, ours.get(subject), theirs.get(subject))
+    yield from _attempts(a, b, same)
+    mine, yours = ({parameter.name: parameter for parameter in side.parameters} for side in (a, b))
+    for name in mine | yours:
+        if name in mine and name in yours:
+            yield from _requests(mine[name], yours[name])
+            yield from _draws(a, mine[name], b, yours[name], _FALSE_ALARMS / (2 * len(mine)))
+        else:
+            ranges = (side[name].requested if name in side else None for side in (mine, yours))
+            yield from differing("randomization", name, *ranges)
+
+
+def _run_facts(catalog: Catalog) -> dict[str, list[str]]:
+    """Each fact with the distinct values that the runs give it."""
+    facts = defaultdict(set)
+    fields = {"collector", "collector_version", "status", "libraries", "backend", "git_commit"}
+    fields |= {"asset_hashes", "settings", "schedule"}
+    for run in catalog.provenance.runs:
+        for name, value in _leaves("", run.model_dump(mode="json", include=fields)):
+            facts[name].add(value)
+    return {name: sorted(values) for name, values in facts.items()}
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _leaves(f"{name}.{key}" if name else key, child)
+    elif value is not None:
+        yield name, value if isinstance(value, str) else json.dumps(whole_numbers(value))
+
+
+def _attempts(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Difference]:
+    tables = [side.table(_ATTEMPTS) for side in (a, b)]
+    ours, theirs = (table["record"].to_numpy() for table in tables)
+    if not np.array_equal(np.sort(ours), np.sort(theirs)):
+        only = [int((~np.isin(x, y)).sum()) for x, y in ((ours, theirs), (theirs, ours))]
+        query = "SELECT count(*) || ' ' || outcome FROM attempts GROUP BY outcome ORDER BY outcome DESC"
+        yield Difference(
+            section="provenance",
+            subject="attempts",
+            a=", ".join(a.column(query)) or None,
+            b=", ".join(b.column(query)) or None,
+            note=f"by seed, draws and outcome, {only[0]:,} are only in A and {only[1]:,} only in B",
+        )
+    mine, yours = (dict(zip(*table.drop_null().to_pydict().values(), strict=True)) for table in tables)
+    if moved := [pair for pair in same if mine.get(pair.a) != yours.get(pair.b)]:
+        yield Difference(
+            section="provenance",
+            subject="records of equal episodes",
+            a=named("episode", (pair.a for pair in moved)),
+            b=named("episode", (pair.b for pair in moved)),
+            note="their seeds, groups or draws differ",
+        )
+
+
+def _requests(a: DrawnParameter, b: DrawnParameter) -> Iterator[Difference]:
+    for field in (field for field in Parameter.model_fields if field not in ("run_id", "name")):
+        ours, theirs = ([getattr(each, field) for each in side.by_run.values()] for side in (a, b))
+        exact = [
+            sorted({to_json(value).decode() for value in side if value not in (None, [])})
+            for side in (ours, theirs)
+        ]
+        if exact[0] != exact[1]:
+            short = [
+                sorted({_in_words(value) for value in side if value not in (None, [])})
+                for side in (ours, theirs)
+            ]
+            # Words round, and leave out a mixture's inner ranges.
+            mine, yours = ("; ".join(side) or None for side in (exact if short[0] == short[1] else short))
+            subject = f"{a.name} {'requested' if field == 'distribution' else field}"
+            yield Difference(section="randomization", subject=subject, a=mine, b=yours)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value))
+    if isinstance(value, Stage):
+        return f"{value.name} from step {value.start_step or 0:,}: {value.distribution}"
+    return str(value)
+
+
+def _draws(
+    a: Catalog, ours: DrawnParameter, b: Catalog, theirs: DrawnParameter, alpha: float
+) -> Iterator[Outcome | Drawn]:
+    if not (ours.has_draws and theirs.has_draws):
+        where = "A" if theirs.has_draws else "B" if ours.has_draws else "either"
+        yield NotCompared(subject=f"draws of {ours.name}", reason=f"not recorded in {where}")
+        return
+    if ours.is_categorical != theirs.is_categorical:
+        kinds = ("categories" if side.is_categorical else "numbers" for side in (ours, theirs))
+        yield from differing("randomization", f"{ours.name} drawn", *kinds)
+        return
+    for what, kept_only in (("drawn", False), ("kept", True)):
+        mine, yours = _values(a, ours, kept_only), _values(b, theirs, kept_only)
+        if not len(mine) or not len(yours) or np.array_equal(mine, yours):
+            continue
+        drawn = Drawn(parameter=ours.name, a=_summary(mine), b=_summary(yours), p_value=_p_value(mine, yours))
+        if not kept_only:
+            yield drawn
+        if drawn.p_value < alpha:
+            yield Difference(
+                section="randomization",
+                subject=f"{ours.name} {what}",
+                a=drawn.a.text,
+                b=drawn.b.text,
+                note=f"beyond chance, p = {drawn.p_value:.1g}",
+            )
+            return
+
+
+def _values(catalog: Catalog, parameter: DrawnParameter, kept_only: bool) -> NDArray[Any]:
+    """In order. A build's draw repeats in its attempts, and counts once."""
+    by_build = parameter.declaration is not None and parameter.declaration.when == "build"
+    once = f"DISTINCT ON (appearance, {parameter.sql})" if by_build else ""
+    usable = f"{parameter.sql} IS NOT NULL" if parameter.is_categorical else f"isfinite({parameter.sql})"
+    table = catalog.table(f"""
+        SELECT {once} {parameter.sql} FROM attempts
+        WHERE {usable} {"AND episode_index IS NOT NULL" if kept_only else ""}
+    """)
+    return np.sort(table.column(0).to_numpy())
+
+
+def _summary(values: NDArray[Any]) -> DrawSummary:
+    if values.dtype == object:
+        shares = (
+            f"{label} {times / len(values):.0%}"
+            for label, times in Counter(values).most_common(_SHOWN_LABELS)
+        )
+        return DrawSummary(count=len(values), text=f"{', '.join(shares)} of {len(values):,}")
+    low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
+    text = f"{number(low)} to {number(high)}, median {number(median)} of {len(values):,}"
+    return DrawSummary(count=len(values), text=text, low=low, median=median, high=high)
+
+
+def _p_value(a: NDArray[Any], b: NDArray[Any]) -> float:
+    from scipy import stats  # slow to import, and equal draws never need it
+
+    if a.dtype != object:
+        return float(stats.ks_2samp(a, b).pvalue)
+    ours, theirs = Counter(a), Counter(b)
+    return float(stats.chi2_contingency([[ours[label], theirs[label]] for label in ours | theirs]).pvalue)
