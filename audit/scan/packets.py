@@ -11,7 +11,6 @@ from dr_audit.audit.scan.results import TOLERANCE, Checkpoint, Stretch, Timing
 
 # No codec shows a frame more than this many packets away from where it is stored.
 _REORDERING = 16
-_SUSPECTS = 3
 
 
 @dataclass(frozen=True)
@@ -75,15 +74,16 @@ def line_up(packets: Packets, stretch: Stretch, fps: float) -> tuple[NDArray[np.
     return np.where(misses <= 0.5 / fps + TOLERANCE, packets.inside[nearest], -1), timing
 
 
-def worth_a_look(packets: list[Packet], codec: str) -> list[int]:
-    """Which of an episode's packets may be corrupt, and which may begin and end a freeze."""
+def malformed(packets: list[Packet], codec: str) -> list[int]:
+    """Which packets are not framed as the rest are. A decoder may turn such bytes into a picture."""
     is_sound = {"h264": _sound_nal_units, "hevc": _sound_nal_units, "av1": _sound_obus}.get(codec)
-    suspects = [at for at, packet in enumerate(packets) if is_sound and not is_sound(memoryview(packet))]
-    return suspects[:_SUSPECTS] + _quietest(packets)
+    found = [at for at, packet in enumerate(packets) if is_sound and not is_sound(memoryview(packet))]
+    # If most are not, the container frames them in another way, and only decoding can tell.
+    return found if len(found) < len(packets) / 2 else []
 
 
-def _quietest(packets: list[Packet]) -> list[int]:
-    """The ends of the two longest runs of predicted frames that cost next to nothing."""
+def quietest(packets: list[Packet]) -> list[int]:
+    """Where a freeze would be: the ends of the two longest runs of frames that cost next to nothing."""
     predicted = np.array([at for at, packet in enumerate(packets) if not packet.is_keyframe], int)
     if not len(predicted):
         return []

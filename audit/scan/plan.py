@@ -22,6 +22,8 @@ Footage = Mapping[tuple[str, str], list[Stretch]]
 # A task should outlast the opening of its file, and be short enough to run again if its worker dies.
 _TASK_FRAMES = 4000
 _TASKS_PER_CORE = 8
+# Workers may join later, so a cluster is taken to be large.
+_CLUSTER_CORES = 256
 
 
 @dataclass
@@ -57,7 +59,7 @@ def _scan(
     cluster: str | None,
     as_video: bool = False,
 ) -> Scan:
-    tasks = list(_tasks(dataset, footage, deep, as_video))
+    tasks = list(_tasks(dataset, footage, deep, as_video, _CLUSTER_CORES if cluster else local_cores()))
     total = sum(len(task.stretches) for task in tasks)
     scan = Scan()
     if not tasks:
@@ -111,10 +113,10 @@ def _uneven_timestamps(dataset: Dataset) -> Iterator[tuple[int, NDArray[Any]]]:
                     yield episode, times
 
 
-def _tasks(dataset: Dataset, footage: Footage, deep: bool, as_video: bool) -> Iterator[ScanTask]:
+def _tasks(dataset: Dataset, footage: Footage, deep: bool, as_video: bool, cores: int) -> Iterator[ScanTask]:
     """A large file becomes several tasks, so that one or two files still fill every core."""
     frames = sum(stretch.length for stretches in footage.values() for stretch in stretches)
-    size = min(frames / (local_cores() * _TASKS_PER_CORE), _TASK_FRAMES)
+    size = min(frames / (cores * _TASKS_PER_CORE), _TASK_FRAMES)
     for (key, path), stretches in footage.items():
         camera = camera_of(dataset, key)
         if as_video:

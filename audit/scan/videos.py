@@ -12,7 +12,7 @@ from av.video.codeccontext import VideoCodecContext
 from dr_audit.audit.dataset.files import diagnose, inside
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.video import DECODE_ERRORS, open_video
-from dr_audit.audit.scan.packets import Packets, line_up, read_packets, worth_a_look
+from dr_audit.audit.scan.packets import Packets, line_up, malformed, quietest, read_packets
 from dr_audit.audit.scan.results import Checkpoint, FileScan, ScanTask, Stretch, StretchScan, sample_frames
 from dr_audit.audit.scan.watcher import Scaler, Watcher
 
@@ -39,9 +39,12 @@ def _scan_stretch(
     packets = read_packets(container, stretch, task.fps, checkpoint)
     positions, timing = line_up(packets, stretch, task.fps)
     rows = np.flatnonzero(positions >= 0).tolist()
+    own = [packets.packets[at] for at in positions[rows]]
+    broken = {rows[at] for at in malformed(own, decoder.codec.canonical_name)}
     if not task.deep:
-        hints = worth_a_look([packets.packets[at] for at in positions[rows]], decoder.codec.canonical_name)
-        rows = sorted({*sample_frames(stretch.length), *(rows[at] for at in hints)}.intersection(rows))
+        rows = sorted(
+            {*sample_frames(stretch.length), *(rows[at] for at in quietest(own))}.intersection(rows)
+        )
     rows_at: dict[int | None, list[int]] = defaultdict(list)
     for row in rows:
         rows_at[packets.packets[positions[row]].pts].append(row)
@@ -51,7 +54,7 @@ def _scan_stretch(
         for frame in _decode(decoder, run, checkpoint):
             for row in rows_at.pop(frame.pts, ()):
                 watcher.add_frame(row, frame, scaler)
-    for row in sorted(row for undecoded in rows_at.values() for row in undecoded):
+    for row in sorted(broken.union(*rows_at.values())):
         watcher.fail(row, "the video data is corrupt")
     return watcher.finish()
 

@@ -19,8 +19,8 @@ def frames_corrupt(audit: Audit) -> Results:
     """A video or an embedded image does not decode.
 
     LeRobot fails when it reaches the frame, or trains on the smear that the decoder makes of it. By
-    default a few frames of each episode are decoded, and any whose packet is malformed; `--deep` decodes
-    them all.
+    default every packet's framing is checked and a few frames of each episode are decoded; `--deep`
+    decodes them all.
 
     Remedy: restore the file from a good copy, or delete the episode.
     """

@@ -42,7 +42,7 @@ class _Still:
     """It fills the episode, or ends with the picture leaping to catch up."""
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "rollouts-joined"))
+@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-swapped", "rollouts-joined"))
 def camera_frozen(audit: Audit) -> Results:
     """A camera repeats one picture while the robot moves.
 

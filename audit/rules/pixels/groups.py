@@ -121,7 +121,11 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
             yield view.episodes[place], note
 
 
-@rule("provenance", needs=("provenance", "video"), caused_by=("frames-blank", "frames-unlike-record"))
+@rule(
+    "provenance",
+    needs=("provenance", "video"),
+    caused_by=("frames-unlike-record", "frames-blank", "episode-unlike-group"),
+)
 def groups_look_alike(audit: Audit) -> Results:
     """All appearance groups look the same, although the change that was declared should be plain to see.
 

@@ -46,7 +46,7 @@ def camera_duplicate(audit: Audit) -> Results:
     yield from unseen(audit)
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-duplicate", "camera-frozen"))
+@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-duplicate"))
 def camera_swapped(audit: Audit) -> Results:
     """In some episodes, a camera shows what another camera shows in the rest.
 
