@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -35,6 +36,7 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
         "check datasets/l11_banana_dr",
         "check datasets/l11_banana_dr --train 0,1 --eval 2,3 --claim held-out",
         "check datasets/l11_banana_dr --eval-split 0.5 --claim held-out --format github",
+        "check datasets/l11_banana_dr --format html > report.html",
     ),
 )
 @dataset_argument
@@ -73,7 +75,7 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
 @click.option(
     "--config", type=FILE, help="The settings file. Default: the nearest dr-audit.toml or pyproject.toml."
 )
-@format_option(*_CI_FORMATS)
+@format_option(*_CI_FORMATS, "html")
 def command(
     dataset: str,
     split_options: SplitOptions,
@@ -110,7 +112,13 @@ def command(
     with progress_bar(at_once=depth == "deep") as progress:
         audit = Audit(catalog, split, depth, progress, cluster, expect or settings.expect, regions)
         result = check(audit, fail_on or settings.fail_on, waivers)
-    if output_format in _CI_FORMATS:
+    if output_format == "html":
+        from dr_audit.audit.reports.html import check_page  # it brings triage, which is slow to load
+
+        with progress_bar() as progress:
+            page = check_page(replace(audit, progress=progress), result)
+        click.echo(page)
+    elif output_format in _CI_FORMATS:
         click.echo(_CI_FORMATS[output_format](result))
     else:
         report(result, output_format, check_text(result))

@@ -92,7 +92,7 @@ def coverage(
     typed = [expression for expression, _ in named]
     query = Query(catalog, typed, where)
     if unit is None:
-        unit = "frames" if query.needs_frames else "episodes" if query.has_episodes() else "attempts"
+        unit = "frames" if query.needs_frames else "episodes" if query.is_about_episodes() else "attempts"
     if unit == "attempts" and query.needs_frames:
         raise AuditError("only episodes have rows of frames: count episodes or frames, not attempts")
     tables = [query.points(unit, 0)]

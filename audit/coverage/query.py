@@ -9,10 +9,12 @@ import pyarrow as pa
 from dr_audit.audit.catalog import Catalog, QueryError, identifier
 from dr_audit.audit.catalog.database import quote_dotted
 from dr_audit.audit.series import MAX_WIDTH
+from dr_audit.audit.text import suggestion
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 Unit = Literal["attempts", "episodes", "frames"]
 
+_NAME = re.compile(r"\b[A-Za-z_]\w*(?:\.\w+)*")
 _OVER_EPISODE = re.compile(r"\bover\s+episode\b", re.IGNORECASE)
 _EPISODES = """(
     SELECT episodes.*, label, note
@@ -59,8 +61,10 @@ class Query:
         )
         self._frames = f"(SELECT * {used} FROM frames LEFT JOIN {_EPISODES} USING (episode_index))"
         self.needs_frames = not self._binds(_EPISODES)
+        if self.needs_frames and not self._binds(self._frames):
+            self._refuse_typos([*self.catalog.columns(self._frames), *elements])
 
-    def has_episodes(self) -> bool:
+    def is_about_episodes(self) -> bool:
         known = " AND ".join(f"axis{place} IS NOT NULL" for place in range(len(self.typed)))
         query = f"SELECT count(*) FROM (SELECT {self._columns} FROM {_EPISODES}) WHERE wanted AND {known}"
         about_failures = re.search(r"\b(outcome|failure_\w+)\b", self._columns)
@@ -77,6 +81,13 @@ class Query:
             FROM (SELECT episode_index::BIGINT AS episode, attempt, {self._columns} FROM {source})
             WHERE wanted
         """)
+
+    def _refuse_typos(self, known: list[str]) -> None:
+        """DuckDB takes a misspelt dotted name for a table, and says so."""
+        for text in (*self.typed, self.where or ""):
+            for word in _NAME.findall(re.sub("'[^']*'", "", text)):
+                if word not in known and ("." in word or word == text.strip()):
+                    raise QueryError(f"there is no column {word}{suggestion(word, known)}")
 
     def _binds(self, source: str) -> bool:
         try:

@@ -35,7 +35,7 @@ def cause_facts(report: TriageReport, cause: list[Driver]) -> Iterator[tuple[str
     yield "elsewhere", str(first.failures_outside)
     for driver in cause:
         if span := driver.threshold_interval:
-            whose = f", for {driver.parameter}" if cause[1:] else ""
+            whose = f", for {driver.parameter}" if cause[1:] else "; the change is gradual" * driver.gradual
             yield "threshold", f"{span.low:.3g} to {span.high:.3g} ({span.interval} interval){whose}"
     p_value = max(driver.p_value for driver in cause)
     chance = f"p = {p_value:.1g}" if p_value > 1e-12 else "p < 1e-12"
@@ -90,7 +90,7 @@ def recollection_line(again: Recollection) -> str:
     cost = (
         f"about {count(again.attempts_needed, 'attempt')} at the yield there, {again.success}"
         if again.attempts_needed
-        else f"all {again.success.total:,} attempts there failed, so mend the expert first or narrow the range"
+        else f"all {again.success.total:,} attempts there failed, so mend the expert or narrow the range"
     )
     return f"{where}: {count(again.episodes_short, 'episode')} short; {cost}."
 
@@ -107,8 +107,24 @@ def caveat_lines(report: TriageReport) -> list[str]:
     ]
 
 
-def table_title(table: YieldTable) -> str:
-    return _TITLES.get(table.by, table.by.removeprefix("groups."))
+def table_header(table: YieldTable) -> list[str]:
+    counts = (
+        ["failures", "of", "share"] if table.measures == "share of failures" else ["successes", "of", "yield"]
+    )
+    return [_TITLES.get(table.by, table.by.removeprefix("groups.")), *counts, table.rows[0].share.interval]
+
+
+def shown_rows(table: YieldTable) -> tuple[list[list[str]], int]:
+    """The cells of the worst few rows, and how many more there are."""
+    rows = table.rows
+    if rows[_ROWS:] and table.measures != "share of failures":
+        rows = sorted(rows, key=lambda row: row.share.high or 0)
+    cells = [
+        [row.value or "not recorded", f"{share.count:,}", f"{share.total:,}", percent(share.rate), share.span]
+        for row in rows[:_ROWS]
+        for share in [row.share]
+    ]
+    return cells, len(rows) - len(cells) + table.omitted
 
 
 def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterator[RenderableType]:
@@ -135,30 +151,10 @@ def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterato
 
 
 def _table(table: YieldTable) -> Iterator[RenderableType]:
-    rows = table.rows
-    if rows[_ROWS:]:
-        worst = (
-            sorted(rows, key=lambda row: row.share.high or 0)
-            if table.measures != "share of failures"
-            else rows
-        )
-        rows = worst[:_ROWS]
-    cells = [
-        [
-            row.value or "not recorded",
-            f"{row.share.count:,}",
-            f"{row.share.total:,}",
-            percent(row.share.rate),
-            row.share.span,
-        ]
-        for row in rows
-    ]
-    counts = (
-        ["failures", "of", "share"] if table.measures == "share of failures" else ["successes", "of", "yield"]
-    )
+    cells, more = shown_rows(table)
     yield ""
-    yield indented(grid(cells, header=[table_title(table), *counts, rows[0].share.interval], right=[1, 2, 3]))
-    if more := len(table.rows) - len(rows) + table.omitted:
+    yield indented(grid(cells, header=table_header(table), right=[1, 2, 3]))
+    if more:
         yield indented(plain(f"the worst are shown; there are {more:,} more", "dim"))
 
 
@@ -186,7 +182,7 @@ def _selection(dataset: str, report: TriageReport) -> Iterator[RenderableType]:
         worth = (
             f"Weighted, the {count(weights.episodes, 'episode')} are worth {weights.effective_episodes:,.0f}."
         )
-        lost = f" {percent(weights.unsupported_share)} of attempts lie where none was kept: no weight helps there."
+        lost = f" {percent(weights.unsupported_share)} of attempts lie where no weight helps: none was kept."
         yield indented(worth + lost * bool(weights.unsupported_share))
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dr_audit.audit.triage.cuts import between, profile
+from dr_audit.audit.triage.cuts import between, likelihood, profile
+from dr_audit.audit.triage.ramp import fit_ramp
 from dr_audit.audit.triage.sample import Mask, Sample
 from dr_audit.audit.triage.scan import Outcomes, Part, risk_difference
 from dr_audit.audit.triage.significance import region_log_p
 from dr_audit.audit.triage.strata import Held
 
 _CLEAR_LOG_P = math.log(0.01)
+_VALUES_FOR_A_SLOPE = 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Side:
     fails_inside: bool
     plausible: tuple[float, float] | None = None
     """The thresholds that fit about as well."""
+    is_gradual: bool = False
 
     @property
     def attempts(self) -> Mask:
@@ -57,7 +60,8 @@ def find_causes(sample: Sample, parts: list[Part]) -> list[Cause]:
                 break
         else:
             causes.append(Cause([side]))
-    return [_at_last_success(sample, cause) for cause in causes]
+    eased = [_eased(sample, cause, [other for other in causes if other is not cause]) for cause in causes]
+    return [_at_last_success(sample, cause) for cause in eased]
 
 
 def _side(sample: Sample, part: Part, others: list[Part]) -> Side:
@@ -91,10 +95,29 @@ def _clear_effect(inside: Mask, outcomes: Outcomes) -> float:
     return risk_difference(inside, outcomes) if region_log_p(inside, outcomes) < _CLEAR_LOG_P else 0.0
 
 
+def _eased(sample: Sample, cause: Cause, others: list[Cause]) -> Cause:
+    """The cause with its threshold halfway up the slope, if a slope fits clearly better than a step."""
+    side, factor = cause.sides[0], cause.sides[0].part.factor
+    in_curriculum = set(sample.strata_names) - {"run"}
+    if cause.sides[1:] or side.plausible is None or factor.builds or in_curriculum:
+        return cause
+    rows = factor.known & ~np.any([other.attempts() for other in others], axis=0)
+    values, failed, inside = factor.values[rows], sample.failed[rows], side.part.inside[rows]
+    if len(np.unique(values)) < _VALUES_FOR_A_SLOPE or failed.all() or not failed.any():
+        return cause
+    ramp = fit_ramp(values, failed)
+    step = likelihood(np.bincount(inside).astype(float), np.bincount(inside, failed)).sum()
+    if not ramp.likelihood > step + 1:
+        return cause
+    margin = (ramp.plausible[1] - ramp.plausible[0]) / 10
+    cut = between(ramp.halfway - margin, ramp.halfway + margin)
+    return Cause([Side(Part(factor, (cut,)), side.fails_inside, ramp.plausible, is_gradual=True)])
+
+
 def _at_last_success(sample: Sample, cause: Cause) -> Cause:
     """Of two thresholds that fit about as well, the one past which nothing succeeded is the more useful."""
     side = cause.sides[0]
-    if cause.sides[1:] or side.plausible is None:
+    if cause.sides[1:] or side.plausible is None or side.is_gradual:
         return cause
     factor, sign = side.part.factor, 1 if side.fails_inside else -1
     values = sign * factor.per_attempt(factor.values)

@@ -14,7 +14,8 @@ from dr_audit.audit.triage.strata import Held
 
 # Half the 95% point of the likelihood ratio of a change point (Hansen, 2000): -ln(1 - sqrt(0.95)).
 _PLAUSIBLE_DROP = -math.log(1 - math.sqrt(0.95))
-_BAND_LOG_P = math.log(5e-4)
+# To stay a band, and to become one. The second is the best of many cuts that nothing has corrected for.
+_BAND_LOG_P, _NEW_BAND_LOG_P = math.log(2e-3), math.log(1e-5)
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ def profile(factor: Factor, outcomes: Outcomes) -> Profile:
     rows = np.arange(1, len(values) + 1) - (np.cumsum(sizes) - sizes)[strata]
     hits = np.cumsum(failed) - (np.cumsum(failures) - failures)[strata]
 
-    def likelihood(rows: Floats, hits: Floats) -> Floats:
-        return _likelihood(rows, hits) + _likelihood(sizes[strata] - rows, failures[strata] - hits)
+    def split_at(rows: Floats, hits: Floats) -> Floats:
+        return likelihood(rows, hits) + likelihood(sizes[strata] - rows, failures[strata] - hits)
 
     # Moving the cut past a row changes its own stratum's likelihood, and no other's.
     steps = np.empty(len(values))
-    steps[by_stratum] = likelihood(rows, hits) - likelihood(rows - 1, hits - failed)
+    steps[by_stratum] = split_at(rows, hits) - split_at(rows - 1, hits - failed)
     gaps = np.flatnonzero(np.diff(values))
     return Profile(values[gaps], values[gaps + 1], np.cumsum(steps)[gaps])
 
@@ -88,14 +89,16 @@ def fit(part: Part, outcomes: Outcomes) -> Part:
     band = Part(factor, tuple(sorted([best_beside(second), second])))
     # A band must stand out from both of its sides, and the same way.
     sides = [outcomes.among(factor.values <= band.cuts[1]), outcomes.among(factor.values > band.cuts[0])]
+    limit = _BAND_LOG_P if part.cuts[1:] else _NEW_BAND_LOG_P
     if math.prod(risk_difference(band.inside, side) for side in sides) > 0 and all(
-        region_log_p(band.inside, side) < _BAND_LOG_P for side in sides
+        region_log_p(band.inside, side) < limit for side in sides
     ):
         return band
     return Part(factor, (threshold,))
 
 
-def _likelihood(rows: Floats, hits: Floats) -> Floats:
+def likelihood(rows: Floats, hits: Floats) -> Floats:
+    """The log-likelihood of `hits` in `rows` at their own rate."""
     entropy = scipy.special.entr
     result: Floats = entropy(rows) - entropy(hits) - entropy(rows - hits)
     return result

@@ -32,6 +32,8 @@ class Driver(Model):
     threshold: float | None = None
     fails: Literal["below", "above"] | None = None
     threshold_interval: Interval | None = None
+    gradual: bool = False
+    """The failure rate rises over a stretch, and the threshold is where it is halfway."""
     band: tuple[float, float] | None = None
     fails_in_band: bool | None = None
     """False if it is both ends of the range that fail."""
@@ -122,6 +124,7 @@ def _shape(side: Side) -> dict[str, Any]:
     return {
         "shape": "threshold",
         "threshold": part.cuts[0],
+        "gradual": side.is_gradual,
         "fails": "above" if side.fails_inside else "below",
         "threshold_interval": side.plausible and Interval(low=side.plausible[0], high=side.plausible[1]),
     }
@@ -165,7 +168,11 @@ def _condition(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
         return f"{column} {'' if side.fails_inside else 'NOT '}BETWEEN {cuts[0]!r} AND {cuts[1]!r}"
 
     conditions = [sql(side) for side in cause.sides]
-    return "({}) = ({})".format(*conditions) if cause.or_on_neither else " AND ".join(conditions)
+    if cause.or_on_neither:
+        conditions = ["({}) = ({})".format(*conditions)]
+    # To SQL, NaN is above every number.
+    patchy = [side for side in cause.sides if side.part.cuts and not side.part.factor.known.all()]
+    return " AND ".join([*conditions, *(f"isfinite({_column(side, parameters)})" for side in patchy)])
 
 
 def _example(

@@ -14,7 +14,7 @@ import numpy as np
 from dr_audit.audit.triage.cuts import fit, refit
 from dr_audit.audit.triage.sample import Builds, Factor, Sample
 from dr_audit.audit.triage.scan import PAIRED_FACTORS, Part, Proposal, pair_proposal, single_proposals
-from dr_audit.audit.triage.significance import corrected_log_p
+from dr_audit.audit.triage.significance import corrected_log_p, region_log_p
 from dr_audit.audit.triage.strata import Held
 
 FALSE_ALARMS = 0.05
@@ -22,6 +22,9 @@ FALSE_ALARMS = 0.05
 MOST_DRIVERS = 8
 
 _LIMIT = math.log(FALSE_ALARMS)
+# A wrong second driver would spoil a right answer, so it needs more.
+_LATER_LIMIT = math.log(FALSE_ALARMS / 2)
+_APART_LOG_P = math.log(0.002)
 _RIVALS = 4
 _CORRELATION_ROWS = 50_000
 
@@ -63,12 +66,12 @@ def _grow(sample: Sample, alone: dict[Factor, Tested]) -> list[Part]:
     parts: list[Part] = []
     held, tested = Held(sample), alone
     while tested and len(parts) < MOST_DRIVERS:
-        best = _strongest(sample, tested, held)
-        if best.log_p >= _LIMIT:
+        best, limit = _strongest(sample, tested, held), _LATER_LIMIT if parts else _LIMIT
+        if best.log_p >= limit:
             ranked = [part.factor for part in parts] + sorted(tested, key=lambda f: tested[f].log_p)
             best = _best_pair(sample, ranked[:PAIRED_FACTORS], held)
         new = [part for part in best.parts if part.factor in tested]
-        if best.log_p >= _LIMIT or not new:
+        if best.log_p >= limit or not new:
             break
         # What a pair has found out about a factor that was taken before is the better start.
         parts = refit(sample, list({part.factor: part for part in (*parts, *best.parts)}.values()))
@@ -107,13 +110,21 @@ def _followers(sample: Sample, parts: list[Part], alone: dict[Factor, Tested]) -
         if alone[factor].log_p < _LIMIT and drivers:
             leader = max(drivers, key=lambda driver: _likeness(factor, driver))
             if _likeness(factor, leader) > 0.3:
-                others = [part for part in parts if part.factor is not leader]
-                rival = refit(sample, [*others, *alone[factor].parts])
-                # Only the two are being told apart, so the correction for all factors is taken back.
-                apart = _support(sample, leader, rival) - math.log(len(sample.factors)) < _LIMIT
-                yield Follower(factor, leader, could_be_the_cause=not apart)
+                yield Follower(factor, leader, not _told_apart(sample, parts, leader, alone[factor].parts[0]))
         elif across[factor].log_p < _LIMIT - math.log(10) and sample.strata_names:
             yield Follower(factor, None, could_be_the_cause=False)
+
+
+def _told_apart(sample: Sample, parts: list[Part], leader: Factor, rival: Part) -> bool:
+    """Whether the leader still matters with its rival held in its place."""
+    (own,) = (part for part in parts if part.factor is leader)
+    held = refit(sample, [*(part for part in parts if part is not own), rival])
+    outcomes = Held(sample, held).outcomes(leader).among(leader.known)
+    # Only the two are being compared, so the correction for all factors is taken back.
+    return (
+        region_log_p(own.inside, outcomes) < _APART_LOG_P
+        or _support(sample, leader, held) - math.log(len(sample.factors)) < _LIMIT
+    )
 
 
 def _test_each(sample: Sample, factors: Sequence[Factor], held: Held) -> dict[Factor, Tested]:

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 
 from dr_audit.audit.bins import Bin, Binned, cut, floats
 from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.rules.randomization.parts import cdf, parts_of
 from dr_audit.audit.triage.drivers import Driver
 from dr_audit.audit.triage.rates import FINISHED, Rate
 from dr_audit.audit.triage.sample import Floats, Mask
-from dr_audit.schemas import Choice, Constant, Distribution, LogUniform, Mixture, Normal, Uniform
+from dr_audit.schemas import Distribution, Jitter
 from dr_audit.schemas.base import Model
 
 # An episode that is still open, or that cannot be matched, is in the dataset all the same.
@@ -153,29 +153,15 @@ def _requested(catalog: Catalog, parameter: DrawnParameter, bins: list[Bin]) -> 
     return [None if math.isnan(share) or not total else share / total for share in shares]
 
 
-def _share(distribution: Distribution | None, part: Bin) -> float:
-    low, high = part.low or 0, part.high or 0
-
-    def holds(value: float | str) -> bool:
-        if part.values is not None or isinstance(value, str):
-            return value in (part.values or [])
-        return low <= value < high or (part.is_last and value == high)
-
-    match distribution:
-        case Constant(value=value):
-            return holds(value)
-        case Choice(options=options, weights=weights):
-            return float(np.average([holds(option) for option in options], weights=weights))
-        case Mixture(buckets=buckets):
-            return sum(distribution.shares()[b.name] * _share(b.distribution, part) for b in buckets)
-        case Uniform() | LogUniform() if distribution.low == distribution.high:
-            return holds(distribution.low)
-        case Uniform() | LogUniform():
-            points = np.clip(
-                [low, high, distribution.low, distribution.high], distribution.low, distribution.high
-            )
-            start, end, least, most = np.log(points) if isinstance(distribution, LogUniform) else points
-            return float((end - start) / (most - least))
-        case Normal(mean=mean, std=std):
-            return NormalDist(mean, std).cdf(high) - NormalDist(mean, std).cdf(low)
-    return math.nan
+def _share(distribution: Distribution | None, within: Bin) -> float:
+    if distribution is None or isinstance(distribution, Jitter):
+        return math.nan
+    low, high, share = within.low or 0, within.high or 0, 0.0
+    for part in parts_of(distribution):
+        if part.shape:
+            share += part.weight * float(np.diff(cdf([part], np.array([low, high])))[0])
+        elif isinstance(part.what, float) and within.values is None:
+            share += part.weight * (low <= part.what < high or (within.is_last and part.what == high))
+        else:
+            share += part.weight * (part.what in (within.values or []))
+    return share

@@ -1,0 +1,135 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dr_audit.audit.bins import cut
+from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.coverage import coverage, coverage_columns
+from support import FIXTURES, SAMPLES, run, run_json
+from support.synthetic import randomized_dataset, trajectories, write_dataset
+
+HEAVY, PUSHT, MASS = FIXTURES / "heavy_banana", SAMPLES / "pusht", "mass_ratios.011_banana"
+
+
+def counts(atlas):
+    return [cell["count"] for cell in atlas["cells"]]
+
+
+def test_a_draw_is_counted_over_its_requested_range():
+    assert counts(run_json("coverage", HEAVY, "--by", MASS, "--bins", 6)) == [6, 7, 2, 1, 0, 0]
+    assert counts(run_json("coverage", HEAVY, "--by", MASS, "--bins", 6, "--count", "attempts")) == [
+        6,
+        7,
+        3,
+        5,
+        2,
+        3,
+    ]
+    assert counts(run_json("coverage", HEAVY, "--by", MASS, "--bins", 2, "--count", "frames")) == [
+        15 * 33,
+        33,
+    ]
+
+
+def test_empty_cells_are_little_evidence_and_never_impossible():
+    text = run("coverage", HEAVY, "--by", MASS, "--bins", 6).stdout
+    assert "Little recorded evidence: 4 of 6 cells" in text
+    assert f"{MASS} 2.5 to 3.5  none" in text
+    assert "impossible" not in text
+
+
+def test_frames_are_counted_as_numpy_counts_them_and_cells_lead_to_their_episodes():
+    catalog = open_catalog(PUSHT)
+    atlas = coverage(catalog, ["action.x", "action[2]"], bins=[5, 3])
+    edges = [[*(each.low for each in axis.bins), axis.bins[-1].high] for axis in atlas.axes]
+    each = {
+        e: np.histogram2d(*catalog.dataset.values(e)["action"].T, edges)[0] for e in catalog.dataset.episodes
+    }
+    assert atlas.unit == "frames"
+    for (x, y), expected in np.ndenumerate(sum(each.values())):
+        cell = atlas.cell(x, y)
+        assert (cell.count, cell.episodes) == (expected, [e for e in each if each[e][x, y]])
+        assert cell.sparse == (len(cell.episodes) < 3)
+
+
+def test_a_window_stays_within_its_episode_and_sees_the_frames_that_the_filter_drops():
+    catalog = open_catalog(PUSHT)
+    step = coverage(
+        catalog, ["frame_index - lag(frame_index) OVER episode AS step"], where="frame_index % 2 = 0"
+    )
+    assert (step.axes[0].name, [each.label for each in step.axes[0].bins]) == ("step", ["1"])
+    assert step.unplaced == len(catalog.dataset.episodes)
+
+
+def test_failure_reasons_count_attempts():
+    atlas = run_json("coverage", PUSHT, "--by", "failure_reason")
+    assert (atlas["unit"], atlas["total"]) == ("attempts", run_json("show", PUSHT)["outcomes"]["failure"])
+
+
+def test_train_is_set_against_eval():
+    flags = ["coverage", HEAVY, "--by", MASS, "--bins", 2, "--eval", 13]
+    assert [cell["sides"] for cell in run_json(*flags)["cells"]] == [
+        {"train": 15, "eval": 0},
+        {"train": 0, "eval": 1},
+    ]
+    assert "Evaluated, with nothing in train: 1 cell" in run(*flags, "--by", "task").stdout
+
+
+def test_eval_may_be_another_dataset(tmp_path):
+    train, other = randomized_dataset(tmp_path / "a", 8), randomized_dataset(tmp_path / "b", 3, seed=50)
+    (cell,) = run_json("coverage", train, "--by", "friction_ratio", "--bins", 1, "--eval-dataset", other)[
+        "cells"
+    ]
+    assert (cell["count"], cell["sides"], cell["episodes"]) == (11, {"train": 8, "eval": 3}, list(range(8)))
+
+
+def test_labels_can_be_counted(heavy):
+    open_catalog(heavy).labels.set([0, 1], "label", "slipped")
+    assert counts(run_json("coverage", heavy, "--by", "label")) == [2]
+
+
+def test_a_dataset_without_provenance_is_counted_and_its_text_stays_text(tmp_path):
+    write_dataset(tmp_path, trajectories(4), tasks=("[red]a\x1b[2J", "it's 1 to 2"))
+    text = run("coverage", tmp_path, "--by", "task", "--by", "action.0").stdout
+    assert text.startswith("120 frames") and "[red]a" in text and "\x1b" not in text
+
+
+def test_every_offered_column_can_be_counted():
+    catalog = open_catalog(PUSHT)
+    assert all(coverage(catalog, [column]).total for column in coverage_columns(catalog)[::3])
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ([], "name a column with --by: block.offset.x"),
+        (["--by", "action"], "such as action.x"),
+        (["--by", "action[0]"], "from 1"),
+        (["--by", "agent.sped"], "did you mean agent.speed?"),
+        (["--by", "action.x", "--count", "attempts"], "only episodes have rows"),
+        (["--by", "length", "--where", "length < 0"], "that --where selects"),
+        (["--by", "1) FROM frames; DROP TABLE attempts; --"], "not a SQL expression"),
+        (["--by", "length"] * 3, "one or two"),
+    ],
+)
+def test_bad_usage_is_refused_in_one_line(flags, complaint):
+    result = run("coverage", PUSHT, *flags)
+    assert result.exit_code == 2
+    assert complaint in result.stderr
+
+
+@given(
+    st.lists(st.none() | st.floats(), max_size=30)
+    | st.lists(st.none() | st.text("a'b", max_size=4), max_size=60),
+    st.integers(1, 12),
+)
+def test_a_bins_condition_selects_exactly_its_values(values, count):
+    table, database = pa.table({"x": values or pa.array([], pa.float64())}), Database()
+    database.attach("t", table)
+    binned = cut(table["x"], count)
+    selected = [database.value(f"SELECT count(*) FROM t WHERE {each.condition('x')}") for each in binned.bins]
+    assert selected == binned.counts()
+    assert sum(selected) == sum(isinstance(v, str) or (v is not None and np.isfinite(v)) for v in values)
