@@ -6,6 +6,7 @@ rewrites, and going back to the checkpoint gives a valid dataset again.
 """
 
 import json
+import os
 import shutil
 import zipfile
 from collections.abc import Iterator
@@ -54,6 +55,10 @@ class Output:
         existing = next(path for path in (self.root, *self.root.parents) if path.exists())
         if not existing.is_dir():
             raise CollectorError(f"{existing} is a file, so {self.name} cannot be a dataset folder")
+        if not os.access(existing, os.W_OK):
+            raise CollectorError(f"{existing} is not writable")
+        if self.root.is_mount():
+            raise CollectorError(f"LeRobot has to create {self.name}, a mount point: name a folder inside it")
         if existing != self.root or not any(self.root.iterdir()):
             return
         if not self._checkpoint.exists() and "codebase_version" not in self._info():
