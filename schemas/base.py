@@ -14,4 +14,4 @@ class Model(BaseModel):
     """Immutable, strict about unknown fields, and documented by its attribute docstrings."""
 
     # Deferred: most commands never validate most models, and start-up time matters.
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)

@@ -1,7 +1,9 @@
 """The format reference: `python -m dr_audit.schemas.reference > docs/provenance-format.md`."""
 
+import ast
 import inspect
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -86,6 +88,7 @@ def _models_in(annotation: Any) -> Iterator[type[Model]]:
 def _section(model: type[Model], title: str) -> Iterator[str]:
     yield f"### {title}\n\n{_prose(model.__doc__)}\n"
     yield "| Field | Type | Default | Meaning |\n|---|---|---|---|"
+    meanings = _attribute_docstrings(model)
     for name, field in model.model_fields.items():
         kind = "JSON" if name in json_fields(model) else _type_name(arrow_schema(model).field(name).type)
         if options := list(_options(field.annotation)):
@@ -93,8 +96,20 @@ def _section(model: type[Model], title: str) -> Iterator[str]:
         elif kind == "JSON" and (held := next(_models_in(field.annotation), None)):
             kind += " with " + ("a distribution" if held in _DISTRIBUTIONS else held.__name__)
         default = "required" if field.is_required() else f"`{to_json(field.default).decode()}`"
-        yield f"| `{name}` | {kind} | {default} | {_prose(field.description)} |"
+        yield f"| `{name}` | {kind} | {default} | {_prose(meanings.get(name))} |"
     yield ""
+
+
+def _attribute_docstrings(model: type[Model]) -> dict[str, str]:
+    """pydantic can read these too, but only by parsing every model's source at every start."""
+    docstrings = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(Model)]):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        for statements in pairwise(ast.iter_child_nodes(definition)):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    docstrings[name] = inspect.cleandoc(text)
+    return docstrings
 
 
 def _options(annotation: Any) -> Iterator[str]:
