@@ -72,6 +72,12 @@ def conform(model: type[Model], table: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
+def with_columns(table: pa.Table, **columns: pa.Array | pa.ChunkedArray) -> pa.Table:
+    for name, column in columns.items():
+        table = table.set_column(table.column_names.index(name), table.field(name), column)
+    return table
+
+
 @cache
 def _field_types(model: type[Model]) -> dict[str, pa.DataType | None]:
     hints = get_type_hints(model, include_extras=True)

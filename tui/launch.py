@@ -1,5 +1,6 @@
 """Starting the app. This module is light: Textual loads only once there is something to show."""
 
+import os
 import sys
 from dataclasses import dataclass
 
@@ -41,6 +42,9 @@ def has_terminal() -> bool:
 
 def launch(start: Start) -> int:
     """Run the app until the user quits, and return the exit status. It needs `has_terminal()`."""
+    # These names promise only 16 colours, in which no frame can be made out. Whatever uses them has 256.
+    if os.environ.get("TERM") in ("xterm", "screen", "tmux") and "COLORTERM" not in os.environ:
+        os.environ.setdefault("TEXTUAL_COLOR_SYSTEM", "256")
     with asking_terminal() as graphics:
         from dr_audit.tui.app import InspectApp
 

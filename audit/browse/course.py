@@ -42,6 +42,6 @@ def course_of(catalog: Catalog, parameter: DrawnParameter) -> Course:
     """):
         distribution = parameter.distribution(row["run_id"], row["stage"])
         stretches.append(
-            Stretch(row["first"], row["last"], row["stage"], distribution and distribution.bounds())
+            Stretch(row["first"], row["last"], row["stage"], distribution.bounds() if distribution else None)
         )
     return Course([Point(**row) for row in points], stretches)

@@ -74,7 +74,7 @@ def options_naming(split: Split, options: SplitOptions) -> SplitOptions:
         cleared |= {"train": format_ranges(split.train), "eval": format_ranges(held_out)}
     claim = None if split.claim_is_default else split.claim
     group = split.group if options.group or split.group != Split.group else None
-    return replace(options, **cleared | {"claim": claim, "group": group, "hold_out": split.hold_out})
+    return replace(options, claim=claim, group=group, hold_out=split.hold_out, **cleared)
 
 
 def with_option(options: SplitOptions, name: str, text: str) -> SplitOptions:

@@ -31,7 +31,7 @@ class Alignments:
 
 
 def align_nearest(tracks: Tracks, pairs: Integers) -> tuple[Integers, Floats]:
-    """The pairs that join each track to its few nearest, each at its best shift, and how far apart they are."""
+    """The pairs that join each track to its few nearest, each at its best shift, and their distances."""
     pairs = pairs[_overlap_enough(tracks, pairs)]
     glance = _difference(tracks, pairs, _GLANCE_ROWS)
     order = np.argsort(glance, kind="stable")
@@ -90,7 +90,7 @@ def _chunks(pairs: Integers) -> list[Integers]:
 
 
 def _residuals(tracks: Tracks, pairs: Integers, places: int, run: int) -> tuple[Floats, Integers]:
-    """Differences as (pair, place, row of the run, WIDTH), at places spread over the overlap; and its length."""
+    """Differences as (pair, place, row of the run, WIDTH), spread over the overlap; and its length."""
     first, second, shift = pairs.T
     start, count = overlap(tracks.lengths[first], tracks.lengths[second], shift)
     offsets = start[:, None] + (count[:, None] - run + 1) * np.arange(1, 2 * places, 2) // (2 * places)

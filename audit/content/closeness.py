@@ -25,8 +25,10 @@ class Closeness(IntEnum):
 # The most pairs that chance may be expected to give, for each closeness.
 _CHANCE = {Closeness.NEAR: 1e-2, Closeness.DOUBTFUL: 1e-3, Closeness.FAR_CLOSER: 1e-4}
 # A kind of difference that the dataset's other neighbours do not have is evidence too, worth this factor.
-_ALTERED = 50
+_ALTERED, _FAINT = 50, 5
 _OTHER_DIMENSIONS = 2.5
+# Among more tracks than this, some come so close by chance that only the dataset's own noise parts them.
+_TOO_FEW_TO_COINCIDE = 200
 # In spreads of the values: float rounding, and the most that is a slight change.
 EQUAL, _SLIGHT = 2e-6, 0.2
 # Bounds on the distance between neighbours; the upper one also stands in where there are none.
@@ -83,7 +85,8 @@ def _closeness(
 ) -> tuple[Integers, Floats]:
     """Each pair's closeness, or 0, and the distance between neighbours that it was judged against."""
     noisy = found.noise > 0.55 * found.difference
-    added_noise = noisy & (found.noise > 3 * np.quantile(ordinary.noise, 0.1))
+    least_noise, usual_noise = np.quantile(ordinary.noise, [0.1, 0.5])
+    added_noise = noisy & (found.noise > 3 * least_noise)
     # Where episodes set out from one pose, two that differ as much there as later are offset or scaled.
     one_home = np.median(ordinary.opening / np.maximum(ordinary.difference, EQUAL)) < 0.15
     offset = one_home & (found.opening > np.maximum(0.4 * found.difference, 4 * found.noise))
@@ -94,11 +97,17 @@ def _closeness(
     usual = np.maximum(local, np.where(altered, np.median(third), noisy * _USUAL_DISTANCE[0]))
     share = found.distance / np.maximum(usual, EQUAL)
     # These differences leave the few directions in which the episodes themselves vary.
-    foreign = altered | (noisy & (share < 0.005))
+    own_noise = (usual_noise < 1.5 * least_noise) & (found.noise > least_noise / 2)
+    faint = noisy & ~own_noise & (share < 0.015) & (len(third) <= _TOO_FEW_TO_COINCIDE)
+    foreign = altered | faint
     each = 2 * share ** np.where(foreign, max(dimensions, _OTHER_DIMENSIONS), dimensions)
     # Only as noisy a track could have made so noisy a pair.
     as_noisy = len(each) - np.searchsorted(np.sort(found.noise), found.noise / 2)
-    expected = each * np.where(added_noise, as_noisy, len(third)) / np.where(altered, _ALTERED, 1)
+    expected = (
+        each
+        * np.where(added_noise, as_noisy, len(third))
+        / np.select([altered, faint], [_ALTERED, _FAINT], 1)
+    )
     for kind in (noisy, offset, ~noisy & ~offset):
         expected[kind] = _borne_out(expected[kind])
     closeness = np.sum([expected < most for most in _CHANCE.values()], axis=0) * (share < 1 / 3)

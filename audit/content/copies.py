@@ -189,7 +189,7 @@ def content_of(
 def _worth_comparing(
     trajectory: Trajectory, pixels: Pixels, tick: Callable[[], None]
 ) -> list[tuple[Ref, Ref]]:
-    """Of many episodes with one trajectory, each is paired with those that look most like it at one moment."""
+    """Of many episodes with one trajectory, each is paired with those most like it at one moment."""
     refs = list(trajectory.starts)
     if len(refs) <= _FEW:
         return list(combinations(refs, 2))

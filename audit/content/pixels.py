@@ -17,9 +17,9 @@ from dr_audit.audit.frames import FrameSource, episode_footage
 
 _COMPARED_FRAMES = 3
 _MOST_CELLS, _CELL_PIXELS = 64, 4
-# In 8-bit levels. Re-encoding shifts a whole frame by a level or two, and single cells by up to twenty.
+# In 8-bit levels. Re-encoding shifts a whole frame by a level or two, and a patch of cells by far more.
 _CODEC_SHIFT, _BRIGHTENED = 3.5, 12
-_CODEC_PEAK, _CHANGED_PEAK = 18, 26
+_CODEC_PEAK, _IN_DOUBT = 17, 4
 
 
 class Likeness(IntEnum):
@@ -119,13 +119,11 @@ def _likeness(these: Floats, those: Floats) -> Likeness:
     shift = np.median(these - those, axis=(0, 1, 2))
     if np.ptp(shift) > _CODEC_SHIFT + 1 or np.abs(shift).max() > _BRIGHTENED:
         return Likeness.DIFFERENT
-    change = np.abs(these - those - shift)
-    around = sliding_window_view(np.pad(these, [(0, 0), (1, 1), (1, 1), (0, 0)], "edge"), (3, 3), axis=(1, 2))
-    contrast = np.ptp(around, axis=(-1, -2)).max(axis=-1, keepdims=True)
-    # A codec smears edges, and does so all over the picture. A changed object shows in one place.
-    peak = np.median((change - 0.15 * contrast).max(axis=(1, 2, 3)))
-    allowed = 5 + 4 * np.quantile(change, 0.9)
-    if peak > min(1.5 * allowed, _CHANGED_PEAK):
+    change = these - those - shift
+    # A codec's errors cancel over a few cells, and lie all over the picture. A real change is in one place.
+    patches = sliding_window_view(change, (2, 2), axis=(1, 2)).mean(axis=(-1, -2))
+    peak = np.median(np.abs(patches).max(axis=(1, 2, 3)))
+    allowed = min(7 + 5 * np.quantile(np.abs(change), 0.9), _CODEC_PEAK)
+    if peak > allowed + _IN_DOUBT:
         return Likeness.DIFFERENT
-    same = peak <= min(allowed, _CODEC_PEAK) and np.abs(shift).max() <= _CODEC_SHIFT
-    return Likeness.SAME if same else Likeness.UNCLEAR
+    return Likeness.SAME if peak <= allowed and np.abs(shift).max() <= _CODEC_SHIFT else Likeness.UNCLEAR

@@ -16,7 +16,7 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.provenance.sidecar import read_sidecar
 from dr_audit.audit.provenance.sidecar_format import SIDECAR_PATH
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
-from dr_audit.schemas.arrow import arrow_schema, from_table
+from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
 from dr_audit.schemas.store import (
     PROVENANCE_DIR,
     DamagedFileError,
@@ -140,6 +140,10 @@ def _ordered(records: RunRecords) -> RunRecords:
     attempts, draws = records.attempts, records.draws
     if (np.diff(attempts["attempt_index"].to_numpy()) < 0).any():
         attempts = attempts.sort_by("attempt_index")
+    for name in ("seed_scope", "episode_status"):  # a null stands for the default, which SQL cannot know
+        attempts = with_columns(
+            attempts, **{name: attempts[name].fill_null(Attempt.model_fields[name].default)}
+        )
     # A kill can fall between writing an attempt's draws and writing the attempt.
     known = pc.is_in(draws["attempt_index"], attempts["attempt_index"].combine_chunks())
     return RunRecords(

@@ -75,8 +75,9 @@ def _run(document: dict[str, Any], requested: Requested, summary: Summary) -> Ru
         requested.appearance or RequestedAppearance(),
         requested.runtime or RequestedRuntime(),
     )
-    # From the content alone, so that a copy is the same run however it was saved.
-    digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+    # From the content alone, so that a copy is the same run however it was saved: 2 and 2.0 are one number.
+    content = json.loads(json.dumps(document), parse_float=_plain_number)
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
     version = document.get("implementation_version")
     return Run(
         run_id=f"sidecar-{digest[:8]}",
@@ -93,6 +94,10 @@ def _run(document: dict[str, Any], requested: Requested, summary: Summary) -> Ru
         target_episodes=requested.successful_episodes,
         max_attempts=requested.max_attempts,
     )
+
+
+def _plain_number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _unique_index(
@@ -153,7 +158,7 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
     if isinstance(value, list):
         value = dict(zip("xyz", value, strict=True) if len(value) == 3 else enumerate(value))
     if isinstance(value, dict):
-        for key, child in value.items():
+        for key, child in sorted(value.items()):
             yield from _leaves(f"{name}.{key}" if name else key or "unnamed", child)
     elif value is not None:
         yield name, value

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.relink.match import Matches
-from dr_audit.audit.relink.sources import Candidate, with_columns
+from dr_audit.audit.relink.sources import Candidate
+from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.store import RunRecords
 
 _REWRITTEN = ("episode_index", "episode_status", "fingerprint", "frame_count", "frame_signature")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.errors import AuditError
+from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.store import RunRecords
 
 Key = tuple[str, int]
@@ -107,12 +107,6 @@ def merged_runs(sources: list[Source]) -> dict[str, tuple[RunRecords, Source]]:
             if len(records.attempts) > len(known.attempts):
                 runs[records.run.run_id] = records, source
     return runs
-
-
-def with_columns(table: pa.Table, **columns: pa.Array | pa.ChunkedArray) -> pa.Table:
-    for name, column in columns.items():
-        table = table.set_column(table.column_names.index(name), table.field(name), column)
-    return table
 
 
 def _same_run(first: RunRecords, second: RunRecords) -> bool:

@@ -30,6 +30,8 @@ def split_commands(saved: SavedSplit) -> dict[str, list[str]]:
     ]
     return {
         f"lerobot-train flags that select {what}": [" ".join(flags)],
-        f"Normalize by the training episodes alone ({saved.statistics}): back up, then install": saved.install_statistics,
+        f"Normalize by the training episodes alone ({saved.statistics}): back up, then install": (
+            saved.install_statistics
+        ),
         "Check it": [saved.check_command],
     }

@@ -20,7 +20,7 @@ class Regime:
     episodes: frozenset[int]
 
     def distribution(self, name: str) -> Distribution | None:
-        """A run may declare `mass_ratios.lemon` only once it picks a lemon. Until then its siblings stand in."""
+        """A run may declare `mass_ratios.lemon` only once it picks one. Until then its siblings stand in."""
         if name in self.declared:
             return self.declared[name]
         family = name.rpartition(".")[0]

@@ -165,7 +165,8 @@ class _Planner:
                     options.append((train, set(outside)))
         if not options:
             raise ImpossibleSplitError(
-                "ood needs episodes drawn outside the ranges that the others declare, and this dataset has none. "
+                "ood needs episodes drawn outside the ranges that the others declare, "
+                "and this dataset has none. "
                 "Record an eval dataset with other ranges and use `check --eval-dataset`, or hold out a part "
                 "of a range with --claim held-out --hold-out"
             )

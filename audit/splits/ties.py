@@ -142,7 +142,10 @@ def _equal_starts(content: Content) -> Iterator[Tie]:
     starts = starts[:, np.subtract(*np.quantile(starts, [0.75, 0.25], axis=0)) > _VARIED_START]
     if starts.shape[1] < 2:
         return
-    repeats, distinct = _repeats(starts)
+    # Rounded where chance allows it, so that the last bits of a float hide nothing.
+    repeats, distinct = _repeats(starts.round(4) + 0.0)
+    if not repeats:
+        repeats, distinct = _repeats(starts)
     # A few poses, each used often, are home poses too.
     if distinct > max(len(starts) / 2, 2) or distinct >= max(len(starts) / 3, 8):
         for rows in repeats:
@@ -152,7 +155,7 @@ def _equal_starts(content: Content) -> Iterator[Tie]:
 
 
 def _repeats(values: Floats) -> tuple[list[list[int]], int]:
-    """Sets of equal rows, unless the columns have so few values that chance explains them; and how many differ."""
+    """Sets of equal rows, unless few distinct values let chance explain them; and how many rows differ."""
     rows = defaultdict(list)
     for position, row in enumerate(np.nan_to_num(values, nan=np.inf, posinf=np.inf)):
         rows[row.tobytes()].append(position)

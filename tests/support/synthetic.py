@@ -42,7 +42,7 @@ def trajectories(count, length=30, width=9, seed=0):
 
 
 def write_dataset(
-    root, episodes, *, tasks=("pick",), fps=10, cameras=None, codec="libx264", episode_stats=False
+    root, episodes, *, tasks=("pick",), fps=10, cameras=None, codec="libx264", crf=30, episode_stats=False
 ):
     """Write `episodes` (dicts of (frames, width) arrays), with tasks in rotation. Returns their fingerprints.
 
@@ -50,7 +50,9 @@ def write_dataset(
     """
     for folder in ("data/chunk-000", "meta/episodes/chunk-000"):
         (root / folder).mkdir(parents=True)
-    videos = {key: _Video(root / f"videos/{key}/chunk-000/file-000.mp4", fps, codec) for key in cameras or {}}
+    videos = {
+        key: _Video(root / f"videos/{key}/chunk-000/file-000.mp4", fps, codec, crf) for key in cameras or {}
+    }
     entries, fingerprints, moments, features, writer, total = [], [], {}, {}, None, 0
     file_index = -1
     for index, values in enumerate(episodes):
@@ -163,10 +165,10 @@ def randomized_dataset(root, count=8, group_size=2, seed=0, length=30, **options
 
 
 class _Video:
-    def __init__(self, path, fps, codec):
+    def __init__(self, path, fps, codec, crf):
         path.parent.mkdir(parents=True)
         self.container, self.fps, self.frames = av.open(str(path), "w"), fps, 0
-        self.stream = self.container.add_stream(codec, Fraction(fps), {"g": "2", "crf": "30"})
+        self.stream = self.container.add_stream(codec, Fraction(fps), {"g": "2", "crf": str(crf)})
 
     def append(self, frames):
         start = self.frames

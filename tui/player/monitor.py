@@ -111,7 +111,7 @@ class Monitor(Widget):
         """The distance under the mouse, and as much of the colour scale as fits."""
         assert tile.picture
         reading = Content()
-        if self._mouse and self._mouse in tile.region:
+        if self._mouse is not None and tile.region.contains(*self._mouse):
             height, width = tile.picture.rgb.shape[:2]
             x, y = self._mouse - tile.region.offset
             at = int((y + 0.5) / tile.region.height * height), int((x + 0.5) / tile.region.width * width)
@@ -129,8 +129,8 @@ class Monitor(Widget):
             return
         for tile in self.sheet.tiles:
             if tile.picture and max(tile.region.size) < _KITTY_CELLS:
-                kind = SixelImage if self._graphics.protocol == "sixel" else TGPImage
-                overlay = kind(Image.fromarray(tile.picture.rgb))
+                image, sixel = Image.fromarray(tile.picture.rgb), self._graphics.protocol == "sixel"
+                overlay = SixelImage(image) if sixel else TGPImage(image)
                 overlay.styles.position = "absolute"
                 overlay.styles.offset = tile.region.offset
                 overlay.styles.width, overlay.styles.height = tile.region.size

@@ -182,10 +182,9 @@ class ListTable(Table, Generic[T]):
         """The cursor stays where it was, unless one is given."""
         self.items, self._wanted = items, list(columns or self._wanted)
         sample = [self._describe(item) for item in (*items[:_MEASURED_ROWS], *items[-1:])]
+        sample.append([column.title for column in self._wanted])
         self._measured = [
-            replace(c, width=min(c.width, max(say(row[i]).cell_length for row in [{i: c.title}, *sample])))
-            if c.width
-            else c
+            replace(c, width=min(c.width, max(say(row[i]).cell_length for row in sample))) if c.width else c
             for i, c in enumerate(self._wanted)
         ]
         self.set_row_count(len(items), self.cursor if cursor is None else cursor)

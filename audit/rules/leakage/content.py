@@ -145,10 +145,11 @@ def duplicate_episodes(audit: Audit) -> Results:
         yield episode_finding(
             audit,
             "duplicate-episodes",
-            f"{which} {'repeat' if sure else 'may repeat'} the same content ({count(len(refs) - len(sets), 'copy', 'copies')})",
+            f"{which} {'repeat' if sure else 'may repeat'} the same content "
+            f"({count(len(refs) - len(sets), 'copy', 'copies')})",
             refs,
             shown,
-            "Delete the copies and run `dr-audit relink`. Until then, `dr-audit split` keeps them on one side.",
+            "Delete the copies and run `dr-audit relink`. Until then, `dr-audit split` keeps them together.",
             "warning",
         ).model_copy(update={"pairs": pairs})
     if audit.split is None:

@@ -72,7 +72,7 @@ def _backdrops(audit: Audit, pixels: Pixels, refs: list[Ref]) -> list[Floats]:
 
 
 def _as_seen(audit: Audit, pixels: Pixels, refs: list[Ref]) -> list[list[Ref]]:
-    """One seed makes different appearances in runs with different settings. Parts the runs where frames show it."""
+    """One seed looks different under other settings, so this parts the runs where frames show that."""
     by_run = defaultdict(list)
     for ref in refs:
         by_run[audit.shared(_origins).get(ref)].append(ref)

@@ -53,7 +53,8 @@ def _misshapen(series: Series, alpha: float) -> Fault | None:
         return None
     evidence = f"{series.title}: declared {series.distribution}; {seen} ({odds(p_value)})"
     claim = "did not follow the declared distribution"
-    return Fault("draw-distribution", series.name, claim, series.attempts(), evidence, "warning")
+    attempts = series.attempts(fit.piled(series.values) if series.is_continuous else slice(None))
+    return Fault("draw-distribution", series.name, claim, attempts, evidence, "warning")
 
 
 def _earlier(series: Series) -> list[Distribution]:

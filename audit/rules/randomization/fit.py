@@ -118,7 +118,17 @@ def _shape(values: Floats, shapes: list[Part], countable: bool) -> Misfit:
     distance = max((below[:-1] - shares[1:]).max(), (shares[:-1] - below[:-1]).max())
     rounded = statistics.least(statistics.largest_distance(distance, len(values)), narrow)
     pile = _pile(distinct, counts) if countable else _FITS
+    gaps = np.diff(distinct) / np.diff(distinct).min()
+    if pile != _FITS and np.abs(gaps - gaps.round()).max() > 0.05:
+        rounded = 0.0  # the values are on no grid
     return max(statistics.least(*tests, pile[0]), rounded), pile[1] if pile[0] < min(tests) else seen
+
+
+def piled(values: Floats) -> Positions:
+    """The draws on a value that is far commoner than the others; all of them if there is none."""
+    distinct, counts = np.unique(values, return_counts=True)
+    on_pile = values == distinct[counts.argmax()]
+    return np.flatnonzero(on_pile | (_pile(distinct, counts) == _FITS))
 
 
 def _pile(distinct: Floats, counts: Positions) -> Misfit:

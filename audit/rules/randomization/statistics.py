@@ -4,6 +4,7 @@ SciPy is slow to import, so it is asked only where a normal approximation has ra
 """
 
 import math
+import zlib
 from functools import cache
 
 import numpy as np
@@ -60,8 +61,8 @@ def largest_distance(distance: float, size: int) -> float:
 
 
 def ranks(values: Floats) -> NDArray[np.intp]:
-    """Ties are broken at random, the same way each time, which keeps every rank test exact."""
-    shuffle = np.random.default_rng(0).permutation(len(values))
+    """Ties are broken at random, which keeps every rank test exact. The values seed it, so reports repeat."""
+    shuffle = np.random.default_rng(zlib.crc32(values.tobytes())).permutation(len(values))
     ranked = np.empty(len(values), np.intp)
     ranked[shuffle[np.argsort(values[shuffle])]] = np.arange(len(values))
     return ranked

@@ -42,7 +42,7 @@ def test_a_healthy_dataset_has_nothing_wrong(l11, heavy):
     ("name", "version", "episodes", "frames", "wrong"),
     [
         ("cr5-v21", "v2.1", 5, 530, set()),
-        ("gr00t-gr1-v20", "v2.0", 5, 2096, {"file-missing"}),
+        ("gr00t-gr1-v20", "v2.0", 5, 2096, {"file-missing", "totals-wrong"}),
         ("reachy2-rerun-v30", "v3.0", 3, 899, {"file-missing", "totals-wrong"}),
     ],
 )

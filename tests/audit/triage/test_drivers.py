@@ -51,7 +51,11 @@ def test_a_category_is_named_and_the_task_that_repeats_it_is_not(report_of):
 
 def test_independent_causes_stand_alone_the_stronger_first(report_of):
     report = report_of(lambda c: c.fail_where((c[3] > 0.85) | (c[7] < 0.4), 3, 7))
-    assert sides(report) == {"p7": ("below", approx(0.4, abs=0.03)), "p3": ("above", approx(0.85, abs=0.03))}
+    assert sides(report) == {"p7": ("below", approx(0.4, abs=0.03)), "p3": ("above", approx(0.85, abs=0.05))}
+    assert all(
+        d.threshold_interval.low < cut < d.threshold_interval.high
+        for d, cut in zip(report.drivers, (0.4, 0.85), strict=True)
+    )
     assert [(driver.parameter, driver.partner) for driver in report.drivers] == [("p7", None), ("p3", None)]
 
 

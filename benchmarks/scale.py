@@ -1,0 +1,184 @@
+"""`check` and `inspect` at real scale, beside other linters and the floor that the libraries set.
+
+Run: python benchmarks/scale.py FOLDER [--tenfold] [--only NAME ...] [--repeats N]
+
+FOLDER keeps the generated datasets and the peers' own environment. Every measurement is a new process,
+timed by the wall clock from start to exit; the table gives the median time and the largest peak memory.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import scale_data as data
+
+PEERS = ["robovet[video]==0.2.2", "kalanos[video]==0.8.2"]
+DR_AUDIT = Path(sys.executable).with_name("dr-audit")
+# Leakage is the costliest part of `check`, so every run has a split to test.
+SPLIT = ["--eval-split", "0.2", "--claim", "held-out"]
+
+DUCKDB_PASS = """
+import duckdb, sys
+duckdb.execute('''
+    SELECT episode_index, bit_xor(hash(frame_index, "observation.state", action))
+    FROM read_parquet($files) GROUP BY episode_index
+''', {"files": sys.argv[1] + "/data/*/*.parquet"}).fetchall()
+"""
+BARE_DECODING = """
+import av, pathlib, sys
+from concurrent.futures import ThreadPoolExecutor
+def decode(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        return sum(1 for _ in container.decode(video=0))
+with ThreadPoolExecutor() as pool:
+    assert all(pool.map(decode, pathlib.Path(sys.argv[1]).glob("videos/*/*/*.mp4")))
+"""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    output: str
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def measure(command, statuses=(0,)):
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=output, stdin=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        cost = Cost(seconds, usage.ru_maxrss / 1024, output.read())
+    if os.waitstatus_to_exitcode(status) not in statuses:
+        sys.exit(f"{command} failed:\n{cost.output[-2000:]}")
+    return cost
+
+
+class Benchmark:
+    def __init__(self, folder, repeats):
+        self.folder, self.repeats, self.missed = folder, repeats, False
+
+    def cost(self, *command, statuses=(0,), repeats=None):
+        runs = [measure(command, statuses) for _ in range(repeats or self.repeats)]
+        return Cost(
+            statistics.median(r.seconds for r in runs), max(r.megabytes for r in runs), runs[-1].output
+        )
+
+    def check(self, root, *options, repeats=None):
+        return self.cost(DR_AUDIT, "check", root, *options, repeats=repeats)
+
+    def peer(self, name, *arguments, repeats=None):
+        environment = self.folder / "peers"
+        if not environment.exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            subprocess.run([environment / "bin/pip", "install", "--quiet", *PEERS], check=True)
+        # A peer's findings are its own affair.
+        return self.cost(environment / "bin" / name, *arguments, statuses=(0, 1), repeats=repeats)
+
+    def row(self, work, ours, other, result, target, met):
+        self.missed |= not met
+        print(
+            f"| {work} | {ours} | {other} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True
+        )
+
+    def within(self, work, ours, name, other, factor, megabytes=None):
+        ratio = ours.seconds / other.seconds
+        target = f"within {factor}x" + (f", under {megabytes:,} MB" if megabytes else "")
+        met = ratio <= factor and ours.megabytes < (megabytes or float("inf"))
+        self.row(work, ours, f"{name}: {other}", f"{ratio:.2f}x its time", target, met)
+
+    def faster(self, work, ours, name, other, factor):
+        ratio = other.seconds / ours.seconds
+        self.row(work, ours, f"{name}: {other}", f"{ratio:.1f}x faster", f"{factor}x faster", ratio >= factor)
+
+    def tenfold(self, work, large, small):
+        ratio = large.seconds / small.seconds
+        self.row(work, large, f"a tenth: {small}", f"{ratio:.1f}x its time", "about 10x", ratio <= 11)
+
+
+def sample(bench, tenfold):
+    root = data.SAMPLES / "l11_banana_dr"
+    ours = bench.check(root, "--eval", "2,3", "--claim", "held-out")
+    bench.within("`check`, the 4-episode sample", ours, "robovet", bench.peer("robovet", "doctor", root), 1.5)
+
+
+def rows(bench, tenfold):
+    small, large = (data.generated(bench.folder, data.rows, size) for size in (2_000, 20_000))
+    bench.faster(
+        "`check`, 2,000 episodes",
+        bench.check(small, *SPLIT),
+        "robovet",
+        bench.peer("robovet", "doctor", small),
+        4,
+    )
+    ours, floor = bench.check(large, *SPLIT), bench.cost(sys.executable, "-c", DUCKDB_PASS, large)
+    bench.within("`check`, 20,000 episodes", ours, "one DuckDB pass", floor, 3, megabytes=1500)
+    if tenfold:
+        huge = data.generated(bench.folder, data.rows, 200_000)
+        bench.tenfold("`check`, 200,000 episodes", bench.check(huge, *SPLIT, repeats=1), ours)
+
+
+def videos(bench, tenfold):
+    root, work = data.generated(bench.folder, data.videos, 200), "`check --deep`, 200 episodes"
+    ours = bench.check(root, "--deep", *SPLIT)
+    bench.within(work, ours, "bare PyAV", bench.cost(sys.executable, "-c", BARE_DECODING, root), 1.5)
+    bench.faster(work, ours, "kalanos", bench.peer("kalanos", "grade", root, "--tier", "full", repeats=1), 3)
+    if tenfold:
+        huge = data.generated(bench.folder, data.videos, 2_000)
+        bench.tenfold("`check --deep`, 2,000 episodes", bench.check(huge, "--deep", *SPLIT, repeats=1), ours)
+
+
+def attempts(bench, tenfold):
+    def browse(count):
+        root = data.generated(bench.folder, data.attempts, count)
+        cost = bench.cost(sys.executable, Path(__file__).with_name("scale_inspect.py"), root, repeats=1)
+        return json.loads(cost.output)
+
+    took, work = browse(1_000_000), "`inspect`, 1,000,000 attempts"
+    for name, unit, target in (
+        ("first screen", "s", 3),
+        ("filter", "s", 0.3),
+        ("sort", "s", 0.3),
+        ("memory", "MB", 1000),
+    ):
+        bench.row(
+            f"{work}: {name}", f"{took[name]:,.4g} {unit}", "", "", f"{target:,} {unit}", took[name] <= target
+        )
+    if tenfold:
+        large, small = (Cost(each["first screen"], each["memory"], "") for each in (browse(10_000_000), took))
+        bench.tenfold("`inspect`, 10,000,000 attempts: first screen", large, small)
+
+
+def main():
+    parts = {part.__name__: part for part in (sample, rows, videos, attempts)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--tenfold", action="store_true", help="also ten times each size; generating takes long"
+    )
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    bench = Benchmark(options.folder, options.repeats)
+    print("| Work | dr-audit | Against | Result | Target | |\n|---|---|---|---|---|---|")
+    for name in options.only:
+        parts[name](bench, options.tenfold)
+    sys.exit(bench.missed)
+
+
+if __name__ == "__main__":
+    main()
