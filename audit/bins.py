@@ -95,7 +95,7 @@ def _round_edges(low: float, high: float, count: int) -> NDArray[Any]:
     for step in unit * np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20]):
         first, last = np.floor(low / step), np.ceil(high / step)
         if 0 < last - first <= count:
-            return np.round(np.arange(first, last + 1) * step, 9 - int(np.log10(unit))) + 0.0
+            return np.asarray(np.round(np.arange(first, last + 1) * step, 9 - int(np.log10(unit))) + 0.0)
     return np.linspace(low, high, count + 1)
 
 

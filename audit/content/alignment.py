@@ -58,7 +58,7 @@ def measure(tracks: Tracks, pairs: Integers) -> Alignments:
     for step in (1, -1):
         sliding = np.flatnonzero(least > 0)
         while len(sliding):
-            slid = pairs[sliding] + [0, 0, step]
+            slid: Integers = pairs[sliding] + np.array([0, 0, step])
             fits = _overlap_enough(tracks, slid)
             sliding, slid = sliding[fits], slid[fits]
             difference = _difference(tracks, slid, _MEASURED_ROWS)
@@ -78,7 +78,7 @@ def overlap(first_length: Any, second_length: Any, shift: Any) -> tuple[Any, Any
 def _overlap_enough(tracks: Tracks, pairs: Integers) -> NDArray[np.bool_]:
     # Any less, and two episodes could match on a scripted opening alone.
     lengths = tracks.lengths[pairs[:, :2]].T
-    rows = overlap(*lengths, pairs[:, 2])[1]
+    rows = overlap(lengths[0], lengths[1], pairs[:, 2])[1]
     enough: NDArray[np.bool_] = (
         (rows >= 3) & (2 * rows >= lengths.min(axis=0)) & (4 * rows >= lengths.max(axis=0))
     )

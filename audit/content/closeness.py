@@ -66,8 +66,9 @@ def close_tracks(tracks: Tracks) -> list[Link]:
 
     closeness, usual = _closeness(found, ordinary, local[chosen], third, _dimensions(distances))
     return [
-        Link(*found.pairs[i].tolist(), Closeness(closeness[i]), float(found.difference[i]), float(usual[i]))
+        Link(first, second, shift, Closeness(closeness[i]), float(found.difference[i]), float(usual[i]))
         for i in np.flatnonzero(closeness)
+        for first, second, shift in [found.pairs[i].tolist()]
     ]
 
 

@@ -212,11 +212,10 @@ def _worth_comparing(
     while len(chosen) > 1:
         options = np.stack([nearest(points[chosen], curve, _WINDOW) for curve in range(_CURVES)])
         gaps = squared(points[chosen][options] - points[chosen])
-        for this, that in zip(
-            chosen, chosen[options[gaps.argmin(axis=0), np.arange(len(chosen))]], strict=True
-        ):
+        partners = chosen[options[gaps.argmin(axis=0), np.arange(len(chosen))]]
+        for this, that in zip(chosen.tolist(), partners.tolist(), strict=True):
             if joined.root(this) != joined.root(that):
                 joined.join(that, this)
                 pairs.append((left[this], left[that]))
-        chosen = np.unique([joined.root(each) for each in chosen])
+        chosen = np.unique([joined.root(each) for each in chosen.tolist()])
     return pairs

@@ -117,7 +117,8 @@ class Tracks:
         owners: dict[int, list[Ref]] = {}
         self.refs: list[Ref] = []
         openings = []
-        lengths, points = [np.zeros(0, np.int64)], [np.zeros((0, WIDTH), np.float32)]
+        lengths: list[Integers] = [np.zeros(0, np.int64)]
+        points: list[Floats] = [np.zeros((0, WIDTH), np.float32)]
         for position, batches in enumerate(batches_by_dataset):
             for batch in filter(None, batches):
                 refs, new = [Ref(position > 0, episode) for episode in batch.episodes], []

@@ -67,6 +67,11 @@ class Atlas(Document):
         return ", ".join(f"{a.name} {a.bins[i].label}" for a, i in zip(self.axes, cell.bins, strict=True))
 
     @property
+    def panels(self) -> list[str | None]:
+        """A map for each side, or with None one for everything."""
+        return [*self.sides] or [None]
+
+    @property
     def untrained(self) -> list[Cell]:
         """The cells that are evaluated, and have nothing in training."""
         return [cell for cell in self.cells if any(cell.sides.values()) and not cell.sides[TRAIN]]

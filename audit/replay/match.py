@@ -54,7 +54,7 @@ def match(original: AttemptIn, replayed: AttemptIn, tolerance: float) -> Match:
         differing_draws=compared.differences,
         outcome_matches=then.outcome == now.outcome and len(reasons) < 2,
         outcome=now,
-        trajectory_matches=compared.parting and compared.parting.frame is None,
+        trajectory_matches=compared.parting.frame is None if compared.parting else None,
         trajectory_tolerance=tolerance,
         trajectory=compared.parting,
         trajectory_not_compared=compared.no_parting_because,

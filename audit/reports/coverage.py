@@ -44,7 +44,7 @@ def coverage_text(atlas: Atlas) -> Iterator[RenderableType]:
         yield ""
         yield indented(_bars(atlas))
     else:
-        for side in atlas.sides or [None]:
+        for side in atlas.panels:
             yield heading(side) if side else ""
             yield from map(indented, _heat_map(atlas, side))
         yield indented(

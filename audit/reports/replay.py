@@ -20,8 +20,8 @@ def replay_text(report: ReplayReport, explained: bool) -> Iterator[RenderableTyp
     yield plain(_headline(report, explained), "bold green" if report.matches else "bold red")
     if report.trials:
         yield ""
-        rows = [["as recorded", report.recorded.what_happened, ""], *map(_trial_row, report.trials)]
-        yield indented(grid(rows))
+        recorded: list[object] = ["as recorded", report.recorded.what_happened, ""]
+        yield indented(grid([recorded, *map(_trial_row, report.trials)]))
     by_reason = defaultdict(list)
     for name, reason in report.untried.items():
         by_reason[reason].append(name)

@@ -206,8 +206,8 @@ def _driver_selection(selection: Selection) -> Iterator[RenderableType]:
 def _sparklines(selection: Selection) -> list[str]:
     bins = selection.bins
     requested = [each.requested for each in bins if each.requested is not None]
-    columns = requested, [each.attempted for each in bins], [each.kept for each in bins]
-    return [selection.parameter, *map(_sparkline, columns)]
+    attempted, kept = [each.attempted for each in bins], [each.kept for each in bins]
+    return [selection.parameter, _sparkline(requested), _sparkline(attempted), _sparkline(kept)]
 
 
 def _sparkline(amounts: Sequence[float]) -> str:

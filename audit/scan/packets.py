@@ -1,6 +1,7 @@
 """What a video's packets tell without being decoded: their times, and where a look would pay."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from av import Packet
@@ -12,12 +13,15 @@ from dr_audit.audit.scan.results import TOLERANCE, Checkpoint, Stretch, Timing
 # No codec shows a frame more than this many packets away from where it is stored.
 _REORDERING = 16
 
+# Quoted, because Packet is generic only in the type stubs.
+PacketList = list["Packet[Any]"]
+
 
 @dataclass(frozen=True)
 class Packets:
     """Those around one stretch, in the order of decoding, from a keyframe."""
 
-    packets: list[Packet]
+    packets: PacketList
     times: NDArray[np.float64]
     """Seconds from the start of the stretch."""
     inside: NDArray[np.intp]
@@ -74,7 +78,7 @@ def line_up(packets: Packets, stretch: Stretch, fps: float) -> tuple[NDArray[np.
     return np.where(misses <= 0.5 / fps + TOLERANCE, packets.inside[nearest], -1), timing
 
 
-def malformed(packets: list[Packet], codec: str) -> list[int]:
+def malformed(packets: PacketList, codec: str) -> list[int]:
     """Which packets are not framed as the rest are. A decoder may turn such bytes into a picture."""
     is_sound = {"h264": _sound_nal_units, "hevc": _sound_nal_units, "av1": _sound_obus}.get(codec)
     found = [at for at, packet in enumerate(packets) if is_sound and not is_sound(memoryview(packet))]
@@ -82,7 +86,7 @@ def malformed(packets: list[Packet], codec: str) -> list[int]:
     return found if len(found) < len(packets) / 2 else []
 
 
-def quietest(packets: list[Packet]) -> list[int]:
+def quietest(packets: PacketList) -> list[int]:
     """Where a freeze would be: the ends of the two longest runs of frames that cost next to nothing."""
     predicted = np.array([at for at, packet in enumerate(packets) if not packet.is_keyframe], int)
     if not len(predicted):

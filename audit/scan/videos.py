@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator
 
 import av
 import numpy as np
-from av import Packet, VideoFrame
+from av import VideoFrame
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 
 from dr_audit.audit.dataset.files import diagnose, inside
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.video import DECODE_ERRORS, open_video
-from dr_audit.audit.scan.packets import Packets, line_up, malformed, quietest, read_packets
+from dr_audit.audit.scan.packets import PacketList, Packets, line_up, malformed, quietest, read_packets
 from dr_audit.audit.scan.results import Checkpoint, FileScan, ScanTask, Stretch, StretchScan, sample_frames
 from dr_audit.audit.scan.watcher import Scaler, Watcher
 
@@ -59,7 +59,7 @@ def _scan_stretch(
     return watcher.finish()
 
 
-def _runs(packets: Packets, wanted: Collection[int]) -> Iterator[list[Packet]]:
+def _runs(packets: Packets, wanted: Collection[int]) -> Iterator[PacketList]:
     """The fewest packets that give the wanted ones, in runs that each begin at a keyframe."""
     keyframes = np.flatnonzero([packet.is_keyframe for packet in packets.packets])
     wanted = sorted(wanted)
@@ -73,7 +73,7 @@ def _runs(packets: Packets, wanted: Collection[int]) -> Iterator[list[Packet]]:
     return (packets.packets[start:stop] for start, stop in runs)
 
 
-def _decode(decoder: VideoCodecContext, run: list[Packet], checkpoint: Checkpoint) -> Iterator[VideoFrame]:
+def _decode(decoder: VideoCodecContext, run: PacketList, checkpoint: Checkpoint) -> Iterator[VideoFrame]:
     """The frames that decode. A bad packet does not stop the ones after it."""
     for packet in (*run, None):
         checkpoint()

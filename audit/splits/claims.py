@@ -86,7 +86,7 @@ def novelty(catalog: Catalog, train: Collection[int], other: Catalog, episodes: 
     """Which `episodes` of `other` have a draw outside what the `train` episodes of `catalog` declared."""
     trained = regimes(catalog, train)
     theirs = {parameter.name: parameter for parameter in catalog.parameters}
-    outside, compared, doubtful, ranges = set(), set(), set(), {}
+    outside, compared, doubtful, ranges = set[int](), set[int](), set[int](), {}
     for parameter in filter(lambda each: each.has_draws, other.parameters):
         drawn = _draws(other, parameter, episodes)
         seen = [v for each in _draws(catalog, theirs.get(parameter.name), train).values() for v in each]

@@ -94,7 +94,7 @@ class _Planner:
 
     def _units(self, episodes: set[int], also: Iterable[list[int]] = ()) -> list[Unit]:
         sets = Sets([*self.tied, *also, *([episode] for episode in episodes)])
-        return sorted(filter(None, (sorted(episodes.intersection(members)) for members in sets.all())))
+        return [*sorted(filter(None, (sorted(episodes.intersection(members)) for members in sets.all())))]
 
     def _leave_out(self, episodes: set[int], why: str) -> None:
         if episodes:
@@ -145,7 +145,8 @@ class _Planner:
             options.append(choose_eval(units, self.tasks, self.fraction, strata))
             if 2 * len(options[-1]) >= self.fraction * len(episodes):
                 break
-        return set(max(options, key=len))
+        most = max(options, key=len)
+        return set(most)
 
     def _by_subrange(self, condition: str) -> Sides:
         meets = subrange(self.catalog, condition)

@@ -42,7 +42,7 @@ class Cause:
 
     def known(self) -> Mask:
         factors = [side.part.factor for side in self.sides]
-        return np.all([factor.per_attempt(factor.known) for factor in factors], axis=0)
+        return np.asarray(np.all([factor.per_attempt(factor.known) for factor in factors], axis=0))
 
     def attempts(self) -> Mask:
         on = np.array([side.attempts for side in self.sides])
@@ -106,7 +106,7 @@ def _eased(sample: Sample, cause: Cause, others: list[Cause]) -> Cause:
     if len(np.unique(values)) < _VALUES_FOR_A_SLOPE or failed.all() or not failed.any():
         return cause
     ramp = fit_ramp(values, failed)
-    step = likelihood(np.bincount(inside).astype(float), np.bincount(inside, failed)).sum()
+    step = likelihood(np.bincount(inside).astype(float), np.bincount(inside, failed).astype(float)).sum()
     if not ramp.likelihood > step + 1:
         return cause
     margin = (ramp.plausible[1] - ramp.plausible[0]) / 10

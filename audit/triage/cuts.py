@@ -53,7 +53,7 @@ def profile(factor: Factor, outcomes: Outcomes) -> Profile:
     strata, failed = (array[factor.order][by_stratum] for array in (outcomes.strata, outcomes.failed))
     sizes, failures = np.bincount(strata), np.bincount(strata, failed)
     rows = np.arange(1, len(values) + 1) - (np.cumsum(sizes) - sizes)[strata]
-    hits = np.cumsum(failed) - (np.cumsum(failures) - failures)[strata]
+    hits = np.cumsum(failed, dtype=float) - (np.cumsum(failures) - failures)[strata]
 
     def split_at(rows: Floats, hits: Floats) -> Floats:
         return likelihood(rows, hits) + likelihood(sizes[strata] - rows, failures[strata] - hits)

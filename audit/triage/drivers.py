@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter, literal
 from dr_audit.audit.triage.causes import Cause, Side
@@ -25,8 +25,6 @@ class Interval(Model):
 
 
 class Driver(Model):
-    model_config = ConfigDict(populate_by_name=True)
-
     parameter: str
     shape: Literal["threshold", "band", "category"]
     threshold: float | None = None
@@ -39,7 +37,7 @@ class Driver(Model):
     """False if it is both ends of the range that fail."""
     categories: list[str] | None = None
     """Those that fail."""
-    partner: str | None = Field(None, alias="with")
+    partner: str | None = Field(default=None, serialization_alias="with")
     """The earlier driver without which this one does not matter."""
     reverses: bool = False
     """With both on their other sides, attempts fail too."""
@@ -70,7 +68,9 @@ class Bystander(Model):
 
 def nominal_draw(declared: Parameter | None) -> float | str | None:
     """The draw that leaves a parameter as it would be without randomization."""
-    return declared and {"scale": 1.0, "add": 0.0, "absolute": declared.nominal}[declared.operation]
+    if declared is None:
+        return None
+    return {"scale": 1.0, "add": 0.0}.get(declared.operation, declared.nominal)
 
 
 def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: list[Cause]) -> Iterator[Driver]:
@@ -98,7 +98,7 @@ def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: lis
                 reverses=cause.or_on_neither and not first,
                 safe_value=_safe_value(sample, side, parameters.get(factor.name)),
                 p_value=math.exp(found.log_p[factor]),
-                builds=factor.builds and int(factor.known.sum()),
+                builds=int(factor.known.sum()) if factor.builds else None,
                 **_shape(side),
                 **shared,
             )

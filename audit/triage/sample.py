@@ -55,7 +55,7 @@ class Factor:
     def ranks(self) -> NDArray[np.float32]:
         """From 0 to 1; equal values share theirs."""
         ordered, ranks = self.values[self.order], np.full(len(self.values), 0.5, np.float32)
-        ends = sum(np.searchsorted(ordered, ordered, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        ends = np.searchsorted(ordered, ordered, "left") + np.searchsorted(ordered, ordered, "right")
         ranks[self.order] = ends / (2 * len(ordered))
         return ranks
 
@@ -115,7 +115,7 @@ def load_sample(catalog: Catalog, failed: str, among: str) -> Sample:
     # A policy in training gets better by the step, within a stage too.
     blocks = int(np.clip(len(attempts) // 20, 1, _STEP_BLOCKS))
     step = f"floor(percent_rank() OVER (PARTITION BY run_id ORDER BY step) * {blocks - 1e-6})"
-    strata, names = np.zeros(len(attempts), np.int64), []
+    strata, names = np.zeros(len(attempts), np.int64), list[str]()
     for name, sql in {"run": "run_id", "stage": "stage", "level": "level", "training step": step}.items():
         finer = combine(strata, column(f"hash({sql})").to_numpy())
         if finer.max(initial=0) > strata.max(initial=0):

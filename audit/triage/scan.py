@@ -115,10 +115,12 @@ def single_proposals(factor: Factor, outcomes: Outcomes) -> Iterator[Proposal]:
         worst = np.argsort((sums[2] - sums[1]) / np.maximum(sums[0], 1), kind="stable")
         sizes = np.arange(1, levels)
         tried = np.cumsum(np.log((levels + 1 - sizes) / sizes)) + math.log(levels // 2 or 1)
-        size = int((_surprise(np.cumsum(sums[:, worst], axis=1)[:, :-1], total) - tried).argmax())
+        size = int(
+            (_surprise(np.cumsum(sums[:, worst], axis=1, dtype=float)[:, :-1], total) - tried).argmax()
+        )
         yield proposal("category", Part(factor, categories=tuple(worst[: size + 1].tolist())), tried[size])
         return
-    cuts, below = factor.cuts.tolist(), np.cumsum(sums, axis=1)[:, :-1]
+    cuts, below = factor.cuts.tolist(), np.cumsum(sums, axis=1, dtype=float)[:, :-1]
     best = Part(factor, (cuts[_surprise(below, total).argmax()],))
     yield proposal("threshold", best, math.log(len(cuts)))
     # The normal law of a rank sum needs many distinct values.

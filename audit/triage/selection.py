@@ -67,7 +67,8 @@ def selection_of(catalog: Catalog, parameter: DrawnParameter, bins: int = 8) -> 
     )
     succeeded, kept = (table.column(place).to_numpy() for place in (1, 2))
     binned = cut(table.column(0), bins, parameter)
-    columns = _requested(catalog, parameter, binned.bins), *map(binned.counts, (None, succeeded, kept))
+    shares, counts = _requested(catalog, parameter, binned.bins), binned.counts
+    rows = zip(binned.bins, shares, counts(), counts(succeeded), counts(kept), strict=True)
     is_range = any(each.values is None for each in binned.bins)
     gaps = _range_gaps(parameter, floats(table.column(0)), kept) if is_range else _value_gaps(binned, kept)
     return Selection(
@@ -77,7 +78,7 @@ def selection_of(catalog: Catalog, parameter: DrawnParameter, bins: int = 8) -> 
             SelectionBin(
                 **dict(each), requested=requested, attempted=attempts, succeeded=successes, kept=episodes
             )
-            for each, requested, attempts, successes, episodes in zip(binned.bins, *columns, strict=True)
+            for each, requested, attempts, successes, episodes in rows
         ],
         unkept=sorted(gaps, key=lambda gap: -gap.share_of_range),
     )
@@ -128,7 +129,7 @@ def _range_gaps(parameter: DrawnParameter, values: Floats, kept: Mask) -> Iterat
     for place in sorted({0, len(shares) - 1, *np.flatnonzero(shares > _INNER_GAP).tolist()}):
         start, end = edges[place : place + 2]
         if start < end:
-            attempts = np.count_nonzero((dropped >= start) & (dropped <= end))
+            attempts = int(np.count_nonzero((dropped >= start) & (dropped <= end)))
             label = f"{start:.3g} to {end:.3g}"
             yield Gap(label=label, low=start, high=end, share_of_range=shares[place], attempts=attempts)
 

@@ -16,7 +16,7 @@ def slices(part: Part, count: int) -> Ints:
     """For each attempt: its slice of the factor, of about `count`. None straddles the part's cuts."""
     factor = part.factor
     if factor.categories:
-        codes = factor.bins if count > 1 else part.inside
+        codes = (factor.bins if count > 1 else part.inside).astype(np.intp)
     else:
         codes = np.searchsorted(np.union1d(part.cuts, factor.quantiles(count)), factor.values)
     return factor.per_attempt(np.where(factor.known, codes, -1))

@@ -72,9 +72,7 @@ def coverage_section(catalog: Catalog, report: TriageReport | None, split: Split
         atlas = coverage(catalog, by, split=split, bins=[4 if len(catalog.dataset.episodes) < 40 else 8])
     except AuditError as error:
         return section("Coverage", tag("p.note", f"Not counted: {error}."))
-    maps = [
-        figure(side or f"All {atlas.unit}", plots.heat_map(atlas, side)) for side in atlas.sides or [None]
-    ]
+    maps = [figure(side or f"All {atlas.unit}", plots.heat_map(atlas, side)) for side in atlas.panels]
     notes = [f"{sparse_title(atlas).rstrip('.')}. Little evidence does not mean that a case cannot happen."]
     if atlas.untrained:
         notes.append(f"Evaluated, with nothing in train: {count(len(atlas.untrained), 'cell')}.")

@@ -51,7 +51,7 @@ def _alignment(audit: Audit) -> Alignment:
                 found.note("video-window-overlap", camera, episode, overlaps[episode.index])
             elif window.path in off_rate:
                 found.note("video-fps", camera, episode, f"runs at {off_rate[window.path]:.4g} fps")
-            elif verdict := _judge(episode, window, scan and scan.timing, dataset.info.fps, uneven):
+            elif verdict := _judge(episode, window, scan.timing if scan else None, dataset.info.fps, uneven):
                 found.note(verdict[0], camera, episode, verdict[1])
                 if verdict[0] == "video-ends-early":
                     short_files.add(window.path)

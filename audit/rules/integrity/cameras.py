@@ -103,7 +103,7 @@ def _canonical(declared: object) -> str | None:
     name = str(declared or "").lower().split("_")[0]
     for mode in ("r", "w"):
         try:
-            return av.Codec(name, mode).canonical_name  # type: ignore[arg-type]
+            return av.Codec(name, mode).canonical_name
         except ValueError:
             continue
     return {"avc1": "h264", "h265": "hevc", "mp4v": "mpeg4", "av01": "av1"}.get(name)

@@ -89,7 +89,7 @@ def _scalar(batch: RowBatch, name: str) -> NDArray[Any] | None:
 
 
 def _counts_anew(numbers: NDArray[Any]) -> bool:
-    return numbers.round().tolist() == [0, 1, 2]
+    return np.array_equal(numbers.round(), [0, 1, 2])
 
 
 def _judge_times(found: Counters, episode: int, periods: NDArray[np.float64], fps: float) -> None:

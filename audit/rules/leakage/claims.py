@@ -84,7 +84,7 @@ def ood_unmet(audit: Audit) -> Results:
     if undeclared := _placed(audit, {TRAIN: without_attempt(audit.catalog) & split.train}):
         yield Unverifiable(f"ood cannot be verified: no ranges are declared for {listed(undeclared)}")
         return
-    inside, unknown, ranges = {}, {}, {}
+    inside, unknown, ranges = {}, {}, dict[str, str]()
     for side, episodes in split.eval_sides.items():
         found = novelty(audit.catalog, split.train, split.catalog_of(side, audit.catalog), episodes)
         inside[side], unknown[side] = set(episodes - found.outside - found.unknown), set(found.unknown)

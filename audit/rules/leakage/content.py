@@ -52,7 +52,7 @@ def _all_copies(audit: Audit) -> list[Leak]:
 
 def _joined(copies: Iterable[Copy]) -> list[Leak]:
     sets: Sets[Ref] = Sets()
-    through = {}
+    through: dict[Ref, Copy] = {}
     for copy in sorted(copies, key=lambda copy: not copy.certain):
         sets.join(copy.first, copy.second)
         through |= {copy.first: copy, copy.second: copy}

@@ -109,7 +109,7 @@ def group_leak(audit: Audit) -> Results:
         return
     if not _by_group(audit):
         return
-    leaks, labels = [], {}
+    leaks, labels = [], dict[Ref, str]()
     with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
         for group, refs in audit.shared(_groups):
             if group.is_shared:
@@ -127,7 +127,7 @@ def group_leak(audit: Audit) -> Results:
     ungrouped = among(
         audit, lambda each: each.dataset.episodes.keys() - episode_groups(each, split.group).keys()
     )
-    if ungrouped and audit.shared(_groups):
+    if ungrouped and len(audit.shared(_groups)):
         yield Unverifiable(
             f"held-out cannot be verified: no {split.group} group is known for {listed(ungrouped)}"
         )

@@ -65,9 +65,7 @@ def seed_leak(audit: Audit) -> Results:
     if not split_of(audit).eval_sides:
         return
     for leaks in by_cause(audit, shared_seeds(audit)):
-        what = (
-            leaks[0].shared(*leaks[0].refs[:1] * 2) if len(leaks) == 1 else count(len(leaks), "attempt seed")
-        )
+        what = leaks[0].shared(*leaks[0].refs[:2]) if len(leaks) == 1 else count(len(leaks), "attempt seed")
         seeded = {ref for leak in leaks for ref in leak.refs}
         copied = any(crosses(audit, seeded.intersection(each.refs)) for each in audit.shared(certain_copies))
         yield leak_finding(

@@ -208,7 +208,9 @@ def _beyond_clip(audit: Audit, batch: RowBatch) -> list[Breach]:
                 beyond = differs(values, values.clip(*clip), part) & np.isfinite(values)
                 if beyond.any():
                     example = f"{number(values[beyond][0])} is outside {clip[0]:g} to {clip[1]:g}"
-                    breaches.append(Breach(part.name, rows.episodes_with(beyond.any(axis=1)), example))
+                    breaches.append(
+                        Breach(part.name, rows.episodes_with(np.asarray(beyond.any(axis=1))), example)
+                    )
     return breaches
 
 

@@ -144,7 +144,7 @@ def cuts(scan: StretchScan, least: float = 0) -> list[int]:
         return []
     # The third largest of seven, since one foreign frame makes two cuts.
     around = np.sort(sliding_window_view(np.pad(steps, 3, mode="reflect"), 7))[:, -3]
-    usual = np.quantile(steps, 0.9, method="lower")
+    usual = float(np.quantile(steps, 0.9, method="lower"))
     frames: list[int] = (
         np.flatnonzero(steps > np.maximum(3 * around, max(_VISIBLE, least, usual))) + 1
     ).tolist()

@@ -92,7 +92,8 @@ def look_distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.int16]:
         red, green, blue = np.moveaxis(np.abs(inner - b[..., y : y + side - 2, x : x + side - 2, :]), -1, 0)
         off = np.maximum(np.maximum(red, green), blue)
         nearest = off if nearest is None else np.minimum(nearest, off)
-    cells = np.asarray(nearest).reshape(*np.shape(nearest)[:-2], -1)
+    grid = np.asarray(nearest)
+    cells = grid.reshape(*grid.shape[:-2], -1)
     return np.asarray(np.sort(cells)[..., cells.shape[-1] * 4 // 5].min(axis=-1))
 
 

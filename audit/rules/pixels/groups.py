@@ -91,7 +91,7 @@ def _with_wrong_frames(audit: Audit) -> set[int]:
 
 def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int, str]]:
     """`redrawn`: whether some of the appearance is meant to change within a group."""
-    distances = {}
+    distances: dict[int, float] = {}
     for places in (places for places in groups.values() if len(places) > 1):
         others = _typical(view, places) if len(places) >= _MAJORITY else view.backdrops[places[::-1]]
         distances |= dict(zip(places, look_distance(view.backdrops[places], others).tolist(), strict=True))

@@ -80,7 +80,7 @@ def _likeness(layouts: NDArray[Any], of: View, references: NDArray[Any], among: 
     chosen = spaced(list(range(len(references))), _REFERENCES)
     correlations = layouts @ references[chosen].T
     itself = np.equal.outer(of.episodes, np.array(among.episodes)[chosen])
-    return np.asarray(np.ma.median(np.ma.array(correlations, mask=itself), axis=1).filled(np.nan))
+    return np.asarray(np.ma.median(np.ma.array(correlations, mask=itself), axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
 @rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-frozen"))

@@ -72,11 +72,11 @@ def _change(early: float, late: float) -> str:
 
 
 def _without_repeats(values: Floats) -> Floats:
-    return values[np.diff(values, prepend=np.nan) != 0]
+    return values.compress(np.diff(values, prepend=np.nan) != 0)
 
 
 def _extremity(ranked: Positions) -> Floats:
-    return np.abs(ranked - (len(ranked) - 1) / 2)
+    return np.asarray(np.abs(ranked - (len(ranked) - 1) / 2))
 
 
 def _fixed_step(values: Floats) -> str | None:

@@ -111,6 +111,6 @@ def _cdf(shape: Shape | None, values: Floats) -> Floats:
         case LogUniform(low=low, high=high):
             return np.asarray(np.log(np.clip(values, low, high) / low) / math.log(high / low))
         case Normal(mean=mean, std=std):
-            return np.asarray(_erfc((mean - values) / (std * math.sqrt(2))), float) / 2
+            return np.asarray(_erfc((mean - values) / (std * math.sqrt(2))) / 2, float)
     # A jitter's centre is unknown, so no range can be ruled out.
     return np.asarray(values > values.min(), float)
