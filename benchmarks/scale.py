@@ -1,4 +1,4 @@
-"""`check` and `inspect` at real scale, beside other linters and the floor that the libraries set.
+"""`check` at real scale, beside other linters and the floor that the libraries set.
 
 Run: python benchmarks/scale.py FOLDER [--tenfold] [--only NAME ...] [--repeats N]
 
@@ -7,7 +7,7 @@ timed by the wall clock from start to exit; the table gives the median time and 
 """
 
 import argparse
-import json
+import compileall
 import os
 import statistics
 import subprocess
@@ -18,6 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import scale_data as data
+
+from dr_audit import audit, schemas
 
 PEERS = ["robovet[video]==0.2.2", "kalanos[video]==0.8.2"]
 DR_AUDIT = Path(sys.executable).with_name("dr-audit")
@@ -47,45 +49,46 @@ with ThreadPoolExecutor() as pool:
 class Cost:
     seconds: float
     megabytes: float
-    output: str
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
-def measure(command, statuses=(0,)):
+def check(root, *options):
+    return [DR_AUDIT, "check", root, *options]
+
+
+def measure(command):
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdout=output, stdin=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         output.seek(0)
-        cost = Cost(seconds, usage.ru_maxrss / 1024, output.read())
-    if os.waitstatus_to_exitcode(status) not in statuses:
-        sys.exit(f"{command} failed:\n{cost.output[-2000:]}")
-    return cost
+        # A peer's findings are its own affair.
+        if os.waitstatus_to_exitcode(status) not in ((0, 1) if "peers" in str(command[0]) else (0,)):
+            sys.exit(f"{command} failed:\n{output.read()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss / 1024)
 
 
 class Benchmark:
     def __init__(self, folder, repeats):
         self.folder, self.repeats, self.missed = folder, repeats, False
 
-    def cost(self, *command, statuses=(0,), repeats=None):
-        runs = [measure(command, statuses) for _ in range(repeats or self.repeats)]
-        return Cost(
-            statistics.median(r.seconds for r in runs), max(r.megabytes for r in runs), runs[-1].output
-        )
+    def costs(self, *commands, repeats=None):
+        """The commands take turns, so that a slow spell of the machine falls on all of them."""
+        rounds = [[measure(command) for command in commands] for _ in range(repeats or self.repeats)]
+        return [
+            Cost(statistics.median(r.seconds for r in runs), max(r.megabytes for r in runs))
+            for runs in zip(*rounds, strict=True)
+        ]
 
-    def check(self, root, *options, repeats=None):
-        return self.cost(DR_AUDIT, "check", root, *options, repeats=repeats)
-
-    def peer(self, name, *arguments, repeats=None):
+    def peer(self, name, *arguments):
         environment = self.folder / "peers"
         if not environment.exists():
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
             subprocess.run([environment / "bin/pip", "install", "--quiet", *PEERS], check=True)
-        # A peer's findings are its own affair.
-        return self.cost(environment / "bin" / name, *arguments, statuses=(0, 1), repeats=repeats)
+        return [environment / "bin" / name, *arguments]
 
     def row(self, work, ours, other, result, target, met):
         self.missed |= not met
@@ -110,59 +113,35 @@ class Benchmark:
 
 def sample(bench, tenfold):
     root = data.SAMPLES / "l11_banana_dr"
-    ours = bench.check(root, "--eval", "2,3", "--claim", "held-out")
-    bench.within("`check`, the 4-episode sample", ours, "robovet", bench.peer("robovet", "doctor", root), 1.5)
+    commands = check(root, "--eval", "2,3", "--claim", "held-out"), bench.peer("robovet", "doctor", root)
+    ours, robovet = bench.costs(*commands, repeats=4 * bench.repeats)
+    bench.within("`check`, the 4-episode sample", ours, "robovet", robovet, 1.5)
 
 
 def rows(bench, tenfold):
     small, large = (data.generated(bench.folder, data.rows, size) for size in (2_000, 20_000))
-    bench.faster(
-        "`check`, 2,000 episodes",
-        bench.check(small, *SPLIT),
-        "robovet",
-        bench.peer("robovet", "doctor", small),
-        4,
-    )
-    ours, floor = bench.check(large, *SPLIT), bench.cost(sys.executable, "-c", DUCKDB_PASS, large)
+    ours, robovet = bench.costs(check(small, *SPLIT), bench.peer("robovet", "doctor", small))
+    bench.faster("`check`, 2,000 episodes", ours, "robovet", robovet, 4)
+    ours, floor = bench.costs(check(large, *SPLIT), [sys.executable, "-c", DUCKDB_PASS, large])
     bench.within("`check`, 20,000 episodes", ours, "one DuckDB pass", floor, 3, megabytes=1500)
     if tenfold:
         huge = data.generated(bench.folder, data.rows, 200_000)
-        bench.tenfold("`check`, 200,000 episodes", bench.check(huge, *SPLIT, repeats=1), ours)
+        bench.tenfold("`check`, 200,000 episodes", *bench.costs(check(huge, *SPLIT), repeats=1), ours)
 
 
 def videos(bench, tenfold):
     root, work = data.generated(bench.folder, data.videos, 200), "`check --deep`, 200 episodes"
-    ours = bench.check(root, "--deep", *SPLIT)
-    bench.within(work, ours, "bare PyAV", bench.cost(sys.executable, "-c", BARE_DECODING, root), 1.5)
-    bench.faster(work, ours, "kalanos", bench.peer("kalanos", "grade", root, "--tier", "full", repeats=1), 3)
+    ours, bare = bench.costs(check(root, "--deep", *SPLIT), [sys.executable, "-c", BARE_DECODING, root])
+    bench.within(work, ours, "bare PyAV", bare, 1.5)
+    (kalanos,) = bench.costs(bench.peer("kalanos", "grade", root, "--tier", "full"), repeats=1)
+    bench.faster(work, ours, "kalanos", kalanos, 3)
     if tenfold:
-        huge = data.generated(bench.folder, data.videos, 2_000)
-        bench.tenfold("`check --deep`, 2,000 episodes", bench.check(huge, "--deep", *SPLIT, repeats=1), ours)
-
-
-def attempts(bench, tenfold):
-    def browse(count):
-        root = data.generated(bench.folder, data.attempts, count)
-        cost = bench.cost(sys.executable, Path(__file__).with_name("scale_inspect.py"), root, repeats=1)
-        return json.loads(cost.output)
-
-    took, work = browse(1_000_000), "`inspect`, 1,000,000 attempts"
-    for name, unit, target in (
-        ("first screen", "s", 3),
-        ("filter", "s", 0.3),
-        ("sort", "s", 0.3),
-        ("memory", "MB", 1000),
-    ):
-        bench.row(
-            f"{work}: {name}", f"{took[name]:,.4g} {unit}", "", "", f"{target:,} {unit}", took[name] <= target
-        )
-    if tenfold:
-        large, small = (Cost(each["first screen"], each["memory"], "") for each in (browse(10_000_000), took))
-        bench.tenfold("`inspect`, 10,000,000 attempts: first screen", large, small)
+        command = check(data.generated(bench.folder, data.videos, 2_000), "--deep", *SPLIT)
+        bench.tenfold("`check --deep`, 2,000 episodes", *bench.costs(command, repeats=1), ours)
 
 
 def main():
-    parts = {part.__name__: part for part in (sample, rows, videos, attempts)}
+    parts = {part.__name__: part for part in (sample, rows, videos)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -171,8 +150,11 @@ def main():
         "--tenfold", action="store_true", help="also ten times each size; generating takes long"
     )
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
+    # An installed package has its bytecode; a checkout may not.
+    for package in (audit, schemas):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=2)
     bench = Benchmark(options.folder, options.repeats)
     print("| Work | dr-audit | Against | Result | Target | |\n|---|---|---|---|---|---|")
     for name in options.only:

@@ -9,7 +9,6 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from dr_audit.recorder import Param, Recorder
 from dr_audit.schemas import Group, Uniform
 from support import SAMPLES, WORLD, WRIST, video
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
@@ -60,24 +59,3 @@ def videos(root, episodes):
         return render
 
     rows(root, episodes, length=30, cameras={key: camera(key) for key in (WORLD, WRIST)})
-
-
-def attempts(root, count, batch=5000):
-    """A vectorised run without episodes, written by the recorder: ten parameters, a third failing."""
-    rng, envs = np.random.default_rng(0), np.arange(batch)
-    with Recorder(
-        root, [Param(name, "physics", RANGE) for name in PARAMETERS], collector="benchmark"
-    ) as recorder:
-        for first in range(0, count, batch):
-            draws = {name: rng.uniform(RANGE.low, RANGE.high, batch) for name in PARAMETERS}
-            looks = (first + envs) // 1000
-            recorder.batch.log(
-                envs,
-                seed=first + envs,
-                draws=draws,
-                groups={"appearance": {"index": looks, "seed": looks}},
-                success=draws[PARAMETERS[0]] < 1.17,
-                failure_reason="fell",
-                frame_count=200,
-                task="walk",
-            )

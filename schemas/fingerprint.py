@@ -16,11 +16,10 @@ SIGNATURE_GRID = 8
 def fingerprint(values: Mapping[str, ArrayLike]) -> str:
     """Hash one episode's numeric features (no cameras), each given with a row per frame."""
     digest = hashlib.sha256()
-    for name in sorted(values.keys() - INDEX_COLUMNS):
-        with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"):
+        for name in sorted(values.keys() - INDEX_COLUMNS):
             column = np.ascontiguousarray(values[name], dtype="<f4")
-        digest.update(f"{name}\0{len(column)}\0{column.size}\0".encode())
-        digest.update(column.tobytes())
+            digest.update(f"{name}\0{len(column)}\0{column.size}\0".encode() + column.tobytes())
     return digest.hexdigest()[:32]
 
 

@@ -1,5 +1,7 @@
 """The `dr-audit` command. Each subcommand is the `command` of the module with its name, loaded on use."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -30,6 +32,7 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        gc.freeze()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -39,6 +42,9 @@ class Commands(click.Group):
                 formatter.write_dl([(name, c.get_short_help_str(80)) for name, c in commands.items() if c])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # What the imports make lives to the end, and searching it for cycles is a fifth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

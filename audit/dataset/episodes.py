@@ -160,5 +160,6 @@ def _finite(value: object) -> float | None:
 
 
 def _count(value: object) -> int | None:
-    number = _finite(value)
-    return int(number) if number is not None and number >= 0 and number.is_integer() else None
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value) if 0 <= value < 2**63 else None
+    return None

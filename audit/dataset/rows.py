@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -18,7 +20,11 @@ from dr_audit.audit.errors import UnreadableError
 
 READ_ERRORS = (OSError, ValueError, pa.ArrowException)
 
-_BATCH_BYTES = 32 * 2**20
+_BATCH_BYTES = 8 * 2**20
+_FINDERS = ("episode_index", "task_index")
+
+_Block = tuple[int, int | None, int]
+"""Rows of one episode that lie together: the episode, their first task, and how many they are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +57,7 @@ class RowBatch:
         return {name: matrix for name, matrix in matrices.items() if matrix is not None}
 
     def each_episode(self) -> Iterator[tuple[int, dict[str, NDArray[Any]]]]:
-        for episode, start, stop in zip(self.episodes, self.offsets, self.offsets[1:], strict=False):
+        for episode, (start, stop) in zip(self.episodes, pairwise(self.offsets.tolist()), strict=True):
             yield episode, {name: matrix[start:stop] for name, matrix in self.values.items()}
 
 
@@ -96,7 +102,7 @@ class Rows:
         try:
             with pq.ParquetFile(self._root / path, metadata=file.metadata) as reader:
                 table = reader.read_row_groups(groups, columns=names, use_threads=len(groups) > 1)
-            table = _rows_of(table, spans, int(file.group_starts[groups[0]]))
+            table = _rows_of(table, spans, int(file.group_starts[groups[0]])).combine_chunks()
         except READ_ERRORS as error:
             self.faults[path] = diagnose(self._root, path, error)
             raise UnreadableError(str(self.faults[path])) from error
@@ -104,33 +110,69 @@ class Rows:
 
     def batches(self, spans: Iterable[RowSpan], columns: Collection[str]) -> Iterator[RowBatch]:
         """The same for any episodes, in bounded memory. What cannot be read is left to `faults`."""
-        for path, in_file in groupby(sorted(spans, key=lambda s: (s.path, s.start)), key=lambda s: s.path):
-            for part in _parts(self._files[path], in_file):
-                try:
-                    yield self.read(part, columns)
-                except UnreadableError:
-                    continue
+        by_file = groupby(sorted(spans, key=lambda s: (s.path, s.start)), key=lambda s: s.path)
+        parts = [part for path, in_file in by_file for part in _parts(self._files[path], in_file)]
+        # Each batch is read while the caller works on the one before.
+        with ThreadPoolExecutor(1, thread_name_prefix="rows") as reader:
+            readings = (reader.submit(self.read, part, columns) for part in parts)
+            following = next(readings, None)
+            while reading := following:
+                following = next(readings, None)
+                with suppress(UnreadableError):
+                    yield reading.result()
 
     def _scan(self, relative: str) -> None:
         with pq.ParquetFile(self._root / relative) as reader:
             metadata, schema = reader.metadata, reader.schema_arrow
-            table = reader.read([name for name in ("episode_index", "task_index") if name in schema.names])
-        episodes = _whole_numbers(table, "episode_index")
-        if episodes is None or len(episodes) != metadata.num_rows:
-            raise ValueError("it has no episode_index column of whole numbers")
-        tasks = _whole_numbers(table, "task_index")
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            blocks = _blocks_by_footer(reader, groups) or _blocks_by_reading(reader)
         self._files[relative] = _DataFile(
             metadata,
             schema,
             np.cumsum([0, *(group.num_rows for group in groups[:-1])]),
             sum(group.total_byte_size for group in groups) / max(metadata.num_rows, 1),
         )
-        indices, starts, counts = np.unique(episodes, return_index=True, return_counts=True)
-        stops = len(episodes) - np.unique(episodes[::-1], return_index=True)[1]
-        for episode, start, stop, rows in np.column_stack([indices, starts, stops, counts]).tolist():
-            task = None if tasks is None else int(tasks[start])
-            self.spans[episode].append(RowSpan(episode, relative, start, stop, rows, task))
+        spans: dict[int, RowSpan] = {}
+        stop = 0
+        for episode, task, rows in blocks:
+            start, stop = stop, stop + rows
+            if earlier := spans.get(episode):
+                start, rows, task = earlier.start, earlier.count + rows, earlier.task_index
+            spans[episode] = RowSpan(episode, relative, start, stop, rows, task)
+        for episode, span in sorted(spans.items()):
+            self.spans[episode].append(span)
+
+
+def _blocks_by_footer(reader: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> list[_Block] | None:
+    """LeRobot gives each episode a row group, whose statistics then say which it is. None for other files."""
+    paths = [column.path for column in reader.schema]
+    if not all(paths.count(name) == 1 for name in _FINDERS):
+        return None
+    places, blocks = [paths.index(name) for name in _FINDERS], []
+    for group in groups:
+        episode, task = (_only_value(group.column(place).statistics) for place in places)
+        if episode is None or task is None:
+            return None
+        blocks.append((episode, task, group.num_rows))
+    return [*blocks] if sum(rows for *_, rows in blocks) == reader.metadata.num_rows else None
+
+
+def _only_value(statistics: pq.Statistics | None) -> int | None:
+    if statistics is None or not statistics.has_min_max or statistics.null_count != 0:
+        return None
+    value = statistics.min_raw
+    return value if type(value) is int and 0 <= value == statistics.max_raw else None
+
+
+def _blocks_by_reading(reader: pq.ParquetFile) -> list[_Block]:
+    table = reader.read([name for name in _FINDERS if name in reader.schema_arrow.names])
+    episodes, tasks = (_whole_numbers(table, name) for name in _FINDERS)
+    if episodes is None or len(episodes) != reader.metadata.num_rows:
+        raise ValueError("it has no episode_index column of whole numbers")
+    starts = np.flatnonzero(np.diff(episodes, prepend=-1))
+    first_tasks = [None] * len(starts) if tasks is None else tasks[starts].tolist()
+    lengths = np.diff(starts, append=len(episodes))
+    return list(zip(episodes[starts].tolist(), first_tasks, lengths.tolist(), strict=True))
 
 
 def _parts(file: _DataFile, spans: Iterable[RowSpan]) -> Iterator[list[RowSpan]]:
@@ -147,17 +189,22 @@ def _parts(file: _DataFile, spans: Iterable[RowSpan]) -> Iterator[list[RowSpan]]
 
 
 def _rows_of(table: pa.Table, spans: Sequence[RowSpan], first_row: int) -> pa.Table:
-    total = sum(span.count for span in spans)
+    counts = [span.count for span in spans]
     packed = all(a.stop == b.start for a, b in pairwise(spans))
-    if packed and spans[-1].stop - spans[0].start == total:
-        return table.slice(spans[0].start - first_row, total)
-    episodes = _whole_numbers(table, "episode_index")
-    if episodes is None:
-        raise ValueError("it changed while it was being read")
-    positions = [np.arange(span.start, span.stop) - first_row for span in spans]
-    return table.take(
-        np.concatenate([at[episodes[at] == s.episode] for at, s in zip(positions, spans, strict=True)])
-    )
+    if packed and spans[-1].stop - spans[0].start == sum(counts):
+        rows = table.slice(spans[0].start - first_row, sum(counts))
+    else:
+        places = [np.arange(span.start, span.stop) - first_row for span in spans]
+        episodes = _whole_numbers(table, "episode_index")
+        own = [
+            at if episodes is None else at[episodes[at] == s.episode]
+            for at, s in zip(places, spans, strict=True)
+        ]
+        rows = table.take(np.concatenate(own))
+    found = _whole_numbers(rows, "episode_index")
+    if found is None or not np.array_equal(found, np.repeat([span.episode for span in spans], counts)):
+        raise ValueError("its rows are not of the episodes that its footer names")
+    return rows
 
 
 def _whole_numbers(table: pa.Table, name: str) -> NDArray[np.int64] | None:

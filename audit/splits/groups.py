@@ -1,6 +1,7 @@
 """Which groups each side of a split has, within one dataset or across two."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from dr_audit.audit.catalog import Catalog, identifier
@@ -43,28 +44,31 @@ def has_groups(catalog: Catalog, group: str) -> bool:
     return bool(catalog.value("SELECT count(*) FROM groups WHERE name = $name", name=group))
 
 
-def episode_groups(catalog: Catalog, group: str = APPEARANCE) -> dict[int, GroupKey]:
+def episode_groups(catalog: Catalog, group: str = APPEARANCE) -> Mapping[int, GroupKey]:
     """The group of each episode that has one."""
+    return catalog.remember((GroupKey, group), lambda: _episode_groups(catalog, group))
+
+
+def _episode_groups(catalog: Catalog, group: str) -> dict[int, GroupKey]:
     if has_groups(catalog, group):
         rows = catalog.rows(
             """
-            SELECT episode_index, coalesce(label, id::TEXT) AS label, scene, look, groups.seed
-            FROM episodes JOIN groups USING (attempt) WHERE name = $name ORDER BY episode_index
+            SELECT list(episode_index) AS episodes, coalesce(label, id::TEXT) AS label,
+                scene, look, groups.seed
+            FROM episodes JOIN groups USING (attempt) WHERE name = $name GROUP BY ALL
             """,
             name=group,
         )
     elif group in catalog.columns("episodes"):
         column = identifier(group)
         rows = catalog.rows(f"""
-            SELECT episode_index AS episode_index, {column}::TEXT AS label, {column}::TEXT AS scene
-            FROM episodes WHERE {column} IS NOT NULL ORDER BY 1
+            SELECT list(episode_index) AS episodes, {column}::TEXT AS label, {column}::TEXT AS scene
+            FROM episodes WHERE {column} IS NOT NULL GROUP BY ALL
         """)
     else:
         rows = []
-    return {
-        row["episode_index"]: GroupKey(row["label"], row["scene"], row.get("look"), row.get("seed"))
-        for row in rows
-    }
+    keys = [(row.pop("episodes"), GroupKey(**row)) for row in rows]
+    return dict(sorted((episode, key) for episodes, key in keys for episode in episodes))
 
 
 def group_sides(catalog: Catalog, split: Split, group: str | None = None) -> list[GroupSides]:

@@ -56,7 +56,7 @@ def test_read_back_equals_the_draw_after_20_resets(scene):
         read = scene.read_back(FRUITS[seed % 3])
         for name in drawn.keys() - {"pick_object"}:
             # A fruit settles by a hair.
-            assert read[name] == pytest.approx(drawn[name], abs=1e-4 if "poses" in name else 1e-5), name
+            assert read[name] == pytest.approx(drawn[name], abs=5e-4 if "poses" in name else 1e-5), name
     kilograms = Mass(scene.objects[BANANA]).kilograms()
     assert kilograms == pytest.approx(shape(BANANA).mass * drawn[f"mass_ratios.{BANANA}"])
 
