@@ -44,5 +44,5 @@ def _grid_means(frame: NDArray[Any]) -> NDArray[np.uint8]:
     # Eight samples a cell in each direction: enough to average out codec noise, at any frame size.
     samples = SIGNATURE_GRID * 8
     rows, columns = (((np.arange(samples) + 0.5) * size / samples).astype(int) for size in frame.shape[:2])
-    cells = frame[np.ix_(rows, columns)].reshape(SIGNATURE_GRID, 8, SIGNATURE_GRID, 8, -1)
-    return np.asarray(cells.mean(axis=(1, 3)).round(), dtype=np.uint8)
+    cells = frame[rows].take(columns, axis=1).reshape(SIGNATURE_GRID, 8, SIGNATURE_GRID, 8, -1)
+    return np.asarray((cells.sum(axis=1, dtype=float).sum(axis=2) / 64).round(), dtype=np.uint8)

@@ -45,6 +45,8 @@ class Commands(click.Group):
         # What the imports make lives to the end, and searching it for cycles is a fifth of a short run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # Our own threads fill the cores, and NumPy's would only spin beside them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

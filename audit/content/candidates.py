@@ -11,12 +11,13 @@ import numpy as np
 
 from dr_audit.audit.content.neighbours import nearest
 from dr_audit.audit.content.tracks import WIDTH, Floats, Integers, Tracks
+from dr_audit.audit.work import in_parallel
 
 # Each direction is another chance to find a copy. A small dataset can afford more of them.
 _DIRECTIONS = (12, 32)
 _PLANES_CROSSED = 4
 _WHOLE_TRACK_CURVES = 4
-_CHUNK_TRACKS = 256
+_CHUNK_TRACKS = 1024
 
 
 def candidates(tracks: Tracks) -> Integers:
@@ -27,7 +28,8 @@ def candidates(tracks: Tracks) -> Integers:
     rows[backwards] = rows[backwards][:, [1, 0, 2]] * [1, 1, -1]
     longest = int(tracks.lengths.max())
     keys = (rows[:, 0] * len(tracks) + rows[:, 1]) * (2 * longest + 1) + rows[:, 2] + longest
-    return rows[np.unique(keys, return_index=True)[1]]
+    pair, shift = np.divmod(np.unique(keys), 2 * longest + 1)
+    return np.column_stack([*np.divmod(pair, len(tracks)), shift - longest])
 
 
 def _as_wholes(tracks: Tracks) -> Iterator[Integers]:
@@ -56,17 +58,20 @@ def _by_landmarks(tracks: Tracks) -> Iterator[Integers]:
     directions *= (_PLANES_CROSSED / np.maximum(reach, 1e-3))[:, None]
     lag = max(int(np.median(tracks.lengths)) // 12, 1)
     edges = [*range(0, len(tracks), _CHUNK_TRACKS), len(tracks)]
-    for seed, direction in enumerate(directions):
-        phase, ranks = rng.random(), rng.permutation(64)
-        chunks = [_landmarks(tracks, slice(*part), direction, phase, ranks, lag) for part in pairwise(edges)]
+    planes = [(direction, rng.random(), rng.permutation(64)) for direction in directions]
+
+    def across(seed: int) -> Integers:
+        chunks = [_landmarks(tracks, slice(*part), *planes[seed], lag) for part in pairwise(edges)]
         owners, times = (np.concatenate(column) for column in zip(*chunks, strict=True))
-        if len(owners) > 1:
-            rows = (tracks.starts[owners] + times.astype(np.int64))[:, None] + [-lag, 0, lag]
-            before, share = tracks.at(rows), (times % 1).astype(np.float32)[:, None, None]
-            shapes = before + share * (tracks.at(rows + 1) - before)
-            partners = nearest(shapes.reshape(len(owners), -1), seed)
-            shifts = np.rint(times[partners] - times).astype(np.int64)
-            yield np.column_stack([owners, owners[partners], shifts])
+        if len(owners) < 2:
+            return np.zeros((0, 3), np.int64)
+        rows = (tracks.starts[owners] + times.astype(np.int64))[:, None] + [-lag, 0, lag]
+        before, share = tracks.at(rows), (times % 1).astype(np.float32)[:, None, None]
+        shapes = before + share * (tracks.at(rows + 1) - before)
+        partners = nearest(shapes.reshape(len(owners), -1), seed)
+        return np.column_stack([owners, owners[partners], np.rint(times[partners] - times).astype(np.int64)])
+
+    return in_parallel(across, range(count))
 
 
 def _landmarks(

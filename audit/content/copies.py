@@ -16,8 +16,7 @@ from dr_audit.audit.content.pixels import Likeness, Pixels
 from dr_audit.audit.content.sets import Sets
 from dr_audit.audit.content.tracks import Projection, Ref, TrackBatch, Tracks, fit_projection
 from dr_audit.audit.text import count
-
-Progress = Callable[[str, int, int], None]
+from dr_audit.audit.work import Progress, unreported
 
 _FEW = 6
 _CURVES, _WINDOW, _SKETCH_WIDTH = 3, 16, 48
@@ -86,7 +85,7 @@ class Content:
         self._routine = 2 * repeated > len(self.compared)
         self.looks = Looks(self.catalogs if self._links or repeated else [])
 
-    def copies(self, *, frames: bool, progress: Progress = lambda *_: None) -> list[Copy]:
+    def copies(self, *, frames: bool, progress: Progress = unreported) -> list[Copy]:
         """Enough pairs to join each set of copies. Without `frames`, no video is touched."""
         with Pixels([catalog.dataset for catalog in self.catalogs]) as pixels:
             frames = frames and bool(pixels.cameras)

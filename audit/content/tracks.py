@@ -74,7 +74,7 @@ class Projection:
         return TrackBatch(batch.episodes, np.diff(batch.offsets), points, digests, np.hstack(openings))
 
     def read(self, dataset: Dataset) -> list[TrackBatch | None]:
-        return [self(batch) for batch in dataset.batches(self.weights)] if self.weights else []
+        return list(dataset.map(self, self.weights)) if self.weights else []
 
 
 def fit_projection(datasets: Sequence[Dataset]) -> Projection:

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -16,6 +17,8 @@ from dr_audit.audit.dataset.locate import locate
 from dr_audit.audit.dataset.rows import RowBatch, Rows
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
+
+T = TypeVar("T")
 
 
 class Dataset:
@@ -57,17 +60,29 @@ class Dataset:
         self, columns: Collection[str] | None = None, episodes: Iterable[int] | None = None
     ) -> Iterator[RowBatch]:
         """One pass over the rows of all readable episodes, in bounded memory."""
+        return self.map(lambda batch: batch, columns, episodes)
+
+    def map(
+        self,
+        measure: Callable[[RowBatch], T],
+        columns: Collection[str] | None = None,
+        episodes: Iterable[int] | None = None,
+    ) -> Iterator[T]:
+        """The same pass, with `measure` applied to each batch on whichever core read it."""
         chosen = self.episodes.values() if episodes is None else (self.episodes[index] for index in episodes)
         spans = [episode.rows for episode in chosen if episode.rows]
-        return self.rows.batches(spans, self.value_columns if columns is None else columns)
+        return self.rows.map(measure, spans, self.value_columns if columns is None else columns)
 
     @cached_property
     def fingerprints(self) -> dict[int, str]:
         """The content fingerprint of each readable episode."""
         # To LeRobot, and so to the recorder, depth arrays are numbers like any others.
         columns = [*self.value_columns, *(camera.key for camera in self.cameras if camera.is_array)]
-        batches = self.batches([name for name in columns if name not in INDEX_COLUMNS])
-        return {index: fingerprint(values) for batch in batches for index, values in batch.each_episode()}
+        found = self.map(
+            lambda batch: [(index, fingerprint(values)) for index, values in batch.each_episode()],
+            [name for name in columns if name not in INDEX_COLUMNS],
+        )
+        return dict(chain.from_iterable(found))
 
     @cached_property
     def episodes_fingerprint(self) -> str:

@@ -1,14 +1,12 @@
 """The per-frame Parquet rows. Episodes are found by scanning, as LeRobot does, never by their pointers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby, pairwise
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain, groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +15,14 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.dataset.files import FileFault, diagnose
 from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.work import in_parallel
+
+T = TypeVar("T")
 
 READ_ERRORS = (OSError, ValueError, pa.ArrowException)
 
 _BATCH_BYTES = 8 * 2**20
+_KEPT_FOOTERS = 6
 _FINDERS = ("episode_index", "task_index")
 
 _Block = tuple[int, int | None, int]
@@ -46,6 +48,7 @@ class RowBatch:
     episodes: list[int]
     offsets: NDArray[np.int64]
     table: pa.Table
+    _series: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def values(self) -> dict[str, NDArray[Any]]:
@@ -56,6 +59,13 @@ class RowBatch:
         }
         return {name: matrix for name, matrix in matrices.items() if matrix is not None}
 
+    def series(self, name: str) -> NDArray[np.floating[Any]]:
+        """A column of `values` as (width, rows) floats, along which NumPy reduces several times faster."""
+        if name not in self._series:
+            matrix = self.values[name]
+            self._series[name] = np.ascontiguousarray(matrix.T, np.result_type(matrix, np.float32))
+        return self._series[name]
+
     def each_episode(self) -> Iterator[tuple[int, dict[str, NDArray[Any]]]]:
         for episode, (start, stop) in zip(self.episodes, pairwise(self.offsets.tolist()), strict=True):
             yield episode, {name: matrix[start:stop] for name, matrix in self.values.items()}
@@ -63,7 +73,6 @@ class RowBatch:
 
 @dataclass(frozen=True)
 class _DataFile:
-    metadata: pq.FileMetaData
     schema: pa.Schema
     group_starts: NDArray[np.int64]
     row_bytes: float
@@ -77,6 +86,8 @@ class Rows:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._files: dict[str, _DataFile] = {}
+        # A footer is slow to parse, and takes 8 KB of memory for each episode.
+        self._footer = lru_cache(_KEPT_FOOTERS)(lambda path: pq.read_metadata(root / path))
         self.faults: dict[str, FileFault] = {}
         """Files that could not be read, so far: damage inside a file shows only when it is reached."""
         self.spans: dict[int, list[RowSpan]] = defaultdict(list)
@@ -100,34 +111,36 @@ class Rows:
         groups = file.groups(min(span.start for span in spans), max(span.stop for span in spans))
         names = [name for name in file.schema.names if name in columns or name == "episode_index"]
         try:
-            with pq.ParquetFile(self._root / path, metadata=file.metadata) as reader:
-                table = reader.read_row_groups(groups, columns=names, use_threads=len(groups) > 1)
+            with pq.ParquetFile(self._root / path, metadata=self._footer(path)) as reader:
+                table = reader.read_row_groups(groups, columns=names, use_threads=False)
             table = _rows_of(table, spans, int(file.group_starts[groups[0]])).combine_chunks()
         except READ_ERRORS as error:
             self.faults[path] = diagnose(self._root, path, error)
             raise UnreadableError(str(self.faults[path])) from error
         return RowBatch([span.episode for span in spans], np.cumsum([0, *(s.count for s in spans)]), table)
 
-    def batches(self, spans: Iterable[RowSpan], columns: Collection[str]) -> Iterator[RowBatch]:
-        """The same for any episodes, in bounded memory. What cannot be read is left to `faults`."""
+    def map(
+        self, measure: Callable[[RowBatch], T], spans: Iterable[RowSpan], columns: Collection[str]
+    ) -> Iterator[T]:
+        """`measure` of batches of any episodes, in order. What cannot be read is left to `faults`."""
+
+        def measured(part: list[RowSpan]) -> list[T]:
+            try:
+                batch = self.read(part, columns)
+            except UnreadableError:
+                return []
+            return [measure(batch)]
+
         by_file = groupby(sorted(spans, key=lambda s: (s.path, s.start)), key=lambda s: s.path)
         parts = [part for path, in_file in by_file for part in _parts(self._files[path], in_file)]
-        # Each batch is read while the caller works on the one before.
-        with ThreadPoolExecutor(1, thread_name_prefix="rows") as reader:
-            readings = (reader.submit(self.read, part, columns) for part in parts)
-            following = next(readings, None)
-            while reading := following:
-                following = next(readings, None)
-                with suppress(UnreadableError):
-                    yield reading.result()
+        return chain.from_iterable(in_parallel(measured, parts))
 
     def _scan(self, relative: str) -> None:
-        with pq.ParquetFile(self._root / relative) as reader:
+        with pq.ParquetFile(self._root / relative, metadata=self._footer(relative)) as reader:
             metadata, schema = reader.metadata, reader.schema_arrow
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
             blocks = _blocks_by_footer(reader, groups) or _blocks_by_reading(reader)
         self._files[relative] = _DataFile(
-            metadata,
             schema,
             np.cumsum([0, *(group.num_rows for group in groups[:-1])]),
             sum(group.total_byte_size for group in groups) / max(metadata.num_rows, 1),

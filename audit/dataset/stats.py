@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.dataset.episodes import json_lines
 from dr_audit.audit.dataset.files import FileFault, diagnose
 from dr_audit.audit.dataset.reader import Dataset
@@ -19,7 +19,6 @@ from dr_audit.audit.jsonfile import read_json
 STATS_PATH = "meta/stats.json"
 EPISODE_STATS_PATH = "meta/episodes_stats.jsonl"
 
-Floats = NDArray[np.float64]
 _NEEDED = ("min", "max", "mean", "std")
 _ERRORS = (*READ_ERRORS, UnreadableError, RecursionError)
 

@@ -6,7 +6,6 @@ from typing import Literal, get_args
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.contracts import declared_contracts
-from dr_audit.audit.diff.contents import Progress
 from dr_audit.audit.diff.declarations import compare_interfaces, differing
 from dr_audit.audit.diff.deployment import read_deployment
 from dr_audit.audit.diff.episodes import match_episodes
@@ -23,11 +22,10 @@ from dr_audit.audit.diff.results import (
     Section,
 )
 from dr_audit.audit.diff.statistics import compare_statistics, compare_with_policy
+from dr_audit.audit.work import Progress, unreported
 
 
-def diff_datasets(
-    a: Catalog, b: Catalog, *, quick: bool = False, progress: Progress = lambda what, done, total: None
-) -> Diff:
+def diff_datasets(a: Catalog, b: Catalog, *, quick: bool = False, progress: Progress = unreported) -> Diff:
     matching = match_episodes(a, b, quick, progress)
     ours, theirs = interfaces(a), interfaces(b)
     # Runs may each have a contract. Those that both sides have need no comparing.

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -18,9 +18,8 @@ from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.video import DECODE_ERRORS, open_video
 from dr_audit.audit.scan.packets import read_packets
 from dr_audit.audit.scan.results import Stretch
+from dr_audit.audit.work import Progress
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
-
-Progress = Callable[[str, int, int], None]
 
 # A clue with this weight pairs two episodes alone. A row that they share has a weight of 1.
 SURE = 3

@@ -8,13 +8,14 @@ import numpy as np
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.diff.contents import SURE, Content, Progress, read_contents
+from dr_audit.audit.diff.contents import SURE, Content, read_contents
 from dr_audit.audit.diff.pixels import Shot, first_change, looks
 from dr_audit.audit.diff.results import Changed, Difference, EpisodeChanges, NotCompared, Outcome, Pair
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames import FrameSource, episode_footage
 from dr_audit.audit.frames.footage import spread
 from dr_audit.audit.text import named
+from dr_audit.audit.work import Progress
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 QUICK_FRAMES = 7

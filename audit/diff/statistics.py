@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.dataset.stats import FeatureStats, Floats, read_stats
+from dr_audit.audit.dataset.stats import FeatureStats, read_stats
 from dr_audit.audit.diff.deployment import Deployment
 from dr_audit.audit.diff.results import Difference, NotCompared, Outcome
 from dr_audit.audit.text import number

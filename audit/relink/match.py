@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.relink.signatures import Progress, nearest, read_signatures
+from dr_audit.audit.relink.signatures import nearest, read_signatures
 from dr_audit.audit.relink.sources import Candidate, Key, Signature
+from dr_audit.audit.work import Progress
 
 # In the units of `signatures.nearest`. Past the first, frames are another scene's. The second is the most
 # that encoding alone is believed to do, where another episode fits the same attempt better.

@@ -14,9 +14,9 @@ from dr_audit.audit.relink import match
 from dr_audit.audit.relink.match import Matches, match_episodes
 from dr_audit.audit.relink.records import Linker
 from dr_audit.audit.relink.report import Link, RelinkedRun, RelinkReport
-from dr_audit.audit.relink.signatures import Progress
 from dr_audit.audit.relink.sources import Source, candidates, merged_runs
 from dr_audit.audit.text import count, named
+from dr_audit.audit.work import Progress, unreported
 from dr_audit.schemas.store import CLIPS_DIR, PROVENANCE_DIR, RunRecords, run_entries
 
 _REMEDIES = {
@@ -41,7 +41,7 @@ class Plan:
 
 
 def plan_relink(
-    dataset: str | Path, originals: Sequence[str | Path], progress: Progress = lambda what, done, total: None
+    dataset: str | Path, originals: Sequence[str | Path], progress: Progress = unreported
 ) -> Plan:
     """Raises AuditError if the job cannot be done at all."""
     target = open_catalog(dataset)

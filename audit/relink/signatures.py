@@ -1,6 +1,6 @@
 """Telling episodes apart by their frames, in a way that survives encoding them again."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -10,9 +10,8 @@ from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames import FrameSource, episode_footage
 from dr_audit.audit.relink.sources import Signature
+from dr_audit.audit.work import Progress
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
-
-Progress = Callable[[str, int, int], None]
 
 # Encoding moves a few cells far, and another look moves many cells a little, so both are measured.
 _MEAN_WEIGHT = 6

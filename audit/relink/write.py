@@ -19,8 +19,8 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.labels import carry_labels
 from dr_audit.audit.relink.plan import Plan
 from dr_audit.audit.relink.report import RelinkReport
-from dr_audit.audit.relink.signatures import Progress
 from dr_audit.audit.text import count
+from dr_audit.audit.work import Progress, unreported
 from dr_audit.schemas.files import atomic_write
 from dr_audit.schemas.store import (
     CLIPS_DIR,
@@ -38,7 +38,7 @@ REPLACED_DIR = PROVENANCE_DIR / ".replaced"
 _SET_ASIDE = b"dr-audit relink set this run aside: it describes none of this dataset's episodes.\n"
 
 
-def apply_plan(plan: Plan, progress: Progress = lambda what, done, total: None) -> RelinkReport:
+def apply_plan(plan: Plan, progress: Progress = unreported) -> RelinkReport:
     """The caller keeps recorders and other relinks out meanwhile."""
     root = plan.target.dataset.root
     _move_into_place(root)  # what a killed relink left

@@ -9,9 +9,9 @@ from dr_audit.audit.dataset import Dataset, RowBatch
 from dr_audit.audit.regions import Region
 from dr_audit.audit.rules.rule import all_rules
 from dr_audit.audit.splits import Split
+from dr_audit.audit.work import Progress, unreported
 
 Depth = Literal["quick", "default", "deep"]
-Progress = Callable[[str, int, int], None]
 
 # Of healthy datasets, at most this share gets any finding from a statistical rule.
 FALSE_ALARM_BUDGET = 0.01
@@ -23,7 +23,7 @@ _ROW_MEASURES: list[RowMeasure[Any]] = []
 
 
 def row_measure(measure: RowMeasure[T]) -> RowMeasure[T]:
-    """Register a function of a batch of episodes. All of them share one pass over the rows."""
+    """Register a function of a batch of episodes. All of them share one pass over the rows, in threads."""
     _ROW_MEASURES.append(measure)
     return measure
 
@@ -33,7 +33,7 @@ class Audit:
     catalog: Catalog
     split: Split | None = None
     depth: Depth = "default"
-    progress: Progress = lambda what, done, total: None
+    progress: Progress = unreported
     """Long work reports here. It may raise, to cancel the audit."""
     cluster: str | None = None
     """The address of a Dask scheduler to decode frames on, in place of this machine."""
@@ -62,22 +62,26 @@ class Audit:
     def measured(self, measure: RowMeasure[T]) -> list[T]:
         """What a `@row_measure` gave for each batch."""
         results = self.shared(_measure_rows)[measure]
-        if isinstance(results, Exception):
-            raise results
+        for result in results:
+            if isinstance(result, Exception):
+                raise result
         return results
 
 
-def _measure_rows(audit: Audit) -> dict[RowMeasure[Any], list[Any] | Exception]:
+def _measure_rows(audit: Audit) -> dict[RowMeasure[Any], list[Any]]:
     all_rules()  # loading the rules registers their measures
-    results: dict[RowMeasure[Any], list[Any] | Exception] = {measure: [] for measure in _ROW_MEASURES}
+
+    def attempt(measure: RowMeasure[Any], batch: RowBatch) -> Any:
+        try:
+            return measure(audit, batch)
+        except Exception as error:  # it fails the rules that use this measure, and no others
+            return error
+
+    results: dict[RowMeasure[Any], list[Any]] = {measure: [] for measure in _ROW_MEASURES}
     done = 0
-    for batch in audit.dataset.batches():
-        for measure, so_far in results.items():
-            try:
-                if isinstance(so_far, list):
-                    so_far.append(measure(audit, batch))
-            except Exception as error:  # it fails the rules that use this measure, and no others
-                results[measure] = error
-        done += len(batch.episodes)
+    for episodes, values in audit.dataset.map(lambda b: (len(b.episodes), [attempt(m, b) for m in results])):
+        for so_far, value in zip(results.values(), values, strict=True):
+            so_far.append(value)
+        done += episodes
         audit.progress("Reading rows", done, len(audit.dataset.episodes))
     return results

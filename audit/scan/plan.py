@@ -1,7 +1,7 @@
 """Cutting a dataset's footage into tasks, and putting their results together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from dr_audit.audit.dataset.files import FileFault
 from dr_audit.audit.frames.footage import camera_of
 from dr_audit.audit.scan.cluster import run_on_cluster
 from dr_audit.audit.scan.results import FileScan, ScanTask, Stretch, StretchScan
-from dr_audit.audit.scan.running import local_cores, run_locally
+from dr_audit.audit.scan.running import run_locally
+from dr_audit.audit.work import Progress, local_cores
 
-Progress = Callable[[str, int, int], None]
 # By camera key and path.
 Footage = Mapping[tuple[str, str], list[Stretch]]
 

@@ -1,6 +1,5 @@
 """Running scan tasks on this machine's cores. Results do not depend on where or in what order tasks run."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from threading import Event
@@ -8,6 +7,7 @@ from threading import Event
 from dr_audit.audit.scan.images import scan_images
 from dr_audit.audit.scan.results import Checkpoint, FileScan, ScanTask
 from dr_audit.audit.scan.videos import scan_video
+from dr_audit.audit.work import local_cores
 
 Report = Callable[[int], None]
 """Told how many stretches are done, several times a second. It may raise, to cancel."""
@@ -18,10 +18,6 @@ REPORT_SECONDS = 0.1
 def scan_file(task: ScanTask, checkpoint: Checkpoint = lambda: None) -> FileScan:
     """A pure function of the task and of its one file."""
     return (scan_video if task.camera.is_video else scan_images)(task, checkpoint)
-
-
-def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_locally(tasks: Sequence[ScanTask], report: Report) -> list[FileScan]:

@@ -21,7 +21,7 @@ def difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
 
 def cells(thumbnails: NDArray[Any]) -> NDArray[np.float32]:
     """The numbers to compare, with the last three axes made one."""
-    weighted = thumbnails.astype(np.float32) @ _WEIGHTS
+    weighted = thumbnails.reshape(-1, 3).astype(np.float32) @ _WEIGHTS
     return np.asarray(weighted.reshape(*thumbnails.shape[:-3], -1))
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.content import Sets, content_of
-from dr_audit.audit.content.copies import Progress
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.splits.balance import Unit, choose_eval, spread_over_groups
 from dr_audit.audit.splits.claims import novelty, regimes, subrange
@@ -15,6 +14,7 @@ from dr_audit.audit.splits.options import SplitOptions, with_claim
 from dr_audit.audit.splits.split import EVAL, TRAIN, Claim, Split
 from dr_audit.audit.splits.ties import scene_ties, seed_ties
 from dr_audit.audit.text import count, named
+from dr_audit.audit.work import Progress, unreported
 
 DEFAULT_EVAL_FRACTION = 0.2
 
@@ -38,7 +38,7 @@ def plan_split(
     eval_fraction: float = DEFAULT_EVAL_FRACTION,
     group: str | None = None,
     hold_out: str | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = unreported,
 ) -> Plan:
     """Raises AuditError, with the reason, if the options are wrong or the split is impossible."""
     if not 0 < eval_fraction < 1:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dr_audit.audit.arrays import Mask
 from dr_audit.audit.triage.cuts import between, likelihood, profile
 from dr_audit.audit.triage.ramp import fit_ramp
-from dr_audit.audit.triage.sample import Mask, Sample
+from dr_audit.audit.triage.sample import Sample
 from dr_audit.audit.triage.scan import Outcomes, Part, risk_difference
 from dr_audit.audit.triage.significance import region_log_p
 from dr_audit.audit.triage.strata import Held

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dr_audit.audit.triage.sample import Factor, Floats, Sample, combine
+from dr_audit.audit.arrays import Floats
+from dr_audit.audit.triage.sample import Factor, Sample, combine
 from dr_audit.audit.triage.scan import Outcomes, Part, risk_difference
 from dr_audit.audit.triage.significance import region_log_p
 from dr_audit.audit.triage.strata import Held

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dr_audit.audit.triage.sample import Floats, Mask
+from dr_audit.audit.arrays import Floats, Mask
 
 _BINS = 150
 _WIDTHS = np.geomspace(0.01, 0.4, 9)

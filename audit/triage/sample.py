@@ -8,13 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats, Integers, Mask
 from dr_audit.audit.bins import floats
 from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
 from dr_audit.schemas import APPEARANCE, LogUniform, Normal, Uniform
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 _BINS = 24
 _FEWEST_IN_A_TAIL = 5
@@ -25,10 +22,10 @@ _STEP_BLOCKS = 20
 class Builds:
     """Attempts that share their draws of some parameters, and so are one piece of evidence about them."""
 
-    of_attempt: Ints
+    of_attempt: Integers
 
     @cached_property
-    def first_attempts(self) -> Ints:
+    def first_attempts(self) -> Integers:
         return np.unique(self.of_attempt, return_index=True)[1]
 
 
@@ -47,7 +44,7 @@ class Factor:
         return ~np.isnan(self.values)
 
     @cached_property
-    def order(self) -> Ints:
+    def order(self) -> Integers:
         """The rows that have a value, from the lowest."""
         return np.argsort(self.values, kind="stable")[: np.count_nonzero(self.known)]
 
@@ -87,15 +84,15 @@ class Factor:
 
 @dataclass(frozen=True)
 class Sample:
-    attempts: Ints
+    attempts: Integers
     failed: Mask
-    strata: Ints
+    strata: Integers
     """Only attempts of one stratum are compared, since a curriculum moves difficulty and draws together."""
     factors: list[Factor]
     strata_names: list[str] = field(default_factory=list)
 
 
-def combine(*codes: NDArray[Any]) -> Ints:
+def combine(*codes: NDArray[Any]) -> Integers:
     """One number from 0 up for each combination that occurs."""
     combined = np.zeros(len(codes[0]), np.int64)
     for code in codes:

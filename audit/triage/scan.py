@@ -12,7 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.triage.sample import Builds, Factor, Floats, Ints, Mask
+from dr_audit.audit.arrays import Floats, Integers, Mask
+from dr_audit.audit.triage.sample import Builds, Factor
 
 Shape = Literal["trend", "threshold", "band", "category", "pair"]
 
@@ -30,7 +31,7 @@ class Outcomes:
     """Of attempts or of builds: one row for each value of the factors that they are compared with."""
 
     failed: Mask
-    strata: Ints
+    strata: Integers
     counted: Mask
     severity: Floats | None = None
     """For builds: how much more than expected their attempts failed."""
@@ -61,7 +62,7 @@ class Outcomes:
     def among(self, rows: Mask) -> "Outcomes":
         return self if rows.all() else Outcomes(self.failed, self.strata, self.counted & rows, self.severity)
 
-    def of_builds(self, builds: Builds, strata: Ints) -> "Outcomes":
+    def of_builds(self, builds: Builds, strata: Integers) -> "Outcomes":
         """A build counts as failed if it belongs with the worse ones, wherever the builds divide best."""
         severity = np.bincount(builds.of_attempt, self.failed - self.expected) / np.bincount(
             builds.of_attempt

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.bins import Bin, Binned, cut, floats
 from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.rules.randomization.parts import cdf, parts_of
 from dr_audit.audit.triage.drivers import Driver
 from dr_audit.audit.triage.rates import FINISHED, Rate
-from dr_audit.audit.triage.sample import Floats, Mask
 from dr_audit.schemas import Distribution, Jitter
 from dr_audit.schemas.base import Model
 

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import scipy  # it loads `scipy.stats`, which is slow, on first use
 
-from dr_audit.audit.triage.sample import Mask
+from dr_audit.audit.arrays import Mask
 from dr_audit.audit.triage.scan import SHARES, Outcomes, Proposal, is_negligible, trend_score
 
 # Past this variance the exact law is as good as normal, and slow.

@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from dr_audit.audit.triage.sample import Builds, Factor, Ints, Sample, combine
+from dr_audit.audit.arrays import Integers
+from dr_audit.audit.triage.sample import Builds, Factor, Sample, combine
 from dr_audit.audit.triage.scan import Outcomes, Part
 
 _ROWS_IN_A_STRATUM = 12
 _MOST_SLICES = 64
 
 
-def slices(part: Part, count: int) -> Ints:
+def slices(part: Part, count: int) -> Integers:
     """For each attempt: its slice of the factor, of about `count`. None straddles the part's cuts."""
     factor = part.factor
     if factor.categories:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
-
-Floats = NDArray[np.float64]
 
 # A wider feature is a picture or a point cloud, and four numbers an episode for each element add up.
 WIDEST = 512
@@ -44,13 +43,17 @@ def _moments(audit: Audit, batch: RowBatch) -> dict[str, Moments]:
     starts, counts = batch.offsets[:-1], np.diff(batch.offsets)
     for name, matrix in batch.values.items():
         if name not in INDEX_COLUMNS and matrix.shape[1] <= WIDEST:
-            # NumPy reduces several times faster along rows that lie together in memory.
-            series = np.array(matrix.T, np.float64, order="C")
+            series = batch.series(name)
             with np.errstate(all="ignore"):
                 low, high = np.minimum.reduceat(series, starts, 1), np.maximum.reduceat(series, starts, 1)
-                mean = np.add.reduceat(series, starts, 1) / counts
-                variance = np.add.reduceat(np.square(series, out=series), starts, 1) / counts - mean**2
-            found[name] = Moments(np.array(batch.episodes), counts, low.T, high.T, mean.T, variance.T.clip(0))
+                # An element at a time, so that the wider floats stay in the processor's cache.
+                wide = (element.astype(np.float64) for element in series)
+                sums = np.array([[np.add.reduceat(power, starts) for power in (e, e * e)] for e in wide])
+                mean, squares = (sums / counts).transpose(1, 2, 0)
+                variance = (squares - mean**2).clip(0)
+            found[name] = Moments(
+                np.array(batch.episodes), counts, low.T.astype(float), high.T.astype(float), mean, variance
+            )
     return found
 
 

@@ -73,12 +73,14 @@ def _continuity(audit: Audit, batch: RowBatch) -> Continuity:
     if (done := batch.values.get("next.done")) is not None:
         resumed = within & (done[:, 0] == 0) & (np.roll(done[:, 0], 1) == 1)
         found.early_ends = {episode: frame - 1 for episode, frame, _ in first_hits(batch, resumed)}
-    state = batch.values.get(state_column(audit.dataset) or "")
+    state = batch.values.get(name := state_column(audit.dataset) or "")
     if state is None or state.shape[1] < 2 or len(state) < _FEWEST_ROWS:
         return found
     with np.errstate(all="ignore"):
-        series = np.array(state.T, np.float32, order="C")
-        moves = np.abs(np.diff(series, axis=1, prepend=series[:, :1]))
+        series = batch.series(name).astype(np.float32, copy=False)
+        moves = np.zeros_like(series)
+        np.subtract(series[:, 1:], series[:, :-1], out=moves[:, 1:])
+        np.abs(moves, out=moves)
         moves *= within
         leaps = np.zeros(len(state), bool)
         leaps[_leaps(series, moves, batch.offsets)] = True

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.contracts import episodes_by_contract
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.rules import Audit
 from dr_audit.schemas import Contract, Normal, Segment
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 # Normal noise passes this many deviations about once in a trillion values.
 _DEVIATIONS = 7
@@ -101,7 +99,7 @@ class Rows:
         """Sums over each episode's rows."""
         return np.add.reduceat(values, self.starts, axis=0, dtype=np.float64)
 
-    def episodes_with(self, flags: Flags) -> list[int]:
+    def episodes_with(self, flags: Mask) -> list[int]:
         episodes: list[int] = self.episodes[self.per_episode(flags) > 0].tolist()
         return episodes
 
@@ -130,7 +128,7 @@ def declared_rows(audit: Audit, batch: RowBatch) -> Iterator[Rows]:
             yield Rows(declared, np.array(batch.episodes)[chosen], lengths[chosen], values)
 
 
-def differs(a: Floats, b: Floats | float, part: Part, slack: float = 0.0) -> Flags:
+def differs(a: Floats, b: Floats | float, part: Part, slack: float = 0.0) -> Mask:
     """Element by element. What is not finite is another rule's to report."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.abs(a - b) > slack + part.rounding * (1 + np.abs(b)))

@@ -7,13 +7,12 @@ from typing import get_args
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     Breach,
-    Flags,
-    Floats,
     Part,
     Rows,
     declarations,
@@ -106,7 +105,7 @@ class _Echo:
     action: Action
     elements: slice
 
-    def misses(self, back: int = 1, form: ActionForm | None = None) -> Flags:
+    def misses(self, back: int = 1, form: ActionForm | None = None) -> Mask:
         """For each row, whether it differs from the action `back` rows earlier, were it of this form."""
         form = form or self.part.segment.previous_action or "raw"
         # A later form follows from an earlier one, but not the reverse.
@@ -164,7 +163,7 @@ def _action_steps(audit: Audit, batch: RowBatch) -> list[Breach]:
     return breaches
 
 
-def _what_instead(echo: _Echo, wrong: Flags) -> str:
+def _what_instead(echo: _Echo, wrong: Mask) -> str:
     rows, declared = echo.rows, echo.part.segment.previous_action
     guesses: dict[str, tuple[int, ActionForm | None]]
     guesses = {f"it is the {form} action, not the {declared} one": (1, form) for form in _FORMS}

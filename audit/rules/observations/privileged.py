@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
-from dr_audit.audit.rules.observations.declared import Floats, Part, Rows, declarations, declared_rows
+from dr_audit.audit.rules.observations.declared import Part, Rows, declarations, declared_rows
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
 
 _EXACT = 1 - 1e-7

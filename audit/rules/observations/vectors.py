@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.dataset import Info, RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     Breach,
     Declared,
-    Floats,
     Part,
     Rows,
     declarations,

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.rules.randomization.faults import Fault
-from dr_audit.audit.rules.randomization.parts import ROUNDING, Floats, Mask, Part, held
+from dr_audit.audit.rules.randomization.parts import ROUNDING, Part, held
 from dr_audit.audit.rules.randomization.series import Series
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN
 from dr_audit.audit.text import count, number

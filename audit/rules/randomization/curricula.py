@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dr_audit.audit.arrays import Integers
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
@@ -18,7 +19,7 @@ from dr_audit.audit.rules.randomization.series import (
     declarations,
     stages_in_force,
 )
-from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Integers, timeline
+from dr_audit.audit.rules.randomization.timeline import UNKNOWN, timeline
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.text import count
 from dr_audit.schemas import Mixture, Parameter

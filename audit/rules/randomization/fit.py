@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.rules.randomization import statistics
-from dr_audit.audit.rules.randomization.parts import Floats, Part, cdf, held
+from dr_audit.audit.rules.randomization.parts import Part, cdf, held
 from dr_audit.audit.rules.randomization.series import Positions, Series
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN
 from dr_audit.audit.text import number

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats
 from dr_audit.audit.rules.randomization import statistics
 from dr_audit.audit.rules.randomization.faults import Fault, odds
-from dr_audit.audit.rules.randomization.parts import Floats
 from dr_audit.audit.rules.randomization.series import Positions, Series
 from dr_audit.audit.rules.randomization.timeline import grouped
 from dr_audit.audit.text import number

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.schemas import Choice, Constant, Distribution, Jitter, LogUniform, Mixture, Normal, Uniform
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Shape = Uniform | LogUniform | Normal | Jitter
 
 # A draw made in float32 may pass a bound written in float64 by a rounding error.

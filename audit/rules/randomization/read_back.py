@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.bounds import nominal
 from dr_audit.audit.rules.randomization.faults import Fault, findings
-from dr_audit.audit.rules.randomization.parts import Floats, Mask
 from dr_audit.audit.rules.randomization.series import Series, all_series
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.text import number

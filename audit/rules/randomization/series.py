@@ -11,17 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Floats, Integers, Mask
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.randomization.parts import Floats, Mask, Part, held, parts_of
-from dr_audit.audit.rules.randomization.timeline import (
-    UNKNOWN,
-    Integers,
-    Timeline,
-    codes,
-    firsts,
-    grouped,
-    timeline,
-)
+from dr_audit.audit.rules.randomization.parts import Part, held, parts_of
+from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
 from dr_audit.audit.text import number
 from dr_audit.schemas import Distribution, Parameter
 

@@ -8,10 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dr_audit.audit.arrays import Integers, Mask
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.randomization.parts import Mask
-
-Integers = NDArray[np.int64]
 
 UNKNOWN = -1
 
