@@ -1,4 +1,6 @@
-"""Names for the kinds of NumPy array that the analyses pass around."""
+"""The kinds of NumPy array that the analyses pass around."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +8,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+
+def is_unbroken(rising: Integers) -> bool:
+    return bool(len(rising)) and int(rising[-1]) - int(rising[0]) == len(rising) - 1
+
+
+def places(rising: Integers, wanted: Integers) -> Integers:
+    """Where each wanted number stands among the rising ones."""
+    return np.asarray(wanted - rising[0]) if is_unbroken(rising) else np.searchsorted(rising, wanted)
+
+
+def compact(values: NDArray[Any]) -> NDArray[Any]:
+    """The same array, which takes no memory if it holds one value throughout."""
+    same = len(values) and ((values == values[0]).all() or (values != values).all())
+    return np.broadcast_to(values[:1].copy(), values.shape) if same else values

@@ -44,6 +44,12 @@ _SCHEMA = pa.schema(
 )
 _LOCK_SECONDS = 30
 
+_LABELS = """
+    SELECT attempt, run_id, attempt_index, episode_index, label, note, updated_at
+    FROM stored_labels JOIN attempts USING (run_id, attempt_index)
+    WHERE label IS NOT NULL OR note IS NOT NULL ORDER BY attempt
+"""
+
 
 class LabelsError(AuditError):
     """Labels cannot be read or saved. Nothing that was stored has changed."""
@@ -72,12 +78,8 @@ class Labels:
         self.findings: list[Finding] = []
         self.reload()
         database.execute("""
-            CREATE VIEW labels AS
-            SELECT attempt, run_id, attempt_index, episode_index, label, note, updated_at
-            FROM stored_labels JOIN attempts USING (run_id, attempt_index)
-            WHERE label IS NOT NULL OR note IS NOT NULL;
             CREATE VIEW labelled_attempts AS
-            SELECT attempts.*, label, note FROM attempts LEFT JOIN stored_labels USING (run_id, attempt_index)
+            SELECT attempts.*, label, note FROM attempts LEFT JOIN labels USING (attempt)
         """)
 
     @property
@@ -167,6 +169,7 @@ class Labels:
     def _show(self, table: pa.Table) -> None:
         self._stored = table
         self._database.attach("stored_labels", table)
+        self._database.attach("labels", self._database.table(_LABELS))
 
 
 def carry_labels(originals: Iterable[Path], root: Path) -> int:

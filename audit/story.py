@@ -128,7 +128,7 @@ def attempt_story(catalog: Catalog, attempt: int, split: Split | None = None) ->
 
 def attempt_row(catalog: Catalog, attempt: int) -> Row:
     """Its row of the `attempts` view."""
-    rows = catalog.rows("FROM attempts WHERE attempt = $attempt", attempt=attempt)
+    rows = catalog.attempt_rows([attempt])
     if not rows:
         known = catalog.column("SELECT attempt FROM attempts")
         has = (
@@ -143,11 +143,9 @@ def attempt_row(catalog: Catalog, attempt: int) -> Row:
 def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
     """An attempt's draws, each with the range in force for it, in the order of the parameters."""
     order = {parameter.name: position for position, parameter in enumerate(catalog.parameters)}
-    rows = catalog.rows(
-        "FROM draws WHERE attempt = $attempt ORDER BY frame NULLS FIRST", attempt=attempt["attempt"]
-    )
+    rows = catalog.provenance.draws_of(attempt["attempt"]).to_pylist()
     values = []
-    for row in sorted(rows, key=lambda row: order[row["parameter"]]):
+    for row in sorted(rows, key=lambda r: (order[r["parameter"]], r["frame"] is not None, r["frame"])):
         parameter = catalog.parameters[order[row["parameter"]]]
         distribution = parameter.distribution(attempt["run_id"], attempt["stage"])
         low, high = (distribution and distribution.bounds()) or (None, None)

@@ -60,16 +60,23 @@ def from_table(model: type[M], table: pa.Table) -> list[M]:
 
 
 def conform(model: type[Model], table: pa.Table) -> pa.Table:
-    """Give a stored table exactly the model's columns. An optional column that it lacks is null."""
+    """Give a stored table exactly the model's columns. An optional column that it lacks is null.
+
+    Text that is dictionary-encoded stays so.
+    """
     schema = arrow_schema(model)
     present = set(table.column_names)
     for name, field in model.model_fields.items():
         if field.is_required() and (name not in present or table[name].null_count):
             raise ValueError(f"required values are missing from the column {name}")
     columns = [
-        table[f.name].cast(f.type) if f.name in present else pa.nulls(len(table), f.type) for f in schema
+        _as_type(table[f.name], f.type) if f.name in present else pa.nulls(len(table), f.type) for f in schema
     ]
-    return pa.Table.from_arrays(columns, schema=schema)
+    return pa.Table.from_arrays(columns, schema.names, metadata=schema.metadata)
+
+
+def _as_type(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    return column if column.type == pa.dictionary(pa.int32(), kind) else column.cast(kind)
 
 
 def with_columns(table: pa.Table, **columns: pa.Array | pa.ChunkedArray) -> pa.Table:

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, conform, from_table, to_table
+from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, conform, from_table, to_table, with_columns
 from dr_audit.schemas.base import FORMAT_VERSION, Model
 from dr_audit.schemas.files import atomic_write
+from dr_audit.schemas.parquet import read_compactly
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 
 PROVENANCE_DIR = Path("meta/provenance")
@@ -75,7 +76,8 @@ def run_folders(root: Path) -> list[Path]:
 
 def write_record(folder: Path, model: type[Model], table: pa.Table) -> None:
     with atomic_write(record_path(folder, model)) as file:
-        pq.write_table(conform(model, table), file, compression="zstd")
+        plain = conform(model, table).cast(arrow_schema(model))
+        pq.write_table(plain, file, compression="zstd", write_page_checksum=True)
 
 
 def write_run(folder: Path, records: RunRecords) -> None:
@@ -110,7 +112,7 @@ def read_run(folder: Path) -> RunRecords:
     if run.status == "recording" and not live:
         run = run.model_copy(update={"status": "crashed"})
         outcome = pc.if_else(pc.equal(attempts["outcome"], "running"), "crashed", attempts["outcome"])
-        attempts = attempts.set_column(attempts.column_names.index("outcome"), "outcome", outcome)
+        attempts = with_columns(attempts, outcome=outcome)
     return RunRecords(run, parameters, attempts, draws)
 
 
@@ -136,9 +138,8 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
             # A journal that is gone by now was compacted in the meantime.
             with suppress(FileNotFoundError):
                 return read_journal(journal_path(folder, model), model)
-        with pq.ParquetFile(path) as file:
-            _require_known_version(path, file.schema_arrow)
-            return conform(model, file.read())
+        _require_known_version(path, pq.read_schema(path))
+        return conform(model, read_compactly(path, dictionaries=("parameter",)))
     except FileNotFoundError as error:
         raise DamagedFileError(path, "the file is missing") from error
     except (OSError, ValueError, pa.ArrowException) as error:

@@ -92,10 +92,11 @@ def spread(left: object, right: object, width: int) -> Content:
 
 
 def shorten(name: str, width: int) -> str:
-    """Cut from the middle, since parameters differ at their ends: `world_ca…pos.x`."""
+    """The parts of a vector differ at their ends, so those are cut in the middle: `world_ca…pos.x`."""
     if len(name) <= width:
         return name
-    tail = max(width - 1, 0) // 2
+    part = name.partition(".")[2]
+    tail = min(len(part), max(width - 4, (width - 1) // 2, 0))
     return name[: max(width - 1 - tail, 0)] + "…" + name[len(name) - tail :]
 
 

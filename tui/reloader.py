@@ -1,5 +1,6 @@
 """Opens the dataset again: when asked, and by itself for as long as a recorder is writing to it."""
 
+import gc
 import time
 
 from textual.app import App
@@ -30,6 +31,7 @@ class Reloader:
         old, options = session.catalog, session.options
 
         def reopen() -> tuple[Browser, Split | None, str | None] | None:
+            gc.collect()  # catalogs are large and hold cycles, so those replaced must not pile up
             catalog = open_catalog(old.dataset.root)
             if (
                 not asked

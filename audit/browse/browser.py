@@ -22,6 +22,11 @@ def episode_key(episode: int) -> int:
     return -1 - episode
 
 
+def category_rank(parameter: DrawnParameter) -> int:
+    """The lower, the likelier a cause of failure."""
+    return _CATEGORY_ORDER.index(parameter.declaration.category if parameter.declaration else "task")
+
+
 def requested_briefly(parameter: DrawnParameter) -> str:
     """Its range and unit, for where there is little room."""
     match parameter.distributions:
@@ -90,8 +95,7 @@ class Browser:
         """Likely causes of failure first; last, those that never vary and those without draws."""
 
         def rank(parameter: DrawnParameter) -> tuple[bool, bool, int]:
-            category = parameter.declaration.category if parameter.declaration else "task"
-            return not parameter.has_draws, not self.varies(parameter), _CATEGORY_ORDER.index(category)
+            return not parameter.has_draws, not self.varies(parameter), category_rank(parameter)
 
         return sorted(self.catalog.parameters, key=rank)
 

@@ -13,6 +13,8 @@ from dr_audit.audit.catalog import QueryError, Row, identifier
 from dr_audit.audit.splits import Split
 
 _ROWS = "browse_rows LEFT JOIN browse_sides USING (episode_index)"
+# Attempts, and then the episodes that have none.
+_AS_RECORDED = f"if({KEY} < 0, {2**62} - {KEY}, {KEY})"
 _NUMBERED = ("attempt", "episode_index", "seed", "appearance_seed")
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 _MEANT_AS_SQL = re.compile(r"[=<>]|\b(is (not )?null|i?like '|in \(|between .+ and)", re.IGNORECASE)
@@ -63,13 +65,14 @@ class Listing:
         return int(found[0]) if len(found) else None
 
     def page(self, start: int, stop: int) -> list[Row]:
-        keys = self.keys[start:stop].tolist()
-        listed = ", ".join(map(str, keys)) or "NULL"
-        rows = self.browser.catalog.rows(
-            f"SELECT * EXCLUDE (metrics) FROM browse_rows WHERE {KEY} IN ({listed})"
-        )
-        by_key = {episode_key(r["episode_index"]) if r["attempt"] is None else r["attempt"]: r for r in rows}
-        return [by_key[key] for key in keys]
+        keys, catalog = self.keys[start:stop].tolist(), self.browser.catalog
+        rows = {row["attempt"]: row for row in catalog.attempt_rows(keys)}
+        for key in (key for key in keys if key < 0):
+            episode = catalog.dataset.episodes[episode_key(key)]
+            rows[key] = {"episode_index": episode.index, "task": episode.task, "frame_count": episode.length}
+        labels = catalog.rows("SELECT attempt, label, note FROM labels WHERE attempt IN $of", of=[-1, *keys])
+        blank, labelled = dict.fromkeys(self.browser.column_types), {row["attempt"]: row for row in labels}
+        return [blank | rows[key] | labelled.get(key, {}) for key in keys]
 
     def next_notable(
         self, position: int, step: int, attempts: Collection[int], episodes: Collection[int]
@@ -169,10 +172,10 @@ def _as_words(browser: Browser, text: str) -> tuple[list[str], dict[str, object]
 
 def _order(browser: Browser, query: Query) -> str:
     chosen = [query.sort] if query.sort in filter_columns(browser) else []
-    columns = [*chosen, "failure_reason"] if chosen == ["outcome"] else chosen or ["attempt", "episode_index"]
+    columns = [identifier(str(name)) for name in chosen + ["failure_reason"] * (chosen == ["outcome"])]
     direction = "DESC" if query.descending else "ASC"
-    order = [f"{identifier(str(column))} {direction} NULLS LAST" for column in columns]
-    return ", ".join([*order, "attempt", "episode_index"])
+    order = [f"{column} {direction} NULLS LAST" for column in columns or [_AS_RECORDED]]
+    return ", ".join([*order, _AS_RECORDED])
 
 
 def _among(values: NDArray[np.int64], wanted: Collection[int]) -> NDArray[np.bool_]:

@@ -63,8 +63,8 @@ def thumbnail(catalog: Catalog, frames: FrameSource, appearance: int) -> Image.I
 
 
 def main_colour(image: Image.Image) -> str:
-    """As `#rrggbb`: the median of the picture's middle, where the scene is rather than its surroundings."""
-    pixels = np.asarray(image)
-    top, left = pixels.shape[0] // 4, pixels.shape[1] // 4
-    middle = pixels[top : len(pixels) - top, left : pixels.shape[1] - left]
-    return "#" + np.median(middle.reshape(-1, 3), axis=0).astype(np.uint8).tobytes().hex()
+    """As `#rrggbb`: the colour of the largest area. Grey counts for less, being mostly wall or robot."""
+    reduced = image.quantize(6)
+    colours = np.reshape(reduced.getpalette() or [], (-1, 3))
+    areas = np.bincount(np.asarray(reduced).ravel(), minlength=len(colours))
+    return "#" + bytes(colours[np.argmax(areas * (np.ptp(colours, axis=1) + 10))].tolist()).hex()

@@ -1,11 +1,13 @@
 """A dataset, its provenance, and the views over both: what every command starts from."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dr_audit.audit.catalog.database import Database, QueryError, quote_dotted
+import pyarrow as pa
+
+from dr_audit.audit.catalog.database import Database, QueryError, Row, quote_dotted
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.dataset import Dataset, open_dataset
 from dr_audit.audit.dataset.damage import table_findings, video_findings
@@ -37,12 +39,15 @@ class Catalog(Database):
         self._remembered: dict[Hashable, Any] = {}
         self.provenance = load_provenance(dataset.root)
         self.links = link_episodes(dataset, self.provenance)
-        self.parameters = build_views(self, dataset, self.provenance, self.links)
+        self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
         self.labels = Labels(dataset.root, self)
 
     def reading_findings(self, *, videos: bool = True) -> list[Finding]:
         """What reading found wrong."""
-        damage = table_findings(self.dataset) + (video_findings(self.dataset) if videos else [])
+        # A fault inside a data file shows only once it is reached.
+        reached = (table_findings, len(self.dataset.rows.faults))
+        tables = self.remember(reached, lambda: table_findings(self.dataset))
+        damage = tables + (video_findings(self.dataset) if videos else [])
         if self.dataset.info.codebase_version == NO_LEROBOT:
             damage = []
         if self.provenance.is_recording:
@@ -50,6 +55,13 @@ class Catalog(Database):
             message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"
             damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
         return worst_first([*damage, *self.provenance.findings, *self.links.findings, *self.labels.findings])
+
+    def attempt_rows(self, attempts: Iterable[int]) -> list[Row]:
+        """The rows of `attempts` for those of these that exist. Unlike a query, this scans nothing."""
+        rows = (self.provenance.row_of(attempt) for attempt in attempts)
+        pieces = [self._attempts.slice(row, 1) for row in rows if row is not None]
+        found: list[Row] = pa.concat_tables(pieces).combine_chunks().to_pylist() if pieces else []
+        return found
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, worked out once for as long as this catalog lives."""

@@ -43,9 +43,10 @@ class Database:
     def __init__(self) -> None:
         # DuckDB makes this folder only if it spills, and removes it again. Its default is the working folder.
         spill = Path(tempfile.gettempdir()) / f"dr-audit-{secrets.token_hex(8)}"
-        self._connection = duckdb.connect(
-            config={"temp_directory": str(spill), "python_enable_replacements": False}
-        )
+        config: dict[str, Any] = {"temp_directory": str(spill), "python_enable_replacements": False}
+        # Left alone, it keeps the memory of past queries.
+        config |= {f"allocator_{name}_threshold": "4MB" for name in ("flush", "bulk_deallocation_flush")}
+        self._connection = duckdb.connect(config=config)
         self._attaching = Lock()
         self._running: dict[duckdb.DuckDBPyConnection, int] = {}
         self._connection.execute(

@@ -7,6 +7,8 @@ import io
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -24,6 +26,25 @@ SECTIONS = {
 }
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Around the first import of the libraries, which read their settings then."""
+    if "numpy" in sys.modules:
+        yield
+        return
+    # Our own threads fill the cores, and NumPy's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator holds on to what each thread has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # What imports make lives to the end, and searching it for cycles would be a fifth of a short run.
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    atexit.register(gc.freeze)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in SECTIONS.values() for name in names]
@@ -31,8 +52,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
-        gc.freeze()
+        with _importing():
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -42,11 +63,6 @@ class Commands(click.Group):
                 formatter.write_dl([(name, c.get_short_help_str(80)) for name, c in commands.items() if c])
 
     def invoke(self, ctx: click.Context) -> Any:
-        # What the imports make lives to the end, and searching it for cycles is a fifth of a short run.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
-        # Our own threads fill the cores, and NumPy's would only spin beside them.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

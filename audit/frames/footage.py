@@ -38,13 +38,7 @@ def episode_footage(dataset: Dataset, episode: int) -> Footage:
 
 
 def attempt_footage(catalog: Catalog, attempt: int) -> Footage:
-    (row,) = catalog.rows(
-        """
-        SELECT a.episode_index, a.episode_status, a.outcome, link_note
-        FROM attempts a LEFT JOIN links USING (attempt) WHERE attempt = $attempt
-        """,
-        attempt=attempt,
-    )
+    (row,) = catalog.attempt_rows([attempt])
     if row["episode_index"] is not None:
         return episode_footage(catalog.dataset, row["episode_index"])
     record = catalog.provenance.record(attempt)
@@ -52,8 +46,9 @@ def attempt_footage(catalog: Catalog, attempt: int) -> Footage:
         return Footage(
             record.frame_count, tuple(record.clips), None, tuple(record.clips.items()), record.trace
         )
+    doubt = catalog.value("SELECT link_note FROM links WHERE attempt = $attempt", attempt=attempt)
     reasons = {
-        "unmatched": f"It cannot be matched to an episode: {row['link_note']}.",
+        "unmatched": f"It cannot be matched to an episode: {doubt}.",
         "pending": "Its episode is pending: LeRobot has not closed the files yet.",
         "removed": "Its episode was removed by an edit.",
         "lost": "Its episode was lost in a crash.",

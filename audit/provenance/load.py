@@ -1,6 +1,7 @@
 """Both provenance sources, loaded into the same records. Nothing downstream knows which one it had."""
 
 import os
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr_audit.audit import limits
+from dr_audit.audit.arrays import Integers, is_unbroken, places
 from dr_audit.audit.dataset.files import FileFault, diagnose
 from dr_audit.audit.errors import AuditError, UnreadableError
 from dr_audit.audit.findings import Finding
@@ -62,28 +64,57 @@ class Provenance:
         It is `attempt_index` where that rises through all runs, as it does in one run and its
         resumptions, and otherwise the row number.
         """
-        table = pa.concat_tables([arrow_schema(Attempt).empty_table(), *(r.attempts for r in self.records)])
+        table = pa.concat_tables([r.attempts for r in self.records] or [arrow_schema(Attempt).empty_table()])
         indices = table["attempt_index"].to_numpy()
         numbers = indices if (np.diff(indices) > 0).all() else np.arange(len(table))
         return table.append_column("attempt", pa.array(numbers, pa.int64()))
 
     @cached_property
     def draws(self) -> pa.Table:
-        """All draws, with the `attempt` column."""
-        tables = [arrow_schema(Draw).empty_table().append_column("attempt", pa.array([], pa.int64()))]
-        numbers = self.attempts["attempt"].to_numpy()
-        for records in self.records:
-            rows = np.searchsorted(
-                records.attempts["attempt_index"].to_numpy(), records.draws["attempt_index"].to_numpy()
-            )
-            tables.append(records.draws.append_column("attempt", pa.array(numbers[rows], pa.int64())))
-            numbers = numbers[len(records.attempts) :]
-        return pa.concat_tables(tables)
+        """All draws, with the `attempt` column. `parameter` is a dictionary of `drawn_names`."""
+        tables, numbers = [], self.numbers
+        for records in self.records or [RunRecords(Run(run_id="none", collector="none"))]:
+            indices, draws = records.attempts["attempt_index"].to_numpy(), records.draws
+            own, numbers = np.split(numbers, [len(indices)])
+            attempt = draws["attempt_index"]
+            if not np.array_equal(own, indices):
+                attempt = pa.array(own[places(indices, attempt.to_numpy())])
+            position = draws.column_names.index("parameter")
+            draws = draws.set_column(position, "parameter", draws["parameter"].dictionary_encode())
+            tables.append(draws.append_column("attempt", attempt))
+        return pa.concat_tables(tables).unify_dictionaries()
+
+    @cached_property
+    def drawn_names(self) -> list[str]:
+        """The parameters that have draws."""
+        chunks = self.draws["parameter"].chunks
+        names: list[str] = chunks[0].dictionary.to_pylist() if chunks else []
+        return names
+
+    @cached_property
+    def numbers(self) -> Integers:
+        """The `attempt` column, which rises."""
+        numbers: Integers = self.attempts["attempt"].to_numpy()
+        return numbers
+
+    def row_of(self, attempt: int) -> int | None:
+        row = bisect_left(self.numbers, attempt)
+        return row if row < len(self.numbers) and self.numbers[row] == attempt else None
+
+    def draws_of(self, attempt: int) -> pa.Table:
+        """Draws are stored roughly in order, so few of their batches need a look."""
+        near = [batch for batch, low, high in self._draw_batches if low <= attempt <= high]
+        table = pa.Table.from_batches(near, self.draws.schema)
+        return table.filter(pc.equal(table["attempt"], attempt))
+
+    @cached_property
+    def _draw_batches(self) -> list[tuple[pa.RecordBatch, int, int]]:
+        batches = [(batch, batch["attempt"].to_numpy()) for batch in self.draws.to_batches(2**16)]
+        return [(batch, int(of.min()), int(of.max())) for batch, of in batches if len(of)]
 
     def record(self, attempt: int) -> Attempt:
         """One attempt as it was stored. Raises KeyError, or UnreadableError if it does not validate."""
-        row = pc.index(self.attempts["attempt"], attempt).as_py()
-        if row < 0:
+        if (row := self.row_of(attempt)) is None:
             raise KeyError(attempt)
         try:
             return from_table(Attempt, self.attempts.slice(row, 1).drop_columns("attempt"))[0]
@@ -141,14 +172,21 @@ def _ordered(records: RunRecords) -> RunRecords:
     if (np.diff(attempts["attempt_index"].to_numpy()) < 0).any():
         attempts = attempts.sort_by("attempt_index")
     for name in ("seed_scope", "episode_status"):  # a null stands for the default, which SQL cannot know
-        attempts = with_columns(
-            attempts, **{name: attempts[name].fill_null(Attempt.model_fields[name].default)}
-        )
+        if attempts[name].null_count:
+            filled = attempts[name].fill_null(Attempt.model_fields[name].default)
+            attempts = with_columns(attempts, **{name: filled})
     # A kill can fall between writing an attempt's draws and writing the attempt.
-    known = pc.is_in(draws["attempt_index"], attempts["attempt_index"].combine_chunks())
-    return RunRecords(
-        records.run, records.parameters, attempts, draws if pc.all(known).as_py() else draws.filter(known)
-    )
+    indices = attempts["attempt_index"].to_numpy()
+    if not all(_among(indices, chunk.to_numpy()) for chunk in draws["attempt_index"].chunks):
+        draws = draws.filter(pc.field("attempt_index").isin(pa.array(indices)))
+        draws = draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
+    return RunRecords(records.run, records.parameters, attempts, draws)
+
+
+def _among(rising: Integers, wanted: Integers) -> bool:
+    if len(wanted) and is_unbroken(rising):
+        return bool(rising[0] <= wanted.min() and wanted.max() <= rising[-1])
+    return bool(np.isin(wanted, rising).all())
 
 
 def _age(run: Run) -> tuple[float, str]:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from dr_audit.audit.catalog import Catalog, open_catalog
 from dr_audit.audit.compare import AttemptIn
 from dr_audit.audit.errors import AuditError
@@ -36,7 +34,7 @@ class Rerunner:
         provenance = original.catalog.provenance
         self._run, self._attempt = run_of(original), provenance.record(original.attempt)
         self._parameters = [p for p in provenance.parameters if p.run_id == self._run.run_id]
-        draws = provenance.draws.filter(pc.field("attempt") == original.attempt).drop_columns("attempt")
+        draws = provenance.draws_of(original.attempt).drop_columns("attempt")
         self._draws = from_table(Draw, draws)
         self._replayer = _load(self._run.collector)
 

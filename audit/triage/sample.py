@@ -46,7 +46,7 @@ class Factor:
     @cached_property
     def order(self) -> Integers:
         """The rows that have a value, from the lowest."""
-        return np.argsort(self.values, kind="stable")[: np.count_nonzero(self.known)]
+        return np.argsort(self.values)[: np.count_nonzero(self.known)]
 
     @cached_property
     def ranks(self) -> NDArray[np.float32]:

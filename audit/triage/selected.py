@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from dr_audit.audit.triage.strata import Held
 def selected_factors(sample: Sample, alpha: float) -> Iterator[Factor]:
     """Those that go with failure, the strongest first. `alpha` bounds the chance of a false alarm."""
     held = Held(sample)
+    # Each is tested on a copy, so that its ranks and bins are let go before the next one's are made.
     log_p = {
-        factor: min(map(_log_p, single_proposals(factor, held.outcomes(factor))), default=math.inf)
+        factor: min(map(_log_p, single_proposals(replace(factor), held.outcomes(factor))), default=math.inf)
         for factor in sample.factors
     }
     ranked = sorted(log_p, key=log_p.__getitem__)

@@ -162,7 +162,7 @@ def test_a_draw_outside_its_range_is_recorded_and_reported(
         {"attempt_index": 0},
         {"seed_scope": "world"},
     ],
-    ids=str,
+    ids=lambda mistake: str(mistake).partition(" at 0x")[0],
 )
 def test_a_mistake_is_reported_and_costs_nothing_else(tmp_path, mistake):
     with Recorder(tmp_path, [FRICTION]) as recorder:

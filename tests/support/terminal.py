@@ -2,11 +2,13 @@
 
 import os
 import re
-import signal
+import subprocess
 import sys
+import termios
 import time
 
 import pexpect
+from pexpect.fdpexpect import fdspawn
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>=$ ]*[a-zA-Z]")
 _POSITION = {"\x1b[6n": "\x1b[1;1R"}
@@ -32,38 +34,42 @@ class Terminal:
         }
         self.output, self._answers, self._answered = "", answers, 0
         self.started = time.perf_counter()
-        self.process = pexpect.spawn(
-            sys.executable,
-            ["-c", "from dr_audit.audit.cli import main; main()", *map(str, arguments)],
+        ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, size[::-1])
+        # Not pexpect.spawn, whose fork can deadlock in a process with DuckDB's and Arrow's threads.
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", "from dr_audit.audit.cli import main; main()", *map(str, arguments)],
             env=env,
-            dimensions=size[::-1],
-            encoding="utf-8",
+            start_new_session=True,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
         )
-        self.process.delaybeforesend = None
+        os.close(theirs)
+        self._line = fdspawn(ours, encoding="utf-8")
+        self.send = self._line.send
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.kill(signal.SIGKILL)
+        self.process.kill()
         self.process.wait()
-        self.process.close()
+        self._line.close()
 
     def read(self, seconds):
         """Take in whatever comes within this time, and answer its questions."""
         try:
-            self.output += self.process.read_nonblocking(1 << 16, seconds)
+            self.output += self._line.read_nonblocking(1 << 16, seconds)
         except pexpect.TIMEOUT:
             return
         questions = re.compile("|".join(map(re.escape, self._answers)) or "(?!)")
         for question in questions.finditer(self.output, self._answered):
-            self.process.send(self._answers[question[0]])
+            self.send(self._answers[question[0]])
             self._answered = question.end()
 
     def wait_for(self, pattern, keys="", *, raw=False, timeout=60):
         """Type `keys`, and return how many seconds pass until new output matches."""
         start, begun = len(self.output) if keys else 0, time.perf_counter()
-        self.process.send(keys)
+        self.send(keys)
         while not re.search(pattern, self.output[start:] if raw else visible(self.output[start:])):
             assert time.perf_counter() - begun < timeout, f"no {pattern!r} in {visible(self.output)[-3000:]}"
             self.read(0.5)
@@ -71,8 +77,7 @@ class Terminal:
 
     def quit(self):
         """Press q, and return the exit status."""
-        self.process.send("q")
-        self.process.expect(pexpect.EOF, timeout=60)
-        self.output += self.process.before
-        self.process.close()
-        return self.process.exitstatus
+        self.send("q")
+        self._line.expect(pexpect.EOF, timeout=60)
+        self.output += self._line.before
+        return self.process.wait()

@@ -3,18 +3,21 @@
 from contextlib import asynccontextmanager
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.settings import Settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
 from dr_audit.tui.app import InspectApp
 from dr_audit.tui.launch import Start
 
 
-@asynccontextmanager
-async def opened(root, size=(120, 40), settings=None, beside=None, **split_options):
+def app_for(root, **split_options):
     catalog, options = open_catalog(root), SplitOptions(**split_options)
-    start = Start(catalog, options, resolve_split(catalog, options), None, settings or Settings(), beside)
-    async with InspectApp(start).run_test(size=size, notifications=True) as pilot:
-        await settle(pilot)
+    return InspectApp(Start(catalog, options, resolve_split(catalog, options) if split_options else None))
+
+
+@asynccontextmanager
+async def opened(root, size=(120, 40), *, settled=True, **split_options):
+    async with app_for(root, **split_options).run_test(size=size, notifications=True) as pilot:
+        if settled:
+            await settle(pilot)
         yield pilot
 
 

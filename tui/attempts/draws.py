@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from dr_audit.audit.browse import Take
-from dr_audit.audit.browse.browser import requested_briefly
+from dr_audit.audit.browse.browser import category_rank, requested_briefly
 from dr_audit.audit.compare import Difference
 from dr_audit.audit.story import DrawnValue
 from dr_audit.audit.text import count, number
@@ -55,15 +55,11 @@ def draw_lines(take: Take, width: int) -> Iterator[Content]:
 
 def difference_lines(take: Take, differences: Sequence[Difference], width: int) -> Iterator[Content]:
     draws = {(draw.parameter, draw.frame): draw for draw in take.story.draws}
-    # Looks and camera poses differ between any two attempts, and seldom explain an outcome.
-    minor = {
-        p.name
-        for p in take.browser.parameters
-        if p.declaration and p.declaration.category in ("appearance", "sensor")
-    }
+    # Looks and poses differ between any two attempts, and seldom explain an outcome.
+    ranks = {parameter.name: category_rank(parameter) for parameter in take.browser.parameters}
     rows = [
         _Row(each.parameter, [each.first, each.second], draws.get((each.parameter, each.frame)))
-        for each in sorted(differences, key=lambda each: each.parameter in minor)[:_LISTED]
+        for each in sorted(differences, key=lambda each: ranks.get(each.parameter, 0))[:_LISTED]
     ]
     return _aligned(rows, width, [ACCENT, OTHER])
 

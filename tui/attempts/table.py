@@ -17,7 +17,7 @@ from dr_audit.tui.session import Session
 from dr_audit.tui.widgets.table import Column, Table
 
 _MARGIN = 150
-_LEAST_COLUMN = 9
+_LEAST_COLUMN, _LEAST_OUTCOME = 9, 7
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ class AttemptTable(Table):
         longest = max(
             browser.counts.longest_reason, len("unmatched" if browser.counts.unkept_successes else "crashed")
         )
-        outcome = min(longest + 2, 16 if width > 54 else 11)
+        others = sum(field.width + 1 for field in fixed_fields(self._session, browser, 0))
+        outcome = min(longest + 2, 16, max(width - others + 2, _LEAST_OUTCOME))
         self._fields = fixed_fields(self._session, browser, outcome)
         room = width - sum(field.width + 1 for field in self._fields)
         shown = self._scrolling[self._first_scrolling :][: max(room + 1, 0) // (_LEAST_COLUMN + 1)]

@@ -50,7 +50,8 @@ class AttemptsView(View):
             tooltip="The next failed or flagged attempt, where it went wrong",
         ),
         Binding("N", "notable(-1)", "Previous failure", show=False, tooltip="The previous one"),
-        Binding("slash", "filter", "Filter", tooltip="Filter by words or by a SQL condition"),
+        # With priority, so that the keys typed straight after it already reach the filter.
+        Binding("slash", "filter", "Filter", priority=True, tooltip="Filter by words or by a SQL condition"),
         Binding("s", "sort", "Sort", tooltip="Sort by a column; or click its title"),
         Binding("S", "reverse", "Reverse", show=False, tooltip="Turn the order round"),
         Binding("c", "compare", "Compare", tooltip="Show the most similar success underneath"),

@@ -9,10 +9,15 @@ from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.text import count
 
 _GAPS = """
-    WITH numbered AS (
+    WITH doubtful AS (
+        SELECT lineage FROM attempts JOIN runs USING (run_id) GROUP BY lineage
+        HAVING count(*) <= max(attempt_index) OR min(run_id) <> max(run_id)
+    ),
+    numbered AS (
         SELECT lineage, attempt_index, max(attempt) AS attempt,
             bool_and(resumes IS NOT NULL) AS resumed, bool_or(schedule.seed IS NOT NULL) AS scheduled
-        FROM attempts JOIN runs USING (run_id) WHERE copy_of IS NULL GROUP BY ALL
+        FROM attempts JOIN runs USING (run_id) WHERE copy_of IS NULL AND lineage IN (FROM doubtful)
+        GROUP BY ALL
     ),
     steps AS (
         SELECT lineage, resumed, attempt AS after, lag(attempt) OVER earlier AS before,

@@ -13,7 +13,7 @@ _REUSED = """
         SELECT collector, seed, run_id, lineage, attempt,
             episode_status IN ('saved', 'pending') OR (outcome = 'success' AND NOT $has_episodes) AS kept
         FROM attempts JOIN runs USING (run_id)
-        WHERE seed_scope = 'attempt' AND seed NOT NULL
+        WHERE seed_scope = 'attempt' AND seed IN (SELECT seed FROM attempts GROUP BY seed HAVING count(*) > 1)
             AND outcome <> 'crashed' AND episode_status NOT IN ('lost', 'removed')
         QUALIFY count(*) OVER (PARTITION BY collector, seed) > 1
     ),
@@ -31,21 +31,22 @@ _REUSED = """
 """
 
 _DIFFERING = """
-    WITH seeded AS (
-        SELECT attempt, 'seed' AS stream, seed FROM attempts WHERE seed_scope = 'attempt' AND seed NOT NULL
-        UNION ALL
-        SELECT attempt, 'appearance seed', seed FROM groups WHERE name = 'appearance' AND seed NOT NULL
-    ),
-    shared AS (
-        SELECT attempt, stream, seeded.seed, lineage, collector, collector_version, stage, level
-        FROM seeded JOIN attempts USING (attempt) JOIN runs USING (run_id)
-        QUALIFY count(*) OVER (PARTITION BY lineage, stream, seeded.seed) > 1
-    ),
-    decided AS (
+    WITH decided AS (
         -- The appearance seed decides what is built, and the runtime seed what a reset draws.
         SELECT run_id, name AS parameter, declaration, stages,
             if(category = 'appearance', 'appearance seed', 'seed') AS stream
         FROM parameters WHERE drawn_at = if(category = 'appearance', 'build', 'reset')
+    ),
+    seeded AS (
+        SELECT attempt, run_id, stage, level, 'seed' AS stream, seed FROM attempts
+        WHERE seed_scope = 'attempt' AND seed IN (SELECT seed FROM attempts GROUP BY seed HAVING count(*) > 1)
+        UNION ALL
+        SELECT attempt, run_id, stage, level, 'appearance seed', appearance_seed FROM attempts
+        WHERE appearance_seed NOT NULL AND run_id IN (SELECT run_id FROM decided WHERE stream <> 'seed')
+    ),
+    shared AS (
+        SELECT attempt, stream, seed, lineage, collector, collector_version, stage, level
+        FROM seeded JOIN runs USING (run_id)
     ),
     differing AS (
         SELECT stream, seed, lineage, parameter, list(attempt) AS attempts

@@ -71,7 +71,7 @@ def _twins(line: Timeline, members: list[Series], by_look: bool) -> tuple[list[P
         return [], 1.0
     joint: Hashes = np.sum(list(hashes.values()), axis=0, dtype=np.uint64)
     drew = np.flatnonzero(np.all([each != 0 for each in hashes.values()], axis=0))
-    if len(np.unique(joint[drew])) == len(drew):
+    if np.diff(np.sort(joint[drew])).all():
         return [], 1.0
     rows = drew[firsts(joint[drew] + (line.look if by_look else line.seed)[drew])]
     if not by_look:

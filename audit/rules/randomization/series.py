@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Floats, Integers, Mask
+from dr_audit.audit.arrays import Floats, Integers, Mask, compact, places
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.parts import Part, held, parts_of
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
@@ -119,7 +119,7 @@ class Series:
             by_chance = (values != np.random.default_rng(0).permutation(values)).mean()
             if changes[together].mean() <= by_chance / 2:
                 return sample[firsts(self.timeline.batch[rows])]
-        return sample
+        return self.timeline.shared(sample)
 
 
 def stages_in_force(declared: Parameter, line: Timeline, rows: Positions) -> Integers:
@@ -160,27 +160,32 @@ def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, li
 def all_series(audit: Audit) -> list[Series]:
     """Draws that are not finite are left out."""
     line, declared_as = audit.shared(timeline), audit.shared(declarations)
-    draws = audit.catalog.provenance.draws.drop_columns(["run_id", "attempt_index"])
-    parameter, names = codes(draws["parameter"])
+    provenance = audit.catalog.provenance
+    draws = provenance.draws.drop_columns(["run_id", "attempt_index", "parameter"])
+    chunks = [chunk.indices.to_numpy() for chunk in provenance.draws["parameter"].chunks]
     by_name: dict[str, list[Series]] = defaultdict(list)
-    for members in grouped(parameter.astype(np.int16)):
-        name = names[parameter[members[0]]]
-        own = pa.table(
-            {column: _taken(draws[column], members) for column in draws.column_names if column != "parameter"}
-        )
+    parameter = np.concatenate([np.zeros(0, np.int16), *chunks], dtype=np.int16)
+    for code, name in enumerate(provenance.drawn_names):
+        members = np.flatnonzero(parameter == code)
+        own = pa.table({column: _taken(draws[column], members) for column in draws.column_names})
         by_name[name] = list(_series_of(name, own, declared_as[name], line))
     return [series for name in declared_as for series in by_name[name]]
 
 
 def _taken(column: pa.ChunkedArray, positions: Positions) -> pa.ChunkedArray | pa.Array:
-    empty = column.null_count == len(column)
-    return pa.nulls(len(positions), column.type) if empty else column.take(positions)
+    """The positions rise. Taken chunk by chunk, since Arrow would first copy the whole column."""
+    if column.null_count == len(column):
+        return pa.nulls(len(positions), column.type)
+    starts = np.cumsum([0, *map(len, column.chunks)])
+    by_chunk = np.split(positions, np.searchsorted(positions, starts[1:]))
+    parts = zip(column.chunks, starts, by_chunk, strict=False)
+    return pa.chunked_array([chunk.take(part - start) for chunk, start, part in parts if len(part)])
 
 
 def _series_of(
     name: str, draws: pa.Table, declared_as: list[tuple[str, Parameter | None, list[int]]], line: Timeline
 ) -> Iterator[Series]:
-    rows = np.searchsorted(line.attempt, draws["attempt"].to_numpy())
+    rows = places(line.attempt, draws["attempt"].to_numpy())
     frames = pc.fill_null(draws["frame"], UNKNOWN).to_numpy()
     numbers, read_back = draws["value"].to_numpy(), draws["read_back"].to_numpy()
     (label, labels), (buckets, bucket_names) = codes(draws["label"]), codes(draws["bucket"])
@@ -199,8 +204,9 @@ def _series_of(
                 named = label[at[0]] != UNKNOWN
                 values: Any = label[at].astype(float) if named else numbers[at]
                 yield Series(
-                    *(name, lineage, declared, stage, allowed, line, rows[at], values),
-                    *(labels if named else None, frames[at], buckets[at], bucket_names, read_back[at]),
+                    *(name, lineage, declared, stage, allowed, line, line.shared(rows[at]), values),
+                    *(labels if named else None, compact(frames[at]), compact(buckets[at]), bucket_names),
+                    compact(read_back[at]),
                 )
 
 

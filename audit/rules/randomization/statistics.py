@@ -62,9 +62,12 @@ def largest_distance(distance: float, size: int) -> float:
 
 def ranks(values: Floats) -> NDArray[np.intp]:
     """Ties are broken at random, which keeps every rank test exact. The values seed it, so reports repeat."""
-    shuffle = np.random.default_rng(zlib.crc32(values.tobytes())).permutation(len(values))
+    order = np.argsort(values)
+    if not np.diff(values[order]).all():
+        shuffle = np.random.default_rng(zlib.crc32(values.tobytes())).permutation(len(values))
+        order = shuffle[np.argsort(values[shuffle])]
     ranked = np.empty(len(values), np.intp)
-    ranked[shuffle[np.argsort(values[shuffle])]] = np.arange(len(values))
+    ranked[order] = np.arange(len(values))
     return ranked
 
 

@@ -1,6 +1,7 @@
 """The attempts as arrays, in order, with what decides whether two of them drew independently."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Integers, Mask
+from dr_audit.audit.arrays import Integers, Mask, compact
 from dr_audit.audit.rules.context import Audit
 
 UNKNOWN = -1
@@ -51,13 +52,20 @@ class Timeline:
     rerun: Mask
     """An earlier attempt of its collection had the same seed, so its draws are nothing new."""
 
+    @cached_property
+    def _everything(self) -> NDArray[np.intp]:
+        return np.arange(len(self.attempt))
+
+    def shared(self, positions: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The same positions. Most series have one draw in every attempt, and then share one array."""
+        return self._everything if np.array_equal(positions, self._everything) else positions
+
 
 def timeline(audit: Audit) -> Timeline:
     provenance = audit.catalog.provenance
     table = audit.catalog.table(_ATTEMPTS)
-    columns: dict[str, NDArray[Any]] = {
-        name: table[name].to_numpy() for name in table.column_names if table[name].type != pa.string()
-    }
+    numeric = [name for name in table.column_names if table[name].type != pa.string()]
+    columns = {name: compact(table[name].to_numpy()) for name in numeric}
     run = codes(table["run_id"], list(provenance.lineages))[0]
     lineage = codes(pa.chunked_array([list(provenance.lineages.values())], pa.string()))[0][run]
     seed, env, step = columns["seed"], columns["env"], columns["step"]
@@ -89,7 +97,8 @@ def timeline(audit: Audit) -> Timeline:
 def codes(texts: pa.ChunkedArray, known: list[str] | None = None) -> tuple[Integers, list[str]]:
     """Each text as its position in a list of the distinct ones, and that list. A null is UNKNOWN."""
     names = pc.unique(texts).drop_null() if known is None else pa.array(known, texts.type)
-    return pc.index_in(texts, names).fill_null(UNKNOWN).to_numpy().astype(np.int64), names.to_pylist()
+    positions = pc.index_in(texts, names).fill_null(UNKNOWN).to_numpy().astype(np.int64)
+    return compact(positions), names.to_pylist()
 
 
 def firsts(keys: NDArray[Any]) -> NDArray[np.intp]:

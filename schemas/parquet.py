@@ -1,0 +1,48 @@
+"""Reading Parquet in little memory. Most columns of a large run are empty, or hold one word throughout."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+_PIECE = 2**16
+
+
+def read_compactly(path: Path, dictionaries: tuple[str, ...] = ()) -> pa.Table:
+    """What the footer shows to be one value in a row group is not read, and is held only once.
+
+    The columns in `dictionaries` come dictionary-encoded.
+    """
+    metadata = pq.read_metadata(path)
+    leaves = [column.path for column in metadata.schema]
+    encoded = [name for name in dictionaries if name in leaves]
+    with pq.ParquetFile(
+        path, metadata=metadata, read_dictionary=encoded, page_checksum_verification=True
+    ) as file:
+        schema, tables = file.schema_arrow, []
+        for index in range(metadata.num_row_groups):
+            group = metadata.row_group(index)
+            known = {
+                name: _repeated(value, schema.field(name).type, group.num_rows)
+                for place, name in enumerate(leaves)
+                if name in schema.names and name not in encoded
+                for value in _only_value(group.column(place).statistics, group.num_rows)
+            }
+            read = file.read_row_group(index, [name for name in schema.names if name not in known])
+            read.validate(full=True)
+            columns = [known[name] if name in known else read[name] for name in schema.names]
+            tables.append(pa.Table.from_arrays(columns, schema=schema))
+    return pa.concat_tables(tables or [schema.empty_table()])
+
+
+def _repeated(value: str | None, kind: pa.DataType, rows: int) -> pa.ChunkedArray:
+    piece = pa.repeat(pa.scalar(value, kind), min(rows, _PIECE))
+    return pa.chunked_array([piece[: rows - start] for start in range(0, rows, _PIECE)], kind)
+
+
+def _only_value(statistics: pq.Statistics | None, rows: int) -> list[str | None]:
+    if statistics is not None and statistics.null_count == rows:
+        return [None]
+    if statistics is None or statistics.null_count != 0 or not statistics.has_min_max:
+        return []
+    return [statistics.min] if isinstance(statistics.min, str) and statistics.min == statistics.max else []
