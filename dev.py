@@ -5,7 +5,7 @@
   test          ruff, mypy, import-linter and the tests; with arguments, only pytest, given those
   test-install  install from a wheel and from a git URL, outside the checkout, and run the demo
   test-sim      the tests that need LeRobot 0.6.0 and Genesis 1.3.3 (8 GB, and Python 3.12+)
-  test-newest   the recorder's share of those, on the newest supported LeRobot and Genesis
+  test-newest   the same, on the newest supported LeRobot and Genesis
 
 The last two use the Python named by SIM_PYTHON, or else this one.
 """
@@ -87,7 +87,7 @@ def main(task: str = "", *arguments: str) -> None:
         run(sim(".venv-sim", "genesis-world==1.3.3", "lerobot==0.6.0") / "pytest", "-m", "sim", *arguments)
     elif task == "test-newest":
         tools = sim(".venv-newest", "genesis-world>=1.4", "lerobot>=0.7")
-        run(tools / "pytest", "-m", "sim", *(arguments or ["tests/recorder"]))
+        run(tools / "pytest", "-m", "sim", *arguments)
     else:
         sys.exit(__doc__)
 

@@ -30,12 +30,12 @@ class InspectApp(App[None]):
         wanted = os.environ.get("TEXTUAL_THEME")
         self.theme = wanted if wanted in self.available_themes else DARK.name
         self.session = Session(self, start, graphics or Graphics())
-        self._beside = start.beside
+        self._opening = start
         self._checker, self._reloader = Checker(self, self.session), Reloader(self, self.session)
         self._started = False
 
     def get_default_screen(self) -> Screen[None]:
-        self.main = MainScreen(self.session, self._beside)
+        self.main = MainScreen(self.session, self._opening)
         return self.main
 
     def on_player_shown(self, message: Player.Shown) -> None:

@@ -12,12 +12,10 @@ from dr_audit.tui.terminal import asking_terminal
 
 @dataclass(frozen=True)
 class Beside:
-    """An attempt of a second dataset, to pin underneath one of the first."""
+    """An attempt of a second dataset, to pin underneath those of the first."""
 
-    attempt: int
-    """The first dataset's attempt, on which the app opens."""
     catalog: Catalog
-    other_attempt: int
+    attempt: int
     title: str
     """What to call the second one, such as `replay`."""
 
@@ -33,6 +31,8 @@ class Start:
     split_problem: str | None = None
     """Why the dataset's own split cannot be used."""
     settings: Settings = Settings()  # noqa: RUF009
+    attempt: int | None = None
+    """The one to select first."""
     beside: Beside | None = None
 
 

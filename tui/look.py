@@ -7,6 +7,7 @@ from textual.theme import Theme
 
 from dr_audit.audit.text import printable
 
+# The backgrounds are all but grey, or a terminal of 256 colours would turn them navy.
 DARK = Theme(
     name="audit-dark",
     primary="#6cb6ff",
@@ -15,11 +16,11 @@ DARK = Theme(
     success="#62d196",
     warning="#f0c05a",
     error="#ff7b7b",
-    foreground="#dde3ec",
-    background="#12161d",
-    surface="#181d26",
-    panel="#232a36",
-    variables={"footer-key-foreground": "#6cb6ff", "footer-background": "#232a36"},
+    foreground="#e0e2e6",
+    background="#14161a",
+    surface="#1b1e23",
+    panel="#282c34",
+    variables={"footer-key-foreground": "#6cb6ff", "footer-background": "#282c34"},
 )
 LIGHT = Theme(
     name="audit-light",
@@ -30,11 +31,11 @@ LIGHT = Theme(
     warning="#946200",
     error="#c42b2b",
     foreground="#1f2630",
-    background="#fbfcfd",
-    surface="#f1f4f7",
-    panel="#e1e6ec",
+    background="#fcfcfc",
+    surface="#f2f3f4",
+    panel="#e3e5e8",
     dark=False,
-    variables={"footer-key-foreground": "#0b62c4", "footer-background": "#e1e6ec"},
+    variables={"footer-key-foreground": "#0b62c4", "footer-background": "#e3e5e8"},
 )
 
 MUTED = "$foreground 62%"

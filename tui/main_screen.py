@@ -11,7 +11,7 @@ from textual.widgets import Footer
 from dr_audit.tui.attempts.view import AttemptsView
 from dr_audit.tui.header import TabBar, TitleBar
 from dr_audit.tui.help import Help
-from dr_audit.tui.launch import Beside
+from dr_audit.tui.launch import Start
 from dr_audit.tui.session import Session
 from dr_audit.tui.view import OpenAttempts, View
 
@@ -34,11 +34,11 @@ class MainScreen(Screen[None]):
         Binding("q", "app.quit", "Quit", tooltip="Leave dr-audit"),
     ]
 
-    def __init__(self, session: Session, beside: Beside | None) -> None:
+    def __init__(self, session: Session, start: Start) -> None:
         super().__init__()
         self._session = session
         self._tabs = TabBar(VIEWS)
-        self.attempts = AttemptsView(session, beside)
+        self.attempts = AttemptsView(session, start)
         self.view: View = self.attempts
         self._mounted_views: dict[str, View] = {"attempts": self.attempts}
 

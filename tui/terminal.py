@@ -17,7 +17,8 @@ from typing import Literal
 
 GRAPHICS_VARIABLE = "DR_AUDIT_GRAPHICS"
 
-_KITTY_QUERY = "\x1b_Gi=31,s=1,v=1,a=q,t=d,f=24;AAAA\x1b\\"
+# U=1 is for the placeholders that place a picture. Kitty before 0.28 has none, and so does not answer.
+_KITTY_QUERY = "\x1b_Gi=31,s=1,v=1,U=1,a=q,t=d,f=24;AAAA\x1b\\"
 _ATTRIBUTES_QUERY = "\x1b[c"
 # A terminal answers in order, so the cursor's position marks the end of its answers.
 _POSITION_QUERY, _POSITION = "\x1b[6n", re.compile(r"\x1b\[\d+;\d+R")

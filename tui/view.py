@@ -112,7 +112,7 @@ class View(Vertical):
 
     def command(self, name: str, *arguments: str) -> str:
         """A command line for this dataset."""
-        return printable(shlex.join(["dr-audit", name, str(self.session.catalog.dataset.root), *arguments]))
+        return printable(shlex.join(["dr-audit", name, self.session.catalog.dataset.argument, *arguments]))
 
     def copy(self, text: str) -> None:
         self.app.copy_to_clipboard(text)

@@ -10,7 +10,7 @@ from dr_audit.audit.text import printable
 from dr_audit.schemas import FORMAT_VERSION
 
 
-@click.command("contract", epilog=examples("contract datasets/walk > deploy/contract.json"))
+@click.command("contract", epilog=examples("contract datasets/demo > contract.json"))
 @dataset_argument
 def command(dataset: str) -> None:
     """Print a dataset's observation contract as JSON, for `diff` to hold it to.

@@ -3,11 +3,12 @@ from pathlib import Path
 import click
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report, split_options
+from dr_audit.audit.cli.options import INDEX, dataset_argument, examples, format_option, report, split_options
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.reports.show import summary_text
 from dr_audit.audit.settings import Settings, load_settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.audit.story import attempt_row
 from dr_audit.audit.summary import summarize
 from dr_audit.audit.text import printable
 
@@ -19,20 +20,29 @@ from dr_audit.audit.text import printable
     ),
 )
 @dataset_argument
+@click.option("--attempt", type=INDEX, metavar="N", help="Open on this attempt.")
 @split_options
 @format_option()
-def command(dataset: str, split_options: SplitOptions, output_format: str) -> None:
+def command(dataset: str, attempt: int | None, split_options: SplitOptions, output_format: str) -> None:
     """Browse every attempt beside its frames, in the terminal.
 
     Without a terminal, or with --format json, it prints the dataset's summary instead.
     """
-    inspect(dataset, split_options, load_settings()[0], output_format)
+    inspect(dataset, split_options, load_settings()[0], output_format, attempt)
 
 
-def inspect(dataset: str | Path, flags: SplitOptions, settings: Settings, output_format: str) -> None:
+def inspect(
+    dataset: str | Path,
+    flags: SplitOptions,
+    settings: Settings,
+    output_format: str,
+    attempt: int | None = None,
+) -> None:
     from dr_audit.tui.launch import Start, has_terminal, launch
 
     catalog, options = open_catalog(dataset), settings.split_options(flags)
+    if attempt is not None:
+        attempt_row(catalog, attempt)  # refuses one that is not there
     try:
         split, problem = resolve_split(catalog, options), None
     except AuditError as error:
@@ -41,7 +51,7 @@ def inspect(dataset: str | Path, flags: SplitOptions, settings: Settings, output
             raise
         split, problem = None, str(error)
     if output_format == "text" and has_terminal():
-        raise SystemExit(launch(Start(catalog, options, split, problem, settings)))
+        raise SystemExit(launch(Start(catalog, options, split, problem, settings, attempt)))
     if problem:
         click.echo(f"no split is shown: {printable(problem)}", err=True)
     summary = summarize(catalog, split)

@@ -19,9 +19,9 @@ from dr_audit.audit.text import printable
 @click.command(
     "replay",
     epilog=examples(
-        "replay datasets/demo --attempt 7",
-        "replay datasets/demo --attempt 7 --set mass_ratios.011_banana=1.0",
-        "replay datasets/demo --attempt 7 --explain",
+        "replay datasets/demo --attempt 6",
+        "replay datasets/demo --attempt 6 --set friction_ratio=1.0",
+        "replay datasets/demo --attempt 6 --explain",
     ),
 )
 @dataset_argument
@@ -91,8 +91,8 @@ def command(
         report(result.report, output_format, replay_text(result.report, explain))
         status = 0 if result.report.matches else 1
         if output_format == "text" and not no_tui and has_terminal():
-            beside = Beside(attempt, result.shown.catalog, result.shown.attempt, result.title)
-            status = launch(Start(catalog, beside=beside)) or status
+            beside = Beside(result.shown.catalog, result.shown.attempt, result.title)
+            status = launch(Start(catalog, attempt=attempt, beside=beside)) or status
     sys.exit(status)
 
 

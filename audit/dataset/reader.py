@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -28,6 +29,14 @@ class Dataset:
         self.listing = Listing(root, self.info)
         self.rows = Rows(root)
         self.episodes: dict[int, Episode] = self.listing.episodes(self.rows.spans)
+
+    @property
+    def argument(self) -> str:
+        """Its folder for a printed command: relative, if it lies in the working folder."""
+        with suppress(ValueError, OSError):
+            relative = str(self.root.relative_to(Path.cwd()))
+            return f"./{relative}" if relative.startswith(("-", "~")) else relative
+        return str(self.root)
 
     @property
     def cameras(self) -> list[Camera]:

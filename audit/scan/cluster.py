@@ -21,7 +21,7 @@ def run_on_cluster(tasks: Sequence[ScanTask], report: Report, address: str) -> l
     try:
         from distributed import Client
     except ImportError as error:
-        raise ClusterError("--cluster needs Dask: pip install 'dr-audit[cluster]'") from error
+        raise ClusterError('--cluster needs Dask: in the source folder, pip install ".[cluster]"') from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

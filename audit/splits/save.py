@@ -102,7 +102,7 @@ def save_split(catalog: Catalog, split: Split, output: Path, notes: Iterable[str
         statistics=str(statistics_file),
         install_statistics=install,
         check_command=shlex.join(
-            ["dr-audit", "check", str(dataset.root), "--split", str(output), "--claim", split.claim]
+            ["dr-audit", "check", dataset.argument, "--split", str(output), "--claim", split.claim]
         ),
         notes=[*notes, *trainer.notes, *(unpooled if kept else [])],
     )

@@ -106,7 +106,7 @@ def test_a_terminal_gets_the_flip_beside_the_original(lifts, failure, monkeypatc
 
     def launch(start):
         beside = start.beside
-        opened.append((beside.attempt, beside.title, beside.catalog.dataset.root.is_dir()))
+        opened.append((start.attempt, beside.title, beside.catalog.dataset.root.is_dir()))
 
     monkeypatch.setattr("dr_audit.tui.launch.has_terminal", lambda: True)
     monkeypatch.setattr("dr_audit.tui.launch.launch", launch)

@@ -65,8 +65,11 @@ def difference_lines(take: Take, differences: Sequence[Difference], width: int) 
 
 
 def _notes(draw: DrawnValue) -> Iterator[str]:
-    if draw.read_back is not None and number(draw.read_back) != _shown(draw.value):
-        yield f"read back {number(draw.read_back)}"
+    if draw.read_back is not None and isinstance(draw.value, float):
+        # An object settles by a hair, which is not worth a line.
+        slack = 0.01 * ((draw.high or 0) - (draw.low or 0))
+        if number(draw.read_back) != number(draw.value) and not abs(draw.read_back - draw.value) <= slack:
+            yield f"read back {number(draw.read_back)}"
     if draw.bucket:
         yield f"bucket {draw.bucket}"
     if draw.frame is not None:

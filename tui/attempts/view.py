@@ -17,7 +17,7 @@ from dr_audit.tui.attempts.filter_bar import FilterBar
 from dr_audit.tui.attempts.labelling import Labelling
 from dr_audit.tui.attempts.story import StoryPane, headline
 from dr_audit.tui.attempts.underneath import Pin, Underneath
-from dr_audit.tui.launch import Beside
+from dr_audit.tui.launch import Start
 from dr_audit.tui.player.player import Player
 from dr_audit.tui.session import Session, Topic
 from dr_audit.tui.view import OpenAttempts, View, pane
@@ -85,15 +85,14 @@ class AttemptsView(View):
         Binding("left,h", "step(-1)", show=False),
     ]
 
-    def __init__(self, session: Session, beside: Beside | None) -> None:
+    def __init__(self, session: Session, start: Start) -> None:
         super().__init__(session)
         self._bar, self._caption = FilterBar(), Canvas(id="caption")
-        self.list = AttemptList(session, self._bar, beside.attempt if beside else None)
+        self.list = AttemptList(session, self._bar, start.attempt)
         self.story, self.player = pane(StoryPane(session)), Player(session.graphics)
         self._labelling = Labelling(self)
-        self._underneath = Underneath(
-            Pin(beside.other_attempt, beside.title, beside.catalog) if beside else None
-        )
+        beside = start.beside
+        self._underneath = Underneath(Pin(beside.attempt, beside.title, beside.catalog) if beside else None)
         self._shown_key: int | None = None
         self._origin: str | None = None
         """The view that set the filter, to which Escape goes back."""

@@ -18,7 +18,7 @@ from dr_audit.tui.widgets.charts import place, styled_cells
 
 LEGEND = line(say("● ", GOOD), "success ", say("✗ ", BAD), "failure ", say("◆ ", WARN), "both")
 
-_BAND = "on $primary 14%"
+_BAND = "on $foreground 12%"
 _LABEL = 9
 
 

@@ -14,7 +14,7 @@ from dr_audit.tui.widgets.charts import kept_bar, sparkline
 from dr_audit.tui.widgets.table import Column, ListTable
 
 BINS = 10
-_CHANCE = 0.01
+_CHANCE = 0.001
 
 
 def telling_gaps(selection: Selection) -> list[Gap]:

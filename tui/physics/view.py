@@ -56,7 +56,7 @@ class PhysicsView(View):
         yield Horizontal(self._along, self.scatter, id="details")
 
     def on_mount(self) -> None:
-        self.course.border_subtitle = line(say("  ", "on $primary 20%"), " range in force")
+        self.course.border_subtitle = line(say("  ", "on $foreground 12%"), " range in force")
         self.scatter.border_subtitle = LEGEND
         self._show_turn(0)
 

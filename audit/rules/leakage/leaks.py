@@ -190,7 +190,7 @@ def sound_split(audit: Audit) -> str:
         return (
             "Record the eval dataset with seeds that training did not use, or delete these episodes from it."
         )
-    command = ["dr-audit", "split", str(audit.dataset.root), "--claim", split.claim]
+    command = ["dr-audit", "split", audit.dataset.argument, "--claim", split.claim]
     if split.hold_out is not None:
         command += ["--hold-out", split.hold_out]
     else:

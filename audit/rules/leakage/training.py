@@ -94,7 +94,7 @@ def eval_dataset_damaged(audit: Audit) -> Results:
             message=f"in the eval dataset, {finding.message}" + ("" if missing else f" ({finding.rule})"),
             eval_episodes=finding.episodes,
             evidence=finding.evidence,
-            remedy=f"{finding.remedy} See `dr-audit check {shlex.quote(str(other.dataset.root))}`.".strip(),
+            remedy=f"{finding.remedy} See `dr-audit check {shlex.quote(other.dataset.argument)}`.".strip(),
         )
     for skipped in filter(lambda skipped: skipped.blocking, report.skipped):
         yield Unverifiable(f"in the eval dataset, {skipped.rule}: {skipped.reason}")

@@ -111,4 +111,4 @@ def test_no_scheduler_is_exit_2(l11, monkeypatch):
 def test_without_the_extra_it_says_what_to_install(l11, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = run("check", l11, "--cluster", "never-dialled")
-    assert result.exit_code == 2 and "dr-audit[cluster]" in result.stderr
+    assert result.exit_code == 2 and ".[cluster]" in result.stderr

@@ -1,0 +1,82 @@
+"""LeRobot's own delete, split and merge, followed by `relink`."""
+
+import pytest
+
+from dr_audit.audit.catalog import open_catalog
+from support import DATA, SAMPLES, SIDECAR, copy_dataset, edit_json, edit_rows, run
+from support.audits import alarms
+
+pytestmark = pytest.mark.sim
+
+
+def opened(root):
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    return LeRobotDataset(f"local/{root.name}", root=root)
+
+
+def relinked(root, *originals):
+    assert alarms(root, depth="quick") == ["provenance-missing"]
+    result = run("relink", root, *(part for original in originals for part in ("--from", original)))
+    assert result.exit_code == 0, result.output
+    result = run("check", root, "--deep")
+    assert result.exit_code == 0, result.output
+    assert len(opened(root))
+    return open_catalog(root)
+
+
+def seeds(catalog):
+    return catalog.column("SELECT seed FROM episodes")
+
+
+@pytest.fixture(params=["heavy", "demo"])
+def original(request, tmp_path):
+    """The course's sidecar with AV1, and our own provenance with H.264 and clips."""
+    if request.param == "heavy":
+        return request.getfixturevalue("heavy")
+    return copy_dataset(SAMPLES / "demo", tmp_path / "demo")
+
+
+def test_delete(original, tmp_path):
+    from lerobot.datasets.dataset_tools import delete_episodes
+
+    before = open_catalog(original)
+    delete_episodes(opened(original), [0, 5, 6], output_dir=tmp_path / "fewer", repo_id="local/fewer")
+    after = relinked(tmp_path / "fewer", original)
+    assert seeds(after) == [seed for episode, seed in enumerate(seeds(before)) if episode not in (0, 5, 6)]
+    assert after.column("SELECT outcome FROM attempts WHERE episode_status = 'removed'") == ["success"] * 3
+    assert after.column("SELECT outcome FROM attempts") == before.column("SELECT outcome FROM attempts")
+
+
+def test_split_and_merge_in_another_order(original, tmp_path):
+    from lerobot.datasets.dataset_tools import merge_datasets, split_dataset
+
+    before = seeds(open_catalog(original))
+    split_dataset(opened(original), {"a": [0, 1, 2], "b": [10, 11]}, output_dir=tmp_path / "parts")
+    first, second = tmp_path / "parts/a", tmp_path / "parts/b"
+    assert seeds(relinked(first, original)) == before[:3]
+    assert seeds(relinked(second, original)) == before[10:12]
+    assert run("check", first, "--eval-dataset", second, "--claim", "held-out").exit_code == 0
+
+    merge_datasets([opened(second), opened(first)], "local/merged", output_dir=tmp_path / "merged")
+    assert seeds(relinked(tmp_path / "merged", first, second)) == before[10:12] + before[:3]
+
+
+def test_merged_runs_with_nearby_base_seeds_share_one_group(l11, tmp_path):
+    from lerobot.datasets.dataset_tools import merge_datasets
+
+    other = copy_dataset(l11, tmp_path / "other")
+    with edit_rows(other / DATA) as rows:
+        for row in rows:
+            row["action"] = [value + 0.5 for value in row["action"]]
+    with edit_json(other / SIDECAR) as sidecar:
+        for section in ("appearance", "runtime"):
+            sidecar["requested"][section]["base_seed"] += 1
+        for attempt in sidecar["attempts"]:
+            attempt["runtime_seed"] += 1
+            attempt["appearance_seed"] += 1
+    merge_datasets([opened(l11), opened(other)], "local/merged", output_dir=tmp_path / "merged")
+    assert run("relink", tmp_path / "merged", "--from", l11, "--from", other).exit_code == 0
+    episodes = open_catalog(tmp_path / "merged").rows("SELECT appearance, appearance_seed FROM episodes")
+    assert [row["appearance_seed"] for row in episodes] == [1100, 1100, 1101, 1101, 1101, 1101, 1102, 1102]
+    assert len({row["appearance"] for row in episodes}) == 3
