@@ -9,6 +9,8 @@ from dr_audit.schemas.base import Model
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+EVIDENCE_LINES = 6
+"""The most that a finding lists."""
 
 
 class Document(Model):

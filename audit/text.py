@@ -30,6 +30,13 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}"
 
 
+def some(names: Iterable[str], shown: int = 3) -> str:
+    """`a, b, c and 4 others`."""
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - shown
+    return ", ".join(distinct[:shown]) + f" and {count(rest, 'other')}" if rest > 1 else ", ".join(distinct)
+
+
 def index_list(indices: Iterable[int], limit: int = 12) -> str:
     """Numbers for people to read: `0-3, 7, 9`, cut short after `limit` parts."""
     runs = consecutive_runs(indices)

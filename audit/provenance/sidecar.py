@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import reprlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -76,8 +77,8 @@ def _run(document: dict[str, Any], requested: Requested, summary: Summary) -> Ru
         requested.runtime or RequestedRuntime(),
     )
     # From the content alone, so that a copy is the same run however it was saved: 2 and 2.0 are one number.
-    content = json.loads(json.dumps(document), parse_float=_plain_number)
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    content = re.sub(r"\.0\b", "", json.dumps(document, sort_keys=True))
+    digest = hashlib.sha256(content.encode()).hexdigest()
     version = document.get("implementation_version")
     return Run(
         run_id=f"sidecar-{digest[:8]}",
@@ -94,10 +95,6 @@ def _run(document: dict[str, Any], requested: Requested, summary: Summary) -> Ru
         target_episodes=requested.successful_episodes,
         max_attempts=requested.max_attempts,
     )
-
-
-def _plain_number(text: str) -> float:
-    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _unique_index(

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from dr_audit.audit.dataset import Feature, RowBatch
 from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
 from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.integrity.common import EVIDENCE_LINES, Notes, Results, about, first_hits
+from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.text import count
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS

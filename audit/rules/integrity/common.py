@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.dataset import Dataset, RowBatch
 from dr_audit.audit.dataset.damage import table_findings
-from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.reading import all_found
 from dr_audit.audit.rules.rule import NotChecked
@@ -19,7 +19,6 @@ Results = Iterator[Finding | NotChecked]
 # What is wrong with each episode, as a line of evidence.
 Notes = dict[int, str]
 
-EVIDENCE_LINES = 5
 RESTORE = "Restore the dataset from a good copy, or delete these episodes."
 STATE, ACTION = "observation.state", "action"
 

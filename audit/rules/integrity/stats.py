@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from dr_audit.audit.dataset.stats import FeatureStats, Stats, read_stats
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import EVIDENCE_LINES, Results, incomplete
+from dr_audit.audit.rules.integrity.common import Results, incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS

@@ -1,7 +1,7 @@
 """Whether the draws bear out what the eval side is claimed to show."""
 
 from dr_audit.audit.catalog import QueryError
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.leaks import (
     BySide,
@@ -15,7 +15,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.splits import TRAIN
 from dr_audit.audit.splits.claims import novelty, regimes, subrange, untrained_declarations

@@ -7,7 +7,7 @@ from dr_audit.audit.content.copies import projection_of
 from dr_audit.audit.content.pixels import Likeness
 from dr_audit.audit.content.tracks import TrackBatch
 from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Pair
+from dr_audit.audit.findings import EVIDENCE_LINES, Pair
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.leakage.leaks import (
     Leak,
@@ -23,7 +23,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     sharing,
     split_of,
 )
-from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.splits.ties import seed_ties
 from dr_audit.audit.text import count, named

@@ -23,9 +23,9 @@ from dr_audit.audit.rules.leakage.leaks import (
     side_refs,
     split_of,
 )
-from dr_audit.audit.rules.provenance.attempts import some
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.splits import GroupSides, episode_groups, group_sides
+from dr_audit.audit.text import some
 from dr_audit.schemas import APPEARANCE
 
 # In 8-bit levels, over most of a picture.

@@ -8,9 +8,8 @@ from itertools import chain, islice
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.content import Ref
-from dr_audit.audit.findings import Finding, Pair, Severity
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Pair, Severity
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
 from dr_audit.audit.rules.rule import NotChecked
 from dr_audit.audit.splits import TRAIN, Split
 from dr_audit.audit.text import index_list, named

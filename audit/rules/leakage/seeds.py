@@ -2,6 +2,7 @@
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.content import Ref
+from dr_audit.audit.findings import EVIDENCE_LINES
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import certain_copies, content, shared_seeds
 from dr_audit.audit.rules.leakage.leaks import (
@@ -19,7 +20,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.provenance.attempts import EVIDENCE_LINES
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.splits import TRAIN
 from dr_audit.audit.splits.ties import scene_ties

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.contracts import episodes_by_contract
 from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules import Audit
+from dr_audit.audit.text import named, some
 from dr_audit.schemas import Contract, Normal, Segment
 
 # Normal noise passes this many deviations about once in a trillion values.
@@ -134,15 +136,21 @@ def differs(a: Floats, b: Floats | float, part: Part, slack: float = 0.0) -> Mas
         return np.asarray(np.abs(a - b) > slack + part.rounding * (1 + np.abs(b)))
 
 
-def gathered(batches: Iterable[list[Breach]]) -> tuple[str, list[int], list[str]]:
-    """The subjects in words, all their episodes, and an example for each."""
+def breached(rule: str, batches: Iterable[list[Breach]], message: str, remedy: str) -> Iterator[Finding]:
+    """One finding for all breaches, if there are any. `{subjects}` in the message names what they are of."""
     by_subject: dict[str, list[Breach]] = defaultdict(list)
     for breach in (breach for batch in batches for breach in batch):
         by_subject[breach.subject].append(breach)
-    subjects = list(by_subject)
-    words = ", ".join(subjects[:2]) + (f" and {len(subjects) - 2} more" if subjects[2:] else "")
     episodes = [episode for each in by_subject.values() for breach in each for episode in breach.episodes]
-    return words, episodes, [f"{subject}: {each[0].example}" for subject, each in by_subject.items()][:8]
+    if episodes:
+        examples = [f"{subject}: {each[0].example}" for subject, each in by_subject.items()]
+        yield Finding(
+            rule=rule,
+            message=f"{message.format(subjects=some(by_subject, 2))}, in {named('episode', episodes)}",
+            episodes=episodes,
+            evidence=examples[:EVIDENCE_LINES],
+            remedy=remedy,
+        )
 
 
 def _declarations(audit: Audit) -> list[Declared]:

@@ -15,13 +15,13 @@ from dr_audit.audit.rules.observations.declared import (
     Breach,
     Part,
     Rows,
+    breached,
     declarations,
     declared_rows,
     differs,
-    gathered,
 )
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
-from dr_audit.audit.text import named, number
+from dr_audit.audit.text import number
 from dr_audit.schemas import Action
 from dr_audit.schemas.contract import ActionForm
 
@@ -39,15 +39,12 @@ def history_mismatch(audit: Audit) -> Iterator[Finding]:
 
     Remedy: correct `history_layout` and `history_order`, or save every control step.
     """
-    subjects, episodes, examples = gathered(audit.measured(_history_steps))
-    if episodes:
-        yield Finding(
-            rule="history-mismatch",
-            message=f"the history of {subjects} is not the earlier rows', in {named('episode', episodes)}",
-            episodes=episodes,
-            evidence=examples,
-            remedy="Correct the contract's history_layout and history_order, or save every control step.",
-        )
+    yield from breached(
+        "history-mismatch",
+        audit.measured(_history_steps),
+        "the history of {subjects} is not the earlier rows'",
+        "Correct the contract's history_layout and history_order, or save every control step.",
+    )
 
 
 @rule("observations", caused_by=(*_ROW_FAULTS, *LAYOUT_RULES))
@@ -59,15 +56,12 @@ def history_carried_over(audit: Audit) -> Iterator[Finding]:
 
     Remedy: clear the history and action buffers of the environments that are reset.
     """
-    subjects, episodes, examples = gathered(audit.measured(_first_rows))
-    if episodes:
-        yield Finding(
-            rule="history-carried-over",
-            message=f"the reset did not clear {subjects}, in {named('episode', episodes)}",
-            episodes=episodes,
-            evidence=examples,
-            remedy="Clear the history and action buffers at each reset, to what the contract declares.",
-        )
+    yield from breached(
+        "history-carried-over",
+        audit.measured(_first_rows),
+        "the reset did not clear {subjects}",
+        "Clear the history and action buffers at each reset, to what the contract declares.",
+    )
 
 
 @rule("observations", caused_by=(*_ROW_FAULTS, *LAYOUT_RULES))
@@ -85,15 +79,12 @@ def previous_action_mismatch(audit: Audit) -> Iterator[Finding | NotChecked]:
             s.previous_action for _, s, _ in declared.places
         ):
             yield NotChecked(f"the contract declares a previous action, but there is no feature {feature}")
-    subjects, episodes, examples = gathered(audit.measured(_action_steps))
-    if episodes:
-        yield Finding(
-            rule="previous-action-mismatch",
-            message=f"{subjects} is not the previous row's action, in {named('episode', episodes)}",
-            episodes=episodes,
-            evidence=examples,
-            remedy="Build the observation before the action is chosen, and declare the form that it holds.",
-        )
+    yield from breached(
+        "previous-action-mismatch",
+        audit.measured(_action_steps),
+        "{subjects} is not the previous row's action",
+        "Build the observation before the action is chosen, and declare the form that it holds.",
+    )
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from dr_audit.audit.rules.observations.declared import (
     Declared,
     Part,
     Rows,
+    breached,
     declarations,
     declared_rows,
     differs,
-    gathered,
 )
 from dr_audit.audit.series import GRIPPER_NAME
 from dr_audit.audit.text import named, number
@@ -96,15 +96,12 @@ def not_unit_length(audit: Audit) -> Iterator[Finding]:
 
     Remedy: normalize it in the environment, or correct the contract's scale or order.
     """
-    subjects, episodes, examples = gathered(audit.measured(_lengths))
-    if episodes:
-        yield Finding(
-            rule="not-unit-length",
-            message=f"the length is not 1 for {subjects}, in {named('episode', episodes)}",
-            episodes=episodes,
-            evidence=examples,
-            remedy="Normalize it in the environment, or correct the contract's scale or order of segments.",
-        )
+    yield from breached(
+        "not-unit-length",
+        audit.measured(_lengths),
+        "the length is not 1 for {subjects}",
+        "Normalize it in the environment, or correct the contract's scale or order of segments.",
+    )
 
 
 @rule("observations", caused_by=LAYOUT_RULES)
@@ -117,15 +114,12 @@ def values_at_clip(audit: Audit) -> Iterator[Finding]:
 
     Remedy: widen the clip, or check the value's unit and scale.
     """
-    subjects, episodes, examples = gathered(audit.measured(_beyond_clip))
-    if episodes:
-        yield Finding(
-            rule="values-at-clip",
-            message=f"values lie beyond the declared clip of {subjects}, in {named('episode', episodes)}",
-            episodes=episodes,
-            evidence=examples,
-            remedy="Declare the clip and the scale that the environment applies; the clip comes first.",
-        )
+    yield from breached(
+        "values-at-clip",
+        audit.measured(_beyond_clip),
+        "values lie beyond the declared clip of {subjects}",
+        "Declare the clip and the scale that the environment applies; the clip comes first.",
+    )
     by_element: dict[str, list[_Saturation]] = defaultdict(list)
     for saturation in (each for batch in audit.measured(_saturation) for each in batch):
         by_element[saturation.element].append(saturation)

@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 
 from dr_audit.audit.dataset.files import FileFault, diagnose, file_fault
 from dr_audit.audit.dataset.rows import READ_ERRORS
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import EVIDENCE_LINES, Results
+from dr_audit.audit.rules.integrity.common import Results
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.scan import scan_clips
 from dr_audit.audit.scan.results import Stretch

@@ -6,12 +6,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import all_rules
-from dr_audit.audit.text import count
-
-EVIDENCE_LINES = 6
 
 
 def attempt_finding(
@@ -37,10 +34,3 @@ def attempt_finding(
         evidence=list(islice(evidence, EVIDENCE_LINES)),
         remedy=remedy[:1].upper() + remedy[1:],
     )
-
-
-def some(names: Iterable[str], shown: int = 3) -> str:
-    """`a, b, c and 4 others`."""
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - shown
-    return ", ".join(distinct[:shown]) + f" and {count(rest, 'other')}" if rest > 1 else ", ".join(distinct)

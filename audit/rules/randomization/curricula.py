@@ -9,7 +9,7 @@ import numpy as np
 from dr_audit.audit.arrays import Integers
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
+from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.randomization.declared import ENOUGH_DRAWS, diagnosed
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.series import (
@@ -21,7 +21,7 @@ from dr_audit.audit.rules.randomization.series import (
 )
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, timeline
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import count
+from dr_audit.audit.text import count, some
 from dr_audit.schemas import Mixture, Parameter
 
 # Promotion may take several successes in a row, or a high success rate.

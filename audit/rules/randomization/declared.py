@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import some
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.faults import findings, quantity
 from dr_audit.audit.rules.randomization.series import all_series
 from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.text import some
 from dr_audit.schemas import Jitter
 
 # With fewer, not even draws that only ever rise are evidence enough.

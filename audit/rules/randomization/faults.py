@@ -8,8 +8,8 @@ import numpy as np
 from dr_audit.audit.arrays import Integers
 from dr_audit.audit.findings import Finding, Severity
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
-from dr_audit.audit.text import named
+from dr_audit.audit.rules.provenance.attempts import attempt_finding
+from dr_audit.audit.text import named, some
 
 
 @dataclass(frozen=True)

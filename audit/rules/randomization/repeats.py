@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding, some
+from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.randomization.faults import quantity
 from dr_audit.audit.rules.randomization.series import Positions, Series, all_series
 from dr_audit.audit.rules.randomization.timeline import Timeline, firsts, grouped, timeline
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import named
+from dr_audit.audit.text import named, some
 
 Hashes = NDArray[np.uint64]
 

@@ -93,7 +93,7 @@ def test_a_train_config_is_followed_in_its_order(catalog, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_split_file_reads_the_same_however_it_was_saved(catalog, tmp_path, encoding, newline):
-    text = json.dumps({"train": [0, 2], "eval": "1,3", "claim": "in-distribution"}, indent="\t")
+    text = json.dumps({"train": [0, 2.0], "eval": "1,3", "claim": "in-distribution"}, indent="\t")
     (tmp_path / "split.json").write_text(text + "\n\n", encoding=encoding, newline=newline)
     split = resolve_split(catalog, SplitOptions(split=tmp_path / "split.json"))
     assert (split.train, split.sides["eval"], split.claim) == ({0, 2}, {1, 3}, "in-distribution")
