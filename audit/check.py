@@ -1,11 +1,12 @@
 """Running the rules, and the verdict. Failed, skipped and crashed are three different things."""
 
 import logging
+import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from dr_audit.audit.dataset.info import NO_LEROBOT
 from dr_audit.audit.errors import ClusterError
 from dr_audit.audit.findings import SEVERITIES, Document, Finding, Severity, worst_first
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
@@ -116,7 +117,7 @@ def judge(
         episodes=len(audit.dataset.episodes),
         attempts=len(audit.catalog.provenance.attempts),
         split=summarize_split(audit.catalog, audit.split),
-        findings=findings,
+        findings=[_with_folder(finding, audit) for finding in findings],
         waived=[Waived(finding=finding, reason=reason) for finding, reason in reasons if reason is not None],
         skipped=skipped,
         passed=[name for name, each in results.items() if not each],
@@ -148,13 +149,20 @@ def _run(rule: Rule, audit: Audit) -> Iterator[Finding | Skipped]:
         )
 
 
+def _with_folder(finding: Finding, audit: Audit) -> Finding:
+    """So that the remedy's command can be pasted."""
+    folder = shlex.quote(audit.dataset.argument)
+    remedy = re.sub(r"(`dr-audit \w+) DATASET", lambda found: f"{found[1]} {folder}", finding.remedy)
+    return finding.model_copy(update={"remedy": remedy})
+
+
 def _unmet_need(rule: Rule, audit: Audit) -> str | None:
     if "split" in rule.needs and audit.split is None:
         return NO_SPLIT
     if "provenance" in rule.needs and not audit.catalog.provenance.records:
         return "no provenance"
     about_lerobot = rule.family == "integrity" and rule.name not in _WITHOUT_LEROBOT
-    if about_lerobot and audit.dataset.info.codebase_version == NO_LEROBOT:
+    if about_lerobot and audit.dataset.is_provenance_alone:
         return "the folder holds provenance, but no LeRobot dataset"
     if "video" in rule.needs and audit.depth == "quick" and audit.dataset.cameras:
         return "--quick reads no frames"

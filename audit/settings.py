@@ -1,6 +1,7 @@
 """Options kept in `dr-audit.toml`, or under `[tool.dr-audit]` in `pyproject.toml`."""
 
 import json
+import os
 import tomllib
 from dataclasses import fields, replace
 from pathlib import Path
@@ -109,7 +110,9 @@ class Settings(Table):
 
     def relative_to(self, folder: Path) -> Self:
         paths: dict[str, Any] = {
-            name: folder / getattr(self, name) for name in ("split", "train_config") if getattr(self, name)
+            name: folder / os.path.expanduser(getattr(self, name))  # noqa: PTH111 (pathlib raises on "~x")
+            for name in ("split", "train_config")
+            if getattr(self, name)
         }
         # What is no folder there may be a repo id.
         if self.eval_dataset and (folder / self.eval_dataset).exists():

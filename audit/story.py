@@ -7,7 +7,7 @@ from dr_audit.audit.frames.footage import Footage, attempt_footage, episode_foot
 from dr_audit.audit.splits import Split, group_sides
 from dr_audit.audit.summary import SplitSummary, summarize_split
 from dr_audit.audit.text import named
-from dr_audit.schemas import APPEARANCE, Phase
+from dr_audit.schemas import APPEARANCE, LogUniform, Phase
 from dr_audit.schemas.base import Model
 
 _ATTEMPT_BRIEF = "attempt, seed, outcome, failure_reason, failure_phase, failure_frame"
@@ -56,6 +56,7 @@ class DrawnValue(Model):
     requested: str
     low: float | None
     high: float | None
+    is_logarithmic: bool
 
 
 class Story(Document):
@@ -160,6 +161,7 @@ def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
                 requested=str(distribution or "no declared range"),
                 low=low,
                 high=high,
+                is_logarithmic=isinstance(distribution, LogUniform),
             )
         )
     return values

@@ -1,6 +1,7 @@
 """A dataset at a glance."""
 
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.contracts import declared_contracts
 from dr_audit.audit.dataset.locate import cached_repo_id
 from dr_audit.audit.findings import Document, Finding
 from dr_audit.audit.splits import Split, group_sides
@@ -19,6 +20,8 @@ class FeatureSummary(Model):
     key: str
     dtype: str
     shape: list[int]
+    segments: list[str]
+    """By the latest contract, if it declares the feature."""
 
 
 class RunSummary(Model):
@@ -80,6 +83,11 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
     outcomes = {row["outcome"]: row["n"] for row in counted}
     finished = sum(outcomes.values()) - outcomes.get("running", 0)
     camera_keys = {camera.key for camera in dataset.cameras}
+    segments = {
+        key: [segment.name for segment in vector.segments]
+        for contract in declared_contracts(catalog)
+        for key, vector in contract.features.items()
+    }
     return Summary(
         root=str(dataset.root),
         repo_id=cached_repo_id(dataset.root) or next((run.repo_id for run in runs if run.repo_id), None),
@@ -103,7 +111,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
             for c in dataset.cameras
         ],
         features=[
-            FeatureSummary(key=key, dtype=feature.dtype, shape=feature.shape)
+            FeatureSummary(key=key, dtype=feature.dtype, shape=feature.shape, segments=segments.get(key, []))
             for key, feature in dataset.info.features.items()
             if key not in camera_keys
         ],

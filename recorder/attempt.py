@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
+from weakref import WeakMethod
 
 from dr_audit.recorder.draws import Entry, Values
 from dr_audit.recorder.footage import Footage
@@ -20,7 +21,7 @@ class LiveAttempt:
         ledger: Ledger,
         entry: Entry,
         footage: Footage,
-        on_exit: Callable[["LiveAttempt", BaseException | None], None],
+        on_exit: WeakMethod[Callable[["LiveAttempt", BaseException | None], None]],
     ) -> None:
         self.entry, self.footage = entry, footage
         self._ledger, self._on_exit = ledger, on_exit
@@ -90,7 +91,7 @@ class LiveAttempt:
 
     def crash(self, error: BaseException) -> None:
         """Record an exception that the loop caught."""
-        self._on_exit(self, error)
+        self._leave(error)
 
     def blame(self, reason: Any, phase: Any = None, frame: Any = None) -> None:
         row = self.entry.row
@@ -104,7 +105,12 @@ class LiveAttempt:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._on_exit(self, error)
+        self._leave(error)
+
+    def _leave(self, error: BaseException | None) -> None:
+        # Held weakly, so that an attempt in flight does not keep a dropped recorder from closing.
+        if on_exit := self._on_exit():
+            on_exit(self, error)
 
 
 def name_failure_phase(entry: Entry) -> None:

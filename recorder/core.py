@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, Unpack
+from weakref import WeakMethod, WeakSet
 
 import pyarrow.compute as pc
 
@@ -66,7 +67,13 @@ class Recorder:
         self.current: LiveAttempt | None = None
         self._unannounced = False
         self._earlier_errors = (sys.exception(), _uncaught_error())
-        atexit.register(self._close_at_exit)
+        self._process = os.getpid()
+        _OPEN.add(self)
+
+    def __del__(self) -> None:
+        """Dropped without a close, as when Ctrl-C leaves a function. LeRobot alone finalizes here too."""
+        if vars(self).get("_process") == os.getpid():
+            self._close_unasked(None, False if self.current else None)
 
     @property
     def next_attempt_index(self) -> int:
@@ -141,7 +148,7 @@ class Recorder:
 
     def _live(self, entry: Entry, footage: Footage | None) -> LiveAttempt:
         footage = footage or Footage(self._clips, self.fps, self._cameras, self._ledger.problems)
-        return LiveAttempt(self._ledger, entry, footage, self._leave)
+        return LiveAttempt(self._ledger, entry, footage, WeakMethod(self._leave))
 
     def _in_flight(self) -> LiveAttempt:
         """The current attempt. Frames that come before any get one, which a late `attempt()` fills in."""
@@ -207,7 +214,6 @@ class Recorder:
                 episodes_closed = True
         finally:
             self._ledger.close()
-            atexit.unregister(self._close_at_exit)
             with self._locks:
                 self._compact(episodes_closed, False if error and complete is None else complete)
             self._ledger.problems.summarize()
@@ -225,9 +231,19 @@ class Recorder:
         records = dataclasses.replace(records, run=self.run, parameters=self._declarations.records())
         write_run(self._journals.folder, records)
 
-    def _close_at_exit(self) -> None:
+    def _close_unasked(self, error: BaseException | None, complete: bool | None = None) -> None:
         if self._journals.folder.is_dir():
-            self._close(_uncaught_error())
+            self._close(error, complete)
+
+
+_OPEN: WeakSet[Recorder] = WeakSet()
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    with ExitStack() as stack:  # so that one that fails to close does not keep the others open
+        for recorder in _OPEN:
+            stack.callback(recorder._close_unasked, _uncaught_error())
 
 
 def _uncaught_error() -> BaseException | None:

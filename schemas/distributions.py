@@ -135,7 +135,10 @@ class Mixture(Model):
         return enclosing([bucket.distribution.bounds() for bucket in self.buckets])
 
     def __str__(self) -> str:
-        return "mixture of " + ", ".join(f"{name} {share:.0%}" for name, share in self.shares().items())
+        shares = self.shares()
+        return ", ".join(
+            f"{each.name} {shares[each.name]:.0%} ({each.distribution})" for each in self.buckets
+        )
 
 
 Distribution = Annotated[

@@ -21,12 +21,15 @@ class TitleBar(Canvas):
 
     def draw(self, width: int, height: int) -> Sequence[Content]:
         dataset, counts = self._session.catalog.dataset, self._session.browser.counts
-        if counts.attempts:
+        if dataset.is_provenance_alone:
+            facts = [count(counts.attempts, "attempt"), "no episodes"]
+        elif counts.attempts:
             facts = [f"{count(counts.attempts, 'attempt')}, {counts.kept:,} kept"]
         else:
             facts = [count(counts.episodes, "episode")]
-        verdict, name = self._verdict(), say(f" {dataset.root.name}  ", "bold")
+        verdict, name = self._verdict(), say(f" {dataset.name}  ", "bold")
         extras = [f"LeRobot {dataset.info.codebase_version}", f"{dataset.info.fps:g} fps"]
+        extras *= not dataset.is_provenance_alone
         if name.cell_length + sum(len(fact) + 3 for fact in facts + extras) + verdict.cell_length < width:
             facts += extras
         return [
@@ -69,10 +72,10 @@ class TabBar(Canvas):
                 await self.run_action(f"screen.show('{title.lower()}')")
 
     def _tabs(self) -> list[Content]:
-        roomy = self.size.width >= sum(len(title) + 4 for title in self._titles)
+        gap = " " * (self.size.width >= sum(len(title) + 4 for title in self._titles))
         return [
-            say(f" {number} {title} ", f"bold $background on {ACCENT}")
+            say(f" {number}{gap}{title} ", f"bold $background on {ACCENT}")
             if title.lower() == self.current
-            else line(say(f" {number} ", ACCENT), say(title + " " * roomy, MUTED))
+            else line(say(f" {number}{gap}", ACCENT), say(f"{title} ", MUTED))
             for number, title in enumerate(self._titles, 1)
         ]

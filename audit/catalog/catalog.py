@@ -11,7 +11,6 @@ from dr_audit.audit.catalog.database import Database, QueryError, Row, quote_dot
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.dataset import Dataset, open_dataset
 from dr_audit.audit.dataset.damage import table_findings, video_findings
-from dr_audit.audit.dataset.info import NO_LEROBOT
 from dr_audit.audit.findings import Finding, worst_first
 from dr_audit.audit.labels import Labels
 from dr_audit.audit.provenance.link import link_episodes
@@ -42,13 +41,21 @@ class Catalog(Database):
         self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
         self.labels = Labels(dataset.root, self)
 
+    @property
+    def kept(self) -> str:
+        """The condition for attempts that are in the data. Without LeRobot, those are the successes."""
+        if self.dataset.is_provenance_alone:
+            return "(outcome = 'success' OR episode_status <> 'never_saved')"
+        # An episode that is still open, or that cannot be matched, is in the dataset all the same.
+        return "episode_status IN ('saved', 'pending', 'unmatched')"
+
     def reading_findings(self, *, videos: bool = True) -> list[Finding]:
         """What reading found wrong."""
         # A fault inside a data file shows only once it is reached.
         reached = (table_findings, len(self.dataset.rows.faults))
         tables = self.remember(reached, lambda: table_findings(self.dataset))
         damage = tables + (video_findings(self.dataset) if videos else [])
-        if self.dataset.info.codebase_version == NO_LEROBOT:
+        if self.dataset.is_provenance_alone:
             damage = []
         if self.provenance.is_recording:
             damage = [finding for finding in damage if finding.rule not in _NORMAL_WHILE_RECORDING]

@@ -100,7 +100,12 @@ class Database:
         with self._cursor() as cursor:
             kinds = [statement.type for statement in cursor.extract_statements(sql)]
         if kinds != [duckdb.StatementType.SELECT]:
-            raise QueryError("only a single read-only query is allowed (SELECT, DESCRIBE, SUMMARIZE or SHOW)")
+            hint = "; PIVOT needs its values listed, with IN" * bool(
+                re.search(r"\bpivot\b", sql, re.IGNORECASE)
+            )
+            raise QueryError(
+                f"only a single read-only query is allowed (SELECT, DESCRIBE, SUMMARIZE or SHOW){hint}"
+            )
         return sql
 
     @contextmanager

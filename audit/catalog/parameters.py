@@ -50,7 +50,11 @@ class DrawnParameter:
 
     @property
     def requested(self) -> str:
-        return "; ".join(map(str, self.distributions)) or "no declared range"
+        staged = {str(s.distribution): s.name for each in self.by_run.values() for s in each.stages}
+        texts = (
+            f"{staged[text]}: {text}" if text in staged else text for text in map(str, self.distributions)
+        )
+        return "; ".join(texts) or "no declared range"
 
     def distribution(self, run_id: str, stage: str | None) -> Distribution | None:
         """The one in force for an attempt of this run and stage."""

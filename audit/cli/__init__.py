@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from dr_audit.audit.errors import AuditError, UnreadableError
-from dr_audit.audit.text import first_line, printable
+from dr_audit.audit.text import first_line, printable, suggestion
 
 DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
@@ -56,6 +56,14 @@ class Commands(click.Group):
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(printable(f"there is no command {args[0]}{suggestion(args[0], names)}"))
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
             commands = {name: self.get_command(ctx, name) for name in names}
@@ -65,8 +73,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
+        except BrokenPipeError:  # nothing but printing was left to do
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(0)
         except (AuditError, UnreadableError, OSError) as error:
             click.echo(f"dr-audit: {printable(str(error))}", err=True)
             sys.exit(2)

@@ -20,6 +20,7 @@ from dr_audit.audit.identity import parse_fingerprint
 from dr_audit.audit.regions import Region, parse_share
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.reports.check_text import check_text
+from dr_audit.audit.reports.console import reader_may_leave
 from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.rule import known_rule
@@ -117,9 +118,11 @@ def command(
 
         with progress_bar() as progress:
             page = check_page(replace(audit, progress=progress), result)
-        click.echo(page)
+        with reader_may_leave():
+            click.echo(page)
     elif output_format in _CI_FORMATS:
-        click.echo(_CI_FORMATS[output_format](result))
+        with reader_may_leave():
+            click.echo(_CI_FORMATS[output_format](result))
     else:
         report(result, output_format, check_text(result))
     sys.exit(result.exit_status)

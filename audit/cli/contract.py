@@ -22,7 +22,7 @@ def command(dataset: str) -> None:
     if len(declared) > 1:
         click.echo(f"the runs declare {len(declared)} different contracts; this is the latest", err=True)
     shapes = {key: feature.shape for key, feature in catalog.dataset.info.features.items()}
-    for misfit in declared[-1].misfits(shapes).values() if declared else ():
+    for misfit in declared[-1].misfits(shapes).values() if declared and shapes else ():
         click.echo(f"the declared contract does not fit: {printable(misfit)}", err=True)
     contract = as_contract(dataset_interface(catalog.dataset, declared[-1] if declared else None))
     fields = contract.model_dump(mode="json", exclude_defaults=True)

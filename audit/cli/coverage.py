@@ -6,6 +6,7 @@ from dr_audit.audit.coverage import UNITS, Unit, coverage, coverage_columns
 from dr_audit.audit.coverage.atlas import BINS, MAX_BINS, SPARSE_BELOW
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.reports.coverage import coverage_text
+from dr_audit.audit.settings import load_settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
 
 _OFFERED = 60
@@ -65,6 +66,6 @@ def command(
         columns = coverage_columns(catalog)
         more = f" and {len(columns) - _OFFERED:,} more" if columns[_OFFERED:] else ""
         raise AuditError(f"name a column with --by: {', '.join(columns[:_OFFERED])}{more}")
-    split = resolve_split(catalog, split_options)
+    split = resolve_split(catalog, load_settings()[0].split_options(split_options))
     atlas = coverage(catalog, by, unit, split=split, where=where, bins=bins, sparse_below=sparse_below)
     report(atlas, output_format, coverage_text(atlas))

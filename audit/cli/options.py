@@ -11,7 +11,7 @@ import click
 from pydantic import BaseModel
 from rich.console import RenderableType
 
-from dr_audit.audit.reports.console import emit
+from dr_audit.audit.reports.console import emit, reader_may_leave
 from dr_audit.audit.rules import all_rules
 from dr_audit.audit.splits import CLAIMS, SplitOptions
 
@@ -20,7 +20,7 @@ Decorator = Callable[[Command], Command]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
-INDEX = click.IntRange(min=0, max=2**63 - 1)
+INDEX = click.IntRange(min=0)
 
 # A plain string, since it may be a repo id; the type is for shell completion.
 dataset_argument: Decorator = click.argument("dataset", type=click.Path(readable=False))
@@ -90,6 +90,7 @@ def examples(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  dr-audit {command}" for command in commands)
 
 
+@reader_may_leave()
 def report(document: BaseModel, output_format: str, text: Iterable[RenderableType]) -> None:
     """Print a result as JSON or as text."""
     if output_format == "json":

@@ -16,6 +16,7 @@ from dr_audit.audit.frames.contact_sheet import footage_tiles, write_contact_she
 from dr_audit.audit.identity import dataset_fingerprint
 from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.reports.show import story_text, story_title, summary_text
+from dr_audit.audit.settings import load_settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
 from dr_audit.audit.story import attempt_story, episode_story
 from dr_audit.audit.summary import summarize
@@ -50,7 +51,7 @@ def command(
     if frames and episode is None and attempt is None:
         raise click.UsageError("--frames needs --episode or --attempt")
     catalog = open_catalog(dataset)
-    split = resolve_split(catalog, split_options)
+    split = resolve_split(catalog, load_settings()[0].split_options(split_options))
     if episode is not None:
         story, footage = episode_story(catalog, episode, split)
     elif attempt is not None:
@@ -66,5 +67,5 @@ def command(
             catalog.dataset, footage, story.attempt.failure_frame if story.attempt else None
         )
         title, details = story_title(story)
-        write_contact_sheet(frames, [f"{catalog.dataset.root.name}: {title}", details], tiles)
+        write_contact_sheet(frames, [f"{catalog.dataset.name}: {title}", details], tiles)
         click.echo(f"wrote {frames}", err=True)

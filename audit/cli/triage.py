@@ -28,6 +28,8 @@ def command(dataset: str, weights: Path | None, output_format: str) -> None:
     catalog = open_catalog(dataset)
     result = triage(catalog)
     if weights:
+        if not len(result.weights):
+            raise AuditError("there are no episodes to weight")
         weights.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(weights) as file:
             pyarrow.csv.write_csv(result.weights, file)

@@ -24,6 +24,8 @@ class Alignments:
     difference: Floats
     noise: Floats
     """The part of the difference that changes from each row to the next."""
+    calm: Floats
+    """The same in the calmest rows, where sensor noise is not hidden by a change of speed."""
     distance: Floats
     """The difference without its noise, but no less than the noise could hide."""
     opening: Floats
@@ -110,7 +112,7 @@ def _split_difference(tracks: Tracks, pairs: Integers) -> Floats:
     before, here, after = np.moveaxis(residuals, 2, 0)
     total = squared(residuals).mean(axis=(1, 2))
     # The median leaves out the few rows where a gripper switches.
-    noise = np.median(squared(before - 2 * here + after), axis=1) / 5
+    noise, calm = np.quantile(squared(before - 2 * here + after), [0.5, 0.1], axis=1) / [[5], [2]]
     lasting = np.einsum("ptw,ptw->p", here, before + after) / (2 * _MEASURED_ROWS)
     hidden = total / np.sqrt(WIDTH * np.minimum(count, 2 * _MEASURED_ROWS))
     distance = np.minimum(np.maximum(lasting, total - 1.5 * noise).clip(0) + hidden, total)
@@ -118,4 +120,4 @@ def _split_difference(tracks: Tracks, pairs: Integers) -> Floats:
     opening = tracks.at(tracks.starts[first] - shift.clip(max=0)) - tracks.at(
         tracks.starts[second] + shift.clip(0)
     )
-    return np.sqrt([total, noise, distance, squared(opening)])
+    return np.sqrt([total, noise, calm, distance, squared(opening)])

@@ -87,7 +87,9 @@ def _closeness(
     """Each pair's closeness, or 0, and the distance between neighbours that it was judged against."""
     noisy = found.noise > 0.55 * found.difference
     least_noise, usual_noise = np.quantile(ordinary.noise, [0.1, 0.5])
-    added_noise = noisy & (found.noise > 3 * least_noise)
+    # Noise that was added is in every row, also where the episodes themselves are calm.
+    steady = np.where(found.calm > found.noise / 2, found.noise, found.calm)
+    added_noise = noisy & (steady > 2 * np.median(ordinary.calm))
     # Where episodes set out from one pose, two that differ as much there as later are offset or scaled.
     one_home = np.median(ordinary.opening / np.maximum(ordinary.difference, EQUAL)) < 0.15
     offset = one_home & (found.opening > np.maximum(0.4 * found.difference, 4 * found.noise))
@@ -103,7 +105,7 @@ def _closeness(
     foreign = altered | faint
     each = 2 * share ** np.where(foreign, max(dimensions, _OTHER_DIMENSIONS), dimensions)
     # Only as noisy a track could have made so noisy a pair.
-    as_noisy = len(each) - np.searchsorted(np.sort(found.noise), found.noise / 2)
+    as_noisy = len(each) - np.searchsorted(np.sort(steady), steady / 2)
     expected = (
         each
         * np.where(added_noise, as_noisy, len(third))

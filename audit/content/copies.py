@@ -63,6 +63,7 @@ class Copy:
             values = f"values within {link.difference:.2%} of their spread (neighbours: {link.usual:.1%})"
         frames = {
             None: "no frames compared",
+            Likeness.DIFFERENT: "but other frames",
             Likeness.UNREAD: "frames unreadable",
             Likeness.UNCLEAR: "frames nearly agree",
         }.get(self.frames, "frames agree on every camera")
@@ -138,8 +139,10 @@ class Content:
                 link = trajectory.weakest(first, ref)
                 if link is None or link.closeness >= Closeness.DOUBTFUL:
                     certain = link is None or link.closeness is Closeness.FAR_CLOSER
-                    known = frames is not Likeness.UNCLEAR or {first, ref} <= self.looks.recorded.keys()
-                    yield Copy(first, ref, certain and known and trajectory.informative, trajectory, frames)
+                    # Where one trajectory is routinely filmed again, a slight difference may be another look.
+                    unknown = self._routine and not {first, ref} <= self.looks.recorded.keys()
+                    certain &= trajectory.informative and not (frames is Likeness.UNCLEAR and unknown)
+                    yield Copy(first, ref, certain, trajectory, frames)
 
     def _by_frames(self, pixels: Pixels, progress: Progress) -> Iterator[Copy]:
         trajectories = self._trajectories(Closeness.NEAR)
@@ -165,6 +168,11 @@ class Content:
             yield Copy(first, second, True, trajectory, likeness)
         elif likeness in (Likeness.UNREAD, Likeness.UNCLEAR):
             yield from self._unseen(trajectory, [first, second], likeness)
+        elif trajectory.informative and not self._routine and trajectory.weakest(first, second) is None:
+            # Equal values under one recorded look are a copy whose frames were retouched.
+            looks = [self.looks.recorded[ref].look for ref in (first, second) if ref in self.looks.recorded]
+            if len(looks) == 2 and looks[0] == looks[1]:
+                yield Copy(first, second, False, trajectory, likeness)
 
 
 def projection_of(catalogs: Sequence[Catalog]) -> Projection:

@@ -39,10 +39,17 @@ class Cell(Model):
     sides: dict[str, int]
     """The count on each side of the split."""
     sparse: bool
-    """Little recorded evidence: too few episodes or attempts, however many frames they have."""
+    """Little recorded evidence: too few episodes or attempts, however many frames they have.
+
+    With a split, only the training side counts.
+    """
+    sparse_sides: list[str]
     episodes: list[int]
     """Those of this dataset, not of --eval-dataset."""
     attempts: list[int] = Field(exclude=True)
+
+    def is_sparse_on(self, side: str | None) -> bool:
+        return self.sparse if side is None else side in self.sparse_sides
 
 
 class Atlas(Document):
@@ -170,17 +177,22 @@ class _Counts:
         """)
         self._cells: dict[tuple[int, ...], Row] = {tuple(row["place"]): row for row in cells}
         by_side = database.rows(
-            f"SELECT place, side, {size} AS n FROM visits JOIN sides USING (dataset, episode) GROUP BY ALL"
+            f"""
+            SELECT place, side, {size} AS n, count(*) AS sources
+            FROM visits JOIN sides USING (dataset, episode) GROUP BY ALL
+            """
         )
-        self._by_side = {(tuple(row["place"]), row["side"]): row["n"] for row in by_side}
+        self._by_side = {(tuple(row["place"]), row["side"]): row for row in by_side}
 
     def cell(self, place: tuple[int, ...], sparse_below: int) -> Cell:
         row = self._cells.get(place, {})
+        sides = {side: self._by_side.get((place, side), {}) for side in self.sides}
         return Cell(
             bins=list(place),
             count=row.get("count", 0),
-            sides={side: self._by_side.get((place, side), 0) for side in self.sides},
-            sparse=row.get("sources", 0) < sparse_below,
+            sides={side: own.get("n", 0) for side, own in sides.items()},
+            sparse=sides.get(TRAIN, row).get("sources", 0) < sparse_below,
+            sparse_sides=[side for side, own in sides.items() if own.get("sources", 0) < sparse_below],
             episodes=row.get("episodes") or [],
             attempts=sorted(row.get("attempts") or []),
         )

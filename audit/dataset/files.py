@@ -1,10 +1,12 @@
 """A dataset's files: staying inside it, and saying why one cannot be read."""
 
+import errno
+import os
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, Literal
 
 from dr_audit.audit.errors import UnreadableError
@@ -17,7 +19,10 @@ _LFS_START = b"version https://git-lfs"
 
 # What each kind of fault is called, and its remedy.
 _WORDING: dict[FaultKind, tuple[str, str]] = {
-    "file-missing": ("is missing", "Download or copy the dataset again, in full."),
+    "file-missing": (
+        "is missing",
+        "Download or copy the dataset again, in full. If the recording crashed, record these episodes again.",
+    ),
     "file-lfs-pointer": ("is a Git LFS pointer, not the file", "Run `git lfs pull` in the dataset."),
     "file-unfinished": (
         "is cut short",
@@ -42,6 +47,10 @@ class FileFault:
 
     @property
     def remedy(self) -> str:
+        if PurePosixPath(self.path).name.startswith("._"):
+            return "Delete the `._*` files that macOS left behind. LeRobot fails on them too."
+        if self.detail == os.strerror(errno.EACCES):
+            return "Give this user permission to read the dataset."
         return _WORDING[self.kind][1]
 
 

@@ -7,13 +7,16 @@ from pathlib import Path
 from dr_audit.audit.dataset.info import INFO_PATH, is_provenance_alone
 from dr_audit.audit.errors import AuditError
 
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def locate(name: str | Path) -> Path:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on a folder named "~x")
     if _is_dataset(path) or is_provenance_alone(path):
-        return path.resolve()
+        if _NOT_UTF8.search(str(root := path.resolve())):
+            raise AuditError(f"Parquet files cannot be opened under {root}, which is not UTF-8: rename it")
+        return root
     if path.exists():
         raise AuditError(f"{name} is not a LeRobot dataset: it has no {INFO_PATH}{_nearby(path)}")
     if _REPO_ID.fullmatch(str(name)):
@@ -34,12 +37,18 @@ def cached_repo_id(root: Path) -> str | None:
     return None
 
 
+def name_of(root: Path) -> str:
+    """What to call a dataset. A snapshot's folder is named by a commit, which says nothing."""
+    return (root.parent.name == "snapshots" and cached_repo_id(root)) or root.name
+
+
 def _is_dataset(path: Path) -> bool:
     return (path / INFO_PATH).is_file()
 
 
 def _nearby(path: Path) -> str:
-    candidates = [*path.absolute().parents[:4], *(info.parent.parent for info in path.glob(f"*/{INFO_PATH}"))]
+    below = [info for folders in ("*", "snapshots/*") for info in path.glob(f"{folders}/{INFO_PATH}")]
+    candidates = [*path.absolute().parents[:4], *(info.parent.parent for info in below)]
     found = min(filter(_is_dataset, candidates), default=None)
     return f" (did you mean {found}?)" if found else ""
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.dataset.episodes import Episode, Listing
 from dr_audit.audit.dataset.files import FileFault, file_fault
-from dr_audit.audit.dataset.info import Camera, read_info
-from dr_audit.audit.dataset.locate import locate
+from dr_audit.audit.dataset.info import NO_LEROBOT, Camera, read_info
+from dr_audit.audit.dataset.locate import locate, name_of
 from dr_audit.audit.dataset.rows import RowBatch, Rows
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
@@ -29,6 +29,15 @@ class Dataset:
         self.listing = Listing(root, self.info)
         self.rows = Rows(root)
         self.episodes: dict[int, Episode] = self.listing.episodes(self.rows.spans)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.root)
+
+    @property
+    def is_provenance_alone(self) -> bool:
+        """The folder was written by a recorder without LeRobot, and has no episodes."""
+        return self.info.codebase_version == NO_LEROBOT
 
     @property
     def argument(self) -> str:

@@ -32,7 +32,7 @@ def write_side_by_side(path: Path, a: Dataset, b: Dataset, changes: EpisodeChang
             for first, second, frame, _ in shown
             for camera in cameras
         ]
-    write_contact_sheet(path, [f"A: {a.root.name}    B: {b.root.name}", *(each[3] for each in shown)], rows)
+    write_contact_sheet(path, [f"A: {a.name}    B: {b.name}", *(each[3] for each in shown)], rows)
 
 
 def _choose(a: Dataset, b: Dataset, changes: EpisodeChanges) -> list[Shown]:

@@ -28,7 +28,7 @@ class FrameSource:
     """Keeps a few files open, so that playing is cheap. Calls from several threads take turns."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+        self.dataset = dataset
         self._period = 1 / dataset.info.fps
         self._lock = Lock()
         self._readers: OrderedDict[str, VideoReader] = OrderedDict()
@@ -50,7 +50,7 @@ class FrameSource:
             raise UnreadableError(footage.why_none)
         if camera_key not in footage.camera_keys or not 0 <= frame < footage.frame_count:
             raise UnreadableError(f"there is no frame {frame} from {camera_key}")
-        camera = camera_of(self._dataset, camera_key)
+        camera = camera_of(self.dataset, camera_key)
         with self._lock:
             if footage.episode is None:
                 return self._from_video(camera, dict(footage.clips)[camera_key], frame * self._period)
@@ -77,7 +77,7 @@ class FrameSource:
         self.close()
 
     def _from_episode_video(self, camera: Camera, episode: int, frame: int) -> Picture:
-        window = self._dataset.episodes[episode].videos.get(camera.key)
+        window = self.dataset.episodes[episode].videos.get(camera.key)
         if window is None:
             raise UnreadableError(f"the metadata does not say where episode {episode} is in the videos")
         time = window.start + float(self._timestamps(episode)[frame])
@@ -97,17 +97,17 @@ class FrameSource:
                 return from_video(frame, camera)
         except (*DECODE_ERRORS, OverflowError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UnreadableError(str(diagnose(self._dataset.root, path, reason))) from error
+            raise UnreadableError(str(diagnose(self.dataset.root, path, reason))) from error
         raise UnreadableError(
-            str(file_fault(self._dataset.root, path) or f"{path} has no frame at {time:.2f} s")
+            str(file_fault(self.dataset.root, path) or f"{path} has no frame at {time:.2f} s")
         )
 
     def _from_rows(self, camera: Camera, episode: int, frame: int) -> Picture:
-        return from_cell(self._images(episode, camera.key)[frame], self._dataset.root, camera)
+        return from_cell(self._images(episode, camera.key)[frame], self.dataset.root, camera)
 
     def _reader(self, path: str) -> VideoReader:
         if path not in self._readers:
-            file = inside(self._dataset.root, path)
+            file = inside(self.dataset.root, path)
             if not file.is_file():
                 raise FileNotFoundError(path)
             self._readers[path] = VideoReader(file)
@@ -118,13 +118,13 @@ class FrameSource:
 
     def _read_timestamps(self, episode: int) -> NDArray[Any]:
         try:
-            return self._dataset.read(episode, ["timestamp"]).values["timestamp"][:, 0]
+            return self.dataset.read(episode, ["timestamp"]).values["timestamp"][:, 0]
         except (UnreadableError, KeyError):
             # Without its rows, an episode can still be watched: LeRobot's writer spaces frames evenly.
-            return np.arange(self._dataset.episodes[episode].length) * self._period
+            return np.arange(self.dataset.episodes[episode].length) * self._period
 
     def _read_images(self, episode: int, key: str) -> pa.ChunkedArray:
-        table = self._dataset.read(episode, [key]).table
+        table = self.dataset.read(episode, [key]).table
         if key not in table.column_names:
             raise UnreadableError(f"the rows of episode {episode} have no column {key}")
         return table[key]

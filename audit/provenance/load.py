@@ -126,7 +126,12 @@ def load_provenance(root: Path) -> Provenance:
     """Raises AuditError for an unknown format version. Anything else that is wrong is a finding."""
     runs: dict[str, RunRecords] = {}
     findings: list[Finding] = []
-    for folder in run_folders(root):
+    try:
+        folders = run_folders(root)
+    except OSError as error:
+        fault = FileFault(PROVENANCE_DIR.as_posix(), "file-unreadable", error.strerror or "")
+        return Provenance([], [_unreadable(fault)])
+    for folder in folders:
         try:
             records = _read_folder(folder)
             runs[records.run.run_id] = records

@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from dr_audit.audit.check import CheckReport
+from dr_audit.audit.dataset.locate import name_of
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.reports.check_text import omissions, subject_line, verdict_line
 from dr_audit.audit.rules import all_rules
@@ -19,7 +20,7 @@ _MARKDOWN_ACTIVE = re.compile(r"[\\`*_\[\]<>#|~&@$!]|:(?=\S)|(?<=www)\.|^[-+=]")
 
 def junit(report: CheckReport) -> str:
     """A test case for each rule."""
-    suite = ElementTree.Element("testsuite", name=printable(f"dr-audit {Path(report.dataset).name}"))
+    suite = ElementTree.Element("testsuite", name=printable(f"dr-audit {name_of(Path(report.dataset))}"))
     for name, rule in all_rules().items():
         case = ElementTree.SubElement(suite, "testcase", classname=f"dr-audit.{rule.family}", name=name)
         findings = [finding for finding in report.findings if finding.rule == name]

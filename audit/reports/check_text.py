@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from dr_audit.audit.check import CheckReport, Skipped
+from dr_audit.audit.dataset.locate import name_of
 from dr_audit.audit.reports.console import finding_lines, indented, plain
 from dr_audit.audit.text import count, index_list
 
@@ -17,7 +18,7 @@ _NAMED_RULES = 3
 
 def subject_line(report: CheckReport) -> str:
     """What was checked."""
-    name = Path(report.dataset).name
+    name = name_of(Path(report.dataset))
     line = f"{name}: {count(report.episodes, 'episode')}, {count(report.attempts, 'attempt')}"
     if report.split:
         sides = "; ".join(

@@ -1,6 +1,9 @@
 """Terminal output. Strings are never read as markup, and a dataset's text is made inert on the way in."""
 
-from collections.abc import Iterable, Sequence
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
@@ -15,8 +18,24 @@ SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold 
 _PIPED_WIDTH = 10_000
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means "findings"."""
+        raise BrokenPipeError
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """Once `head` has had enough, the command goes on to its files and its own exit status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
-    terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    terminal = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not terminal.is_terminal:
         terminal.width = _PIPED_WIDTH  # whole lines, for grep and for logs
     return terminal

@@ -32,7 +32,7 @@ def sparse_title(atlas: Atlas) -> str:
         sum(cell.sparse for cell in atlas.cells),
         "attempt" if atlas.unit == "attempts" else "episode",
     )
-    fewer = f"fewer than {count(atlas.sparse_below, source)}"
+    fewer = f"fewer than {count(atlas.sparse_below, source)}" + " in training" * bool(atlas.sides)
     if not sparse:
         return f"No cell has {fewer}."
     return f"Little recorded evidence: {sparse:,} of {count(len(atlas.cells), 'cell')}, with {fewer}"
@@ -92,7 +92,7 @@ def _heat_map(atlas: Atlas, side: str | None) -> Iterator[RenderableType]:
     def shade(x: int, y: int) -> Text:
         if not (amount := amounts[x, y]):
             return Text("· ".rjust(width), "dim")
-        mark = "!" if (x, y) in untrained else "*" if atlas.cell(x, y).sparse else " "
+        mark = "!" if (x, y) in untrained else "*" if atlas.cell(x, y).is_sparse_on(side) else " "
         return Text(f"{amount:,}{mark}".rjust(width), _HEAT[round((amount / most) ** 0.5 * (len(_HEAT) - 1))])
 
     def edges(line: int) -> Text:

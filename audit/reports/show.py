@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from dr_audit.audit.dataset.info import NO_LEROBOT
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
 from dr_audit.audit.story import AttemptFacts, DrawnValue, Story
@@ -15,19 +16,12 @@ _LISTED = 10
 
 
 def summary_text(summary: Summary) -> Iterator[RenderableType]:
-    more_tasks = f" and {len(summary.tasks) - 3} more" if summary.tasks[3:] else ""
     yield facts(
         [
             ("root", summary.root),
             ("repo id", summary.repo_id or "not recorded"),
             *([("fingerprint", summary.fingerprint)] if summary.fingerprint else []),
-            ("format", f"LeRobot {summary.lerobot_version}, {summary.fps:g} fps"),
-            (
-                "robot",
-                summary.robot_type or "not named",
-            ),
-            ("episodes", f"{summary.episodes:,}, with {count(summary.frames, 'frame')}"),
-            ("tasks", "; ".join(summary.tasks[:3]) + more_tasks or "none"),
+            *_lerobot_facts(summary),
             *_provenance_facts(summary),
             *([("split", _split_line(summary.split))] if summary.split else []),
         ]
@@ -40,8 +34,9 @@ def summary_text(summary: Summary) -> Iterator[RenderableType]:
                 for c in summary.cameras
             )
         )
-    yield heading("Features")
-    yield indented(grid([f.key, f.dtype, f.shape] for f in summary.features if f.key not in INDEX_COLUMNS))
+    if features := [f for f in summary.features if f.key not in INDEX_COLUMNS]:
+        yield heading("Features")
+        yield indented(grid([f.key, f.dtype, f.shape, ", ".join(f.segments)] for f in features))
     if summary.parameters:
         yield heading("Randomization")
         rows = ([p.name, p.unit or "", p.requested, _drawn_range(p)] for p in summary.parameters)
@@ -98,6 +93,18 @@ def story_text(story: Story) -> Iterator[RenderableType]:
     yield heading("Split")
     yield from map(indented, _split_story(story))
     yield from _findings(story.findings)
+
+
+def _lerobot_facts(summary: Summary) -> list[tuple[str, str]]:
+    if summary.lerobot_version == NO_LEROBOT:
+        return [("format", "provenance alone, without a LeRobot dataset")]
+    more_tasks = f" and {len(summary.tasks) - 3} more" if summary.tasks[3:] else ""
+    return [
+        ("format", f"LeRobot {summary.lerobot_version}, {summary.fps:g} fps"),
+        ("robot", summary.robot_type or "not named"),
+        ("episodes", f"{summary.episodes:,}, with {count(summary.frames, 'frame')}"),
+        ("tasks", "; ".join(summary.tasks[:3]) + more_tasks or "none"),
+    ]
 
 
 def _provenance_facts(summary: Summary) -> list[tuple[str, str]]:

@@ -27,9 +27,9 @@ def selection_effect(audit: Audit) -> Iterator[Finding]:
     from dr_audit.audit.triage.rates import FAILED, FINISHED
     from dr_audit.audit.triage.sample import load_sample
     from dr_audit.audit.triage.selected import selected_factors
-    from dr_audit.audit.triage.selection import KEPT, selection_of
+    from dr_audit.audit.triage.selection import selection_of
 
-    sample = load_sample(catalog, f"{FAILED} AND NOT {KEPT}", FINISHED)
+    sample = load_sample(catalog, f"{FAILED} AND NOT ({catalog.kept})", FINISHED)
     parameters = {parameter.name: parameter for parameter in catalog.parameters}
     selected = [parameters[f.name] for f in selected_factors(sample, audit.alpha) if f.name in parameters]
     if not selected:

@@ -13,6 +13,7 @@ FINISHED = "outcome <> 'running'"
 FAILED = "outcome IN ('failure', 'crashed')"
 
 MAX_ROWS = 50
+_UNEVEN = 0.001
 
 
 class Rate(Model):
@@ -71,6 +72,17 @@ def overall_yield(catalog: Catalog) -> Rate:
         FROM attempts WHERE {FINISHED}
     """)
     return Rate.of(**row)
+
+
+def uneven_groups(catalog: Catalog) -> list[int]:
+    """The appearance groups that fail far more often than the others, by Fisher's test, corrected for all."""
+    counted = catalog.table(f"""
+        SELECT appearance, count(*) AS attempts, count(*) FILTER ({FAILED}) AS failures
+        FROM attempts WHERE {FINISHED} AND appearance NOT NULL GROUP BY ALL
+    """)
+    groups, attempts, failures = (column.to_numpy() for column in counted.columns)
+    chances = scipy.stats.hypergeom.sf(failures - 1, attempts.sum(), failures.sum(), attempts)
+    return [int(group) for group in groups[chances * len(groups) < _UNEVEN]]
 
 
 def yield_tables(catalog: Catalog) -> list[YieldTable]:

@@ -9,17 +9,25 @@ from pydantic import Field
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Document, Finding
-from dr_audit.audit.text import count
+from dr_audit.audit.text import count, named
 from dr_audit.audit.triage.causes import find_causes
 from dr_audit.audit.triage.drivers import Bystander, Driver, describe_bystanders, describe_drivers
-from dr_audit.audit.triage.rates import FAILED, FINISHED, Rate, YieldTable, overall_yield, yield_tables
+from dr_audit.audit.triage.rates import (
+    FAILED,
+    FINISHED,
+    Rate,
+    YieldTable,
+    overall_yield,
+    uneven_groups,
+    yield_tables,
+)
 from dr_audit.audit.triage.sample import Sample, load_sample
 from dr_audit.audit.triage.scan import PAIRED_FACTORS
 from dr_audit.audit.triage.search import MOST_DRIVERS, search
 from dr_audit.audit.triage.selection import Recollection, Selection, recollections, selection_of
 from dr_audit.audit.triage.weights import Reweighting, episode_weights
 
-Conclusion = Literal["drivers", "no failures", "too few", "nothing varies", "none found"]
+Conclusion = Literal["drivers", "no failures", "too few", "nothing varies", "groups differ", "none found"]
 
 _FEW = 5
 _FEW_BUILDS = 12
@@ -69,6 +77,14 @@ def triage(catalog: Catalog) -> Triage:
     counted = catalog.rows("SELECT outcome, count(*) AS n FROM attempts GROUP BY ALL ORDER BY outcome DESC")
     outcomes = {row["outcome"]: row["n"] for row in counted}
     conclusion, headline = _conclusion(sample, drivers)
+    if conclusion in ("none found", "nothing varies") and (worst := uneven_groups(catalog)):
+        conclusion, headline = (
+            "groups differ",
+            (
+                "No parameter goes with failure, but appearance groups differ in yield beyond chance: "
+                f"it is lowest in {named('group', worst)}. Look at what was built there."
+            ),
+        )
     report = TriageReport(
         dataset=str(catalog.dataset.root),
         conclusion=conclusion,

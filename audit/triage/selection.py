@@ -14,9 +14,6 @@ from dr_audit.audit.triage.rates import FINISHED, Rate
 from dr_audit.schemas import Distribution, Jitter
 from dr_audit.schemas.base import Model
 
-# An episode that is still open, or that cannot be matched, is in the dataset all the same.
-KEPT = "episode_status IN ('saved', 'pending', 'unmatched')"
-
 # Between two kept values there is always a gap. A wider one than this share of the range is listed.
 _INNER_GAP = 0.15
 
@@ -63,7 +60,7 @@ class Recollection(Model):
 
 def selection_of(catalog: Catalog, parameter: DrawnParameter, bins: int = 8) -> Selection:
     table = catalog.table(
-        f"SELECT {parameter.sql}, outcome = 'success', {KEPT} FROM attempts WHERE {FINISHED}"
+        f"SELECT {parameter.sql}, outcome = 'success', {catalog.kept} FROM attempts WHERE {FINISHED}"
     )
     succeeded, kept = (table.column(place).to_numpy() for place in (1, 2))
     binned = cut(table.column(0), bins, parameter)
@@ -90,10 +87,10 @@ def recollections(
     spans = {s.parameter: (s.bins[0], s.bins[-1]) for s in selections}
     for first in (driver for driver in drivers if driver.partner is None):
         (outside,) = catalog.rows(f"""
-            SELECT count(*) AS attempts, count(*) FILTER ({KEPT}) AS kept
+            SELECT count(*) AS attempts, count(*) FILTER ({catalog.kept}) AS kept
             FROM attempts WHERE {FINISHED} AND NOT ({first.condition})
         """)
-        kept = catalog.value(f"SELECT count(*) FROM attempts WHERE {KEPT} AND ({first.condition})")
+        kept = catalog.value(f"SELECT count(*) FROM attempts WHERE {catalog.kept} AND ({first.condition})")
         inside = first.failures_inside
         short = round(inside.total * outside["kept"] / max(outside["attempts"], 1) - kept)
         if short > 0:

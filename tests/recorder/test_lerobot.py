@@ -1,5 +1,6 @@
 """Against the real LeRobot."""
 
+from contextlib import suppress
 from importlib.metadata import version
 
 import numpy as np
@@ -188,3 +189,25 @@ def test_an_exception_leaves_a_valid_dataset_that_resumes(tmp_path):
     assert len(decoded(root / first.attempts[1].clips[CAMERA])) == 5
     assert [(a.attempt_index, a.episode_index) for a in second.attempts] == [(2, 1)]
     assert len(reopened(root)) == 3
+
+
+def test_a_dataset_that_ctrl_c_drops_is_finalized_at_once(tmp_path):
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    def collect():
+        dataset = RecordedDataset(new_lerobot_dataset(tmp_path / "d", STATE))
+        for seed in range(3):
+            dataset.attempt(seed, task="t")
+            dataset.add_frame({"observation.state": np.full(2, seed, np.float32)})
+            if seed == 2:
+                raise KeyboardInterrupt
+            dataset.save_episode()
+
+    with suppress(KeyboardInterrupt):
+        collect()
+    run = stored(tmp_path / "d")
+    assert (run.run.status, [a.outcome for a in run.attempts]) == (
+        "incomplete",
+        ["success"] * 2 + ["crashed"],
+    )
+    assert len(LeRobotDataset("local/test", root=tmp_path / "d")) == 2

@@ -16,8 +16,8 @@ NOISY = Bucket(name="noisy", weight=1, distribution=Normal(mean=0, std=1))
         (Choice(options=[3, 1]), (1, 3), "one of 3, 1"),
         (Choice(options=["a", "b"]), None, "one of a, b"),
         (Jitter(half_width=0), None, "no jitter"),
-        (Mixture(buckets=[STILL, FAST]), (0, 5), "mixture of still 25%, fast 75%"),
-        (Mixture(buckets=[STILL, NOISY]), None, "mixture of still 50%, noisy 50%"),
+        (Mixture(buckets=[STILL, FAST]), (0, 5), "still 25% (constant 0), fast 75% (uniform 2 to 5)"),
+        (Mixture(buckets=[STILL, NOISY]), None, "still 50% (constant 0), noisy 50% (normal, mean 0, std 1)"),
     ],
 )
 def test_bounds_and_words(distribution, bounds, words):

@@ -24,14 +24,15 @@ class Field:
     right: bool = False
 
 
-def outcome_text(outcome: str | None, reason: str | None, episode: int | None, status: str | None) -> Content:
+def outcome_text(row: Row, *, saves_episodes: bool) -> Content:
+    outcome, reason, status = row["outcome"], row["failure_reason"], row["episode_status"]
     if outcome is None:
         return say("no attempt", MUTED)
     sign, colour = OUTCOME.get(outcome, ("?", WARN))
     if outcome != "success":
         return say(f"{sign} {reason or {'failure': 'failed'}.get(outcome, outcome)}", colour)
-    if episode is not None:
-        return line(say(sign, colour), " kept")
+    if row["episode_index"] is not None or not saves_episodes:
+        return line(say(sign, colour), " kept" if saves_episodes else " success")
     return say(f"{sign} {'not saved' if status in (None, 'never_saved') else status}", WARN)
 
 
@@ -55,9 +56,7 @@ def fixed_fields(session: Session, browser: Browser, outcome_width: int) -> list
         return _NONE if group is None else line(session.thumbnails.swatch(group), f" {group}")
 
     def outcome(row: Row) -> Content:
-        return outcome_text(
-            *(row[name] for name in ("outcome", "failure_reason", "episode_index", "episode_status"))
-        )
+        return outcome_text(row, saves_episodes=not browser.catalog.dataset.is_provenance_alone)
 
     def side(row: Row) -> Content:
         return side_text(session.sides_of(row["episode_index"])) or _NONE

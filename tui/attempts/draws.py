@@ -1,5 +1,7 @@
 """An attempt's draws on their requested ranges, alone or against another attempt's."""
 
+import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -76,6 +78,10 @@ def _notes(draw: DrawnValue) -> Iterator[str]:
         yield f"at frame {draw.frame}"
 
 
+def _logarithm(value: float) -> float:
+    return math.log(max(value, sys.float_info.min))
+
+
 def _shown(value: Value) -> str:
     return value if isinstance(value, str) else number(value)
 
@@ -98,7 +104,13 @@ def _aligned(rows: Sequence[_Row], width: int, styles: Sequence[str]) -> Iterato
         draw, (low, high) = row.draw, row.ends
         if draw and isinstance(draw.value, float) and low and room - name_width > 3:
             other = next((value for value in row.values[1:] if isinstance(value, float)), None)
-            scale = gauge(draw.value, draw.low or 0, draw.high or 0, room - name_width, other)
+            at = _logarithm if draw.is_logarithmic else float
+            low_end, high_end, theirs = (
+                at(draw.low or 0),
+                at(draw.high or 0),
+                None if other is None else at(other),
+            )
+            scale = gauge(at(draw.value), low_end, high_end, room - name_width, theirs)
             ends = (
                 (fit(say(f"{low} ", MUTED), low_width + 1, right=True), say(f" {high}", MUTED))
                 if labelled
@@ -106,5 +118,5 @@ def _aligned(rows: Sequence[_Row], width: int, styles: Sequence[str]) -> Iterato
             )
             parts.append(line("  ", ends[0], scale, ends[1]))
         else:
-            parts.append(say(f"  {row.requested}", MUTED))
+            parts.append(say(row.requested and f"  {row.requested}", MUTED))
         yield line(*parts).truncate(max(width, 1), ellipsis=True)

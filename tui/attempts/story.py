@@ -83,7 +83,8 @@ class StoryPane(Prose):
         title = line(say(f"◇ {second.name}", f"bold {OTHER}"), say(f" {second.role}", OTHER))
         yield fit(dotted([title, self._identity(second)]), width)
         if scene.parting:
-            yield line(say("◆ ", OTHER), str(scene.parting).removeprefix("the ").replace("observation.", ""))
+            parting = str(scene.parting).removeprefix("the ").replace("observation.", "")
+            yield fit(line(say("◆ ", OTHER), parting), width)
         if scene.shift:
             yield say(f"shifted by {count(scene.shift, 'frame')} to match", MUTED)
         if scene.differences == []:

@@ -122,7 +122,7 @@ class HeatMap(Canvas, can_focus=True):
             mark = (
                 say("!", f"bold $background on {BAD}")
                 if untrained
-                else say("~" * bool(n and cell.sparse), ink if heat > 0.62 else WARN)
+                else say("~" * bool(n and cell.is_sparse_on(self.side)), ink if heat > 0.62 else WARN)
             )
             text = line(say(_short(n), ink) if n else say("·", FAINT), mark)
         ends = ("▐", "▌") if selected else (" ", " ")

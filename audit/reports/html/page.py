@@ -34,7 +34,7 @@ _RUNS = 5
 
 def check_page(audit: Audit, report: CheckReport) -> str:
     """In ASCII, so that it survives any shell's redirection."""
-    catalog, name = audit.catalog, audit.dataset.root.name
+    catalog, name = audit.catalog, audit.dataset.name
     triaged = triage(catalog).report if catalog.provenance.records else None
     style = Element("style")
     style.text = files(__package__).joinpath("page.css").read_text(encoding="ascii")
@@ -73,7 +73,7 @@ def _header(audit: Audit, report: CheckReport, triaged: TriageReport | None) -> 
     return tag(
         "header",
         tag("p.eyebrow", "Dataset audit"),
-        tag("h1", audit.dataset.root.name),
+        tag("h1", audit.dataset.name),
         tag(
             f"div.verdict.{word.lower()}",
             tag("strong", word),

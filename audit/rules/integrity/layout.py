@@ -1,6 +1,9 @@
 """Where episodes and rows lie. LeRobot finds both by position, so a wrong position is wrong data."""
 
+import json
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.dataset.info import INFO_PATH
@@ -156,3 +159,29 @@ def _row_counts(dataset: Dataset) -> Counter[str]:
         for span in spans:
             counts[span.path] += span.count
     return counts
+
+
+@rule("integrity")
+def metadata_encoding(audit: Audit) -> Results:
+    """A JSON file of LeRobot's was saved with a byte order mark, or as UTF-16.
+
+    dr-audit reads it all the same, but LeRobot does not, and fails to open the dataset. Windows editors and
+    PowerShell save files like this.
+
+    Remedy: save the file as UTF-8 without a byte order mark.
+    """
+    paths = [f"meta/{name}" for name in ("info.json", "stats.json", "episodes.jsonl", "tasks.jsonl")]
+    if marked := [path for path in paths if _encoding(audit.dataset.root / path) != "utf-8"]:
+        yield Finding(
+            rule="metadata-encoding",
+            severity="warning",
+            message=f"LeRobot cannot read {', '.join(marked)}, saved with a byte order mark or as UTF-16",
+            files=marked,
+            remedy="Save as UTF-8 without a byte order mark.",
+        )
+
+
+def _encoding(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:
+        return json.detect_encoding(file.read(4))
+    return "utf-8"

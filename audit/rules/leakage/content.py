@@ -83,7 +83,7 @@ def content_leak(audit: Audit) -> Results:
     The policy is then scored on what it was trained on. Episodes whose values match are copies if their
     frames agree on every camera. Without frames, a match far closer than the dataset's own nearest
     neighbours is an error, unless the provenance shows that only appearance differs. A doubtful match is a
-    warning.
+    warning, and so are equal values under other frames, if the provenance records one look for both.
 
     Remedy: delete the copies and run `dr-audit relink`, or let `dr-audit split` keep them on one side.
     """
@@ -110,7 +110,17 @@ def content_leak(audit: Audit) -> Results:
         yield from _unseen(audit)
 
 
-@rule("leakage", caused_by=("episode-leak", "seed-leak", "content-leak", "seed-reused", "rows-repeated"))
+_OTHER_CAUSES = (
+    "episode-leak",
+    "seed-leak",
+    "content-leak",
+    "seed-reused",
+    "rows-repeated",
+    "reset-constant",
+)
+
+
+@rule("leakage", caused_by=_OTHER_CAUSES)
 def duplicate_episodes(audit: Audit) -> Results:
     """The dataset holds the same content more than once, though not on two sides of a split.
 

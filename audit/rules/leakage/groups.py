@@ -29,10 +29,10 @@ from dr_audit.audit.text import some
 from dr_audit.schemas import APPEARANCE
 
 # In 8-bit levels, over most of a picture.
-_PLAINLY_SAME, _PLAINLY_OTHER = 3, 12
+_UNCHANGED, _PLAINLY_SAME, _PLAINLY_OTHER = 1.5, 3, 12
 _SAMPLED_EPISODES = 3
 # Among more pairs of unrelated groups than this, two would have the same colours by chance.
-_FEW_PAIRS = 32
+_FEW_PAIRS, _FEW_REBUILDS = 32, 6
 
 
 def _by_group(audit: Audit) -> bool:
@@ -140,16 +140,15 @@ def group_leak(audit: Audit) -> Results:
 
 @rule("leakage", needs=("split",), caused_by=("episode-leak", "content-leak", "group-leak"))
 def group_lookalike(audit: Audit) -> Results:
-    """Under the claim `held-out`, different collectors built what is plainly one appearance, on two sides.
+    """Under the claim `held-out`, two groups that plainly show one appearance are on two sides.
 
     By the provenance these are different groups. But their recorded appearance draws are equal, or their
-    frames have the same colours where other groups differ. A renamed or copied collector does this.
+    frames have the same colours where other groups differ. A renamed or copied collector does this, and so
+    does a rebuild that did not take.
 
     Remedy: look at the two episodes. If they show one scene, put both groups on one side.
     """
     if not _by_group(audit) or split_of(audit).group != APPEARANCE:
-        return
-    if len({run.collector for catalog in catalogs(audit) for run in catalog.provenance.runs}) < 2:
         return
     for leaks in by_cause(audit, list(_lookalikes(audit)), audit.shared(certain_copies)):
         finding = leak_finding(audit, "group-lookalike", leaks, "seem to show one appearance", "warning")
@@ -159,6 +158,9 @@ def group_lookalike(audit: Audit) -> Results:
 
 
 def _lookalikes(audit: Audit) -> Iterator[Leak]:
+    collectors = {run.collector for catalog in catalogs(audit) for run in catalog.provenance.runs}
+    if len(collectors) < 2 and not audit.dataset.cameras:
+        return
     groups, origins = audit.shared(_groups), audit.shared(_origins)
     alike = defaultdict(list)
     for position, (group, _) in enumerate(groups):
@@ -176,6 +178,10 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
     if len(groups) <= _FEW_PAIRS:
         every = set(filter(worth_a_look, combinations(range(len(groups)), 2)))
         pairs |= every if len(every) <= _FEW_PAIRS else set()
+    # A rebuild that did not take leaves a group with the look of the one before.
+    unrecorded = [n for n in range(1, len(groups)) if groups[n][0].key.look is None]
+    rebuilt = [(n - 1, n) for n in unrecorded if crosses(audit, [*groups[n - 1][1], *groups[n][1]])]
+    pairs |= set(rebuilt[:_FEW_REBUILDS])
     with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
 
         def distance(first: int, second: int) -> float | None:
@@ -189,9 +195,11 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
         telling = bool(pairs) and any(apart is not None and apart > _PLAINLY_OTHER for apart in others)
         for first, second in sorted(pairs):
             (this, these), (that, those) = groups[first], groups[second]
-            built = f"built by {origins[these[0]][0]} and by {origins[those[0]][0]}"
+            builders = list(dict.fromkeys(origins[refs[0]][0] for refs in (these, those)))
+            built = f"built by {' and by '.join(builders)}" if builders[1:] else "built one after the other"
+            same = _PLAINLY_SAME if builders[1:] else _UNCHANGED
             if None not in (this.key.look, that.key.look):
                 if this.key.look == that.key.look:
                     yield sharing([*these, *those], f"{built}, with equal appearance draws")
-            elif telling and (apart := distance(first, second)) is not None and apart <= _PLAINLY_SAME:
+            elif telling and (apart := distance(first, second)) is not None and apart <= same:
                 yield sharing([*these, *those], f"{built}, with the same colours on every camera")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dr_audit.audit.frames import FrameSource
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Notes, Results, about
+from dr_audit.audit.rules.integrity.common import ACTION, Notes, Results, about, state_column
 from dr_audit.audit.rules.integrity.values import jumps
 from dr_audit.audit.rules.pixels.evidence import (
     FIRST,
@@ -25,6 +26,8 @@ from dr_audit.audit.text import named
 
 # The least mean difference, in levels of 255, that is a change of scene and not codec noise.
 _VISIBLE = 0.6
+# A cell has changed past this many levels, and fingers before the lens change up to this share of cells.
+_CHANGED, _FINGERS = 9, 0.4
 
 
 @rule("integrity", needs=("video",))
@@ -97,7 +100,14 @@ def _stale_frames(audit: Audit, view: View) -> Iterator[tuple[int, str]]:
     yield from unexplained.items()
 
 
-_CUT_CAUSES = ("frames-blank", "camera-frozen", "rollouts-joined", "first-frame-stale", "timestamp-gap")
+_CUT_CAUSES = (
+    "frames-repeated",
+    "frames-blank",
+    "camera-frozen",
+    "rollouts-joined",
+    "first-frame-stale",
+    "timestamp-gap",
+)
 
 
 @rule("integrity", needs=("video",), caused_by=_CUT_CAUSES)
@@ -105,7 +115,7 @@ def video_cut(audit: Audit) -> Results:
     """The picture cuts to another scene in the middle of an episode.
 
     Frames of another episode or camera are mixed in, the windows have slipped, or the simulator was reset
-    without saving. Only `--deep` looks for this.
+    without saving. A gripper that snaps shut is no cut. Only `--deep` looks for this.
 
     Remedy: look at the frame that is named. Delete the episode, or correct its window.
     """
@@ -128,6 +138,7 @@ def video_cut(audit: Audit) -> Results:
                 view.scans.items(), view.thumbnails, view.looks, strict=True
             )
             if (frames := cuts(scan, least=float(np.median(difference(samples, look)))))
+            if (frames := _unexplained(audit, view, episode, frames))
         }
         message = "the picture cuts to another scene within {episodes}"
         remedy = (
@@ -135,6 +146,28 @@ def video_cut(audit: Audit) -> Results:
         )
         yield from about("video-cut", dict(sorted(notes.items())), message, remedy, "warning")
         yield from unseen(audit)
+
+
+def _unexplained(audit: Audit, view: View, episode: int, frames: list[int]) -> list[int]:
+    """Without those where one or two values switch, as a gripper does right in front of a wrist camera."""
+    switching: set[int] = set()
+    for values in audit.dataset.read(episode, [state_column(audit.dataset) or "", ACTION]).values.values():
+        with np.errstate(all="ignore"):
+            shares = (values.astype(float) - values.min(axis=0)) / np.ptp(values.astype(float), axis=0)
+            two_state = (np.abs(shares - 0.5) > 0.3).mean(axis=0) > 0.9
+            leaps = (two_state & (np.abs(np.diff(shares, axis=0)) > 0.7)).sum(axis=1)
+        # The fingers may follow their command by a frame.
+        switching |= {
+            row + lag for row in np.flatnonzero((leaps > 0) & (leaps <= 2)).tolist() for lag in (1, 2)
+        }
+    with FrameSource(audit.dataset) as source:
+
+        def is_local(frame: int) -> bool:
+            before, after = view.decoded(source, episode, [frame - 1, frame])
+            changed = np.abs(before.astype(int) - after).max(axis=-1) > _CHANGED
+            return bool(changed.mean() < _FINGERS)
+
+        return [frame for frame in frames if frame not in switching or not is_local(frame)]
 
 
 def cuts(scan: StretchScan, least: float = 0) -> list[int]:

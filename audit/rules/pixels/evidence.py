@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from dr_audit.audit.dataset import Camera
+from dr_audit.audit.frames import FrameSource, episode_footage
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
@@ -39,6 +41,13 @@ class View:
     @cached_property
     def places(self) -> dict[int, int]:
         return {episode: place for place, episode in enumerate(self.scans)}
+
+    def decoded(self, source: FrameSource, episode: int, frames: Iterable[int]) -> Iterator[Pixels]:
+        """Thumbnails of any frames. Raises UnreadableError."""
+        footage, side = episode_footage(source.dataset, episode), self.thumbnails.shape[2]
+        for frame in frames:
+            image = Image.fromarray(source.picture(footage, self.camera.key, frame).rgb)
+            yield np.asarray(image.resize((side, side), Image.Resampling.BOX))
 
     @cached_property
     def looks(self) -> Pixels:

@@ -143,8 +143,10 @@ def groups_look_alike(audit: Audit) -> Results:
         furthest = 0
         for view, places in cameras if plain else ():
             looks = np.stack([_typical(view, places[group]) for group in compared])
-            furthest = max(furthest, int(look_distance(looks[:, None], looks[None]).max()))
-        if plain and furthest <= _SAME:
+            apart = (measure(looks[:, None], looks[None]) for measure in (look_distance, _palette_distance))
+            furthest = max(furthest, int(np.minimum(*apart).max()))
+        # Two draws can come out close by chance. Three hardly can, which leaves room for camera jitter.
+        if plain and furthest <= (_DIFFERENT if compared[2:] else _SAME):
             yield Finding(
                 rule="groups-look-alike",
                 severity="warning",
@@ -155,6 +157,13 @@ def groups_look_alike(audit: Audit) -> Results:
                 remedy="Check that the drawn appearance reaches the renderer before the scene is built.",
             )
     yield from unseen(audit) if len(groups) > 1 else ()
+
+
+def _palette_distance(a: Pixels, b: Pixels) -> Pixels:
+    """As `look_distance`, but wherever the colours lie, so that no camera jitter counts."""
+    first, second = (np.sort(each.reshape(*each.shape[:-3], -1, 3), axis=-2) for each in (a, b))
+    off = np.abs(first.astype(np.int16) - second).max(axis=-1)
+    return np.asarray(np.quantile(off, 0.8, axis=-1).min(axis=-1), np.uint8)
 
 
 def _is_plain(audit: Audit, parameter: DrawnParameter, groups: list[int]) -> bool:

@@ -1,23 +1,28 @@
 """Whether frames belong to the episode and the camera that they are stored under."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.content.neighbours import nearest
+from dr_audit.audit.errors import UnreadableError
+from dr_audit.audit.frames import FrameSource
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.scan import StretchScan
 from dr_audit.audit.scan.results import sample_frames
-from dr_audit.audit.scan.sameness import cell_change, codec_noise
+from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
 
 _REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
+_DECODED_PAIRS = 16
 _REMEDY = "Restore the videos from a good copy, or delete these episodes."
 
 
@@ -92,17 +97,47 @@ def frames_repeated(audit: Audit) -> Results:
 
     Remedy: restore the video, or delete the episode whose frames do not follow its state.
     """
-    pairs = [(view, *pair) for view in views(audit) for pair in _twins(audit, view)]
+    pairs = [(v, *pair) for v in views(audit) for pair in (*_twins(audit, v), *_cut_twins(audit, v))]
     involved = {episode for _, *pair in pairs for episode in pair}
     states = audit.shared(Motion).states(involved) if pairs else ()
-    poses = {episode: state[sample_frames(len(state))] for episode, state in states}
+    poses = dict(states)
     notes: Notes = {}
     for view, a, b in pairs:
-        if a in poses and b in poses and np.median(np.abs(poses[a] - poses[b]), axis=1).max() > 0.1:
+        if a not in poses or b not in poses:
+            continue
+        frames = sample_frames(min(len(poses[a]), len(poses[b])))
+        if np.median(np.abs(poses[a][frames] - poses[b][frames]), axis=1).max() > 0.1:
             notes[a], notes[b] = (f"{view.camera.name} is the same as in episode {e}" for e in (b, a))
     message = "{episodes} share frames, though the robot moves differently in them"
     yield from about("frames-repeated", dict(sorted(notes.items())), message, _REMEDY, "warning")
     yield from unseen(audit)
+
+
+def _moves(scan: StretchScan, frames: NDArray[Any]) -> bool:
+    return cell_change(frames[:1], frames[1:]) > 3 * codec_noise(scan.sizes)
+
+
+def _cut_twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
+    """Of two lengths, only the openings line up. The likeliest such pairs have their later frames decoded."""
+    lengths, thumbnails = [audit.dataset.episodes[e].length for e in view.episodes], view.thumbnails
+    noise = codec_noise(view.scans[view.episodes[0]].sizes)
+    pairs: set[tuple[int, int]] = set()
+    for frame in (THIRD, MIDDLE) if len(set(lengths)) > 1 else ():
+        points = thumbnails[:, frame].reshape(len(lengths), -1).astype(np.float32)
+        for a, b in enumerate(nearest(points, seed=0, window=_NEIGHBOURS).tolist()):
+            if lengths[a] != lengths[b] and cell_change(*thumbnails[[a, b], : THIRD + 1]) <= noise:
+                pairs.add((a, b) if lengths[a] < lengths[b] else (b, a))
+    likeliest = sorted(pairs, key=lambda pair: (float(difference(*thumbnails[list(pair)]).mean()), pair))
+    with FrameSource(audit.dataset) as source, suppress(UnreadableError):
+        for short, long in likeliest[:_DECODED_PAIRS]:
+            later = sample_frames(lengths[short])[THIRD + 1 :]
+            changes = map(
+                cell_change, *(view.decoded(source, view.episodes[at], later) for at in (short, long))
+            )
+            if _moves(view.scans[view.episodes[short]], thumbnails[short]) and all(
+                c <= noise for c in changes
+            ):
+                yield view.episodes[short], view.episodes[long]
 
 
 def _twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
@@ -122,5 +157,5 @@ def _twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
     for first, second in sorted(found):
         frames, pair = view.thumbnails[first], (view.episodes[first], view.episodes[second])
         scans = [view.scans[episode] for episode in pair]
-        if _same(*scans) and cell_change(frames[:1], frames[1:]) > 3 * codec_noise(scans[0].sizes):
+        if _same(*scans) and _moves(scans[0], frames):
             yield pair

@@ -74,10 +74,11 @@ def run_incomplete(audit: Audit) -> Iterator[Finding]:
 
     Remedy: resume the recording. If the episodes that are there will do, waive this rule.
     """
-    for run in audit.catalog.rows("""
+    for run in audit.catalog.rows(f"""
         WITH tallies AS (
             SELECT lineage, count(*) AS attempts,
-                count(*) FILTER (outcome = 'success' AND episode_status IN ('saved', 'removed')) AS kept,
+                count(*) FILTER (outcome = 'success' AND ({audit.catalog.kept} OR episode_status = 'removed'))
+                    AS kept,
                 list(attempt) FILTER (outcome = 'crashed' OR episode_status = 'lost') AS casualties,
                 count(*) FILTER (episode_status = 'lost') AS lost
             FROM attempts JOIN runs USING (run_id) GROUP BY lineage
@@ -97,7 +98,7 @@ def run_incomplete(audit: Audit) -> Iterator[Finding]:
             audit,
             "run-incomplete",
             f"run {run['run_id']} {how}: {count(run['attempts'], 'attempt')} gave "
-            f"{count(run['kept'], 'successful episode')}{target}",
+            f"{count(run['kept'], 'kept success', 'kept successes')}{target}",
             run["casualties"] or [],
             evidence,
             "warning",

@@ -80,3 +80,10 @@ def test_a_shared_opening_is_no_match():
 
 def test_sets_join_through_others():
     assert sorted(map(sorted, Sets([[1, 2], [3, 4], [5], [2, 3]]).all())) == [[1, 2, 3, 4], [5]]
+
+
+@pytest.mark.parametrize("scale", [1e-5, 1e-4, 3e-4, 1e-3])
+def test_the_faintest_noise_is_foreign_to_episodes_that_have_none(scale):
+    episodes, rng = scripted(3000, 3, seed=0, noise=0, length=24), np.random.default_rng(1)
+    copies = [rows + rng.normal(0, scale, rows.shape) for rows in episodes[:5]]
+    assert matches(episodes + copies) == {(i, 3000 + i) for i in range(5)}

@@ -156,3 +156,14 @@ def test_without_evidence_nothing_is_named(tmp_path, outcomes, conclusion):
     write_provenance(tmp_path, attempts)
     report = triage(open_catalog(tmp_path)).report
     assert (report.conclusion, report.drivers) == (conclusion, [])
+
+
+@pytest.mark.parametrize(("rate", "conclusion"), [(0.9, "groups differ"), (0.2, "none found")])
+def test_a_bad_build_is_named_though_nothing_recorded_explains_it(report_of, rate, conclusion):
+    def one_bad_build(collection):
+        collection.build = np.arange(collection.size) // 50
+        collection.fail(np.where(collection.build == 2, rate, 0.2))
+
+    report = report_of(one_bad_build)
+    assert (report.conclusion, report.drivers) == (conclusion, [])
+    assert ("group 2" in report.headline) == (rate > 0.5)

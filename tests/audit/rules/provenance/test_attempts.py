@@ -131,7 +131,7 @@ def test_a_run_that_used_up_its_attempts(course):
         sidecar["requested"].update(successful_episodes=10, max_attempts=8)
         sidecar["summary"]["complete"] = False
     finding = only("run-incomplete", course)
-    assert "8 attempts gave 6 successful episodes of the 10 asked for" in finding.message
+    assert "8 attempts gave 6 kept successes of the 10 asked for" in finding.message
     assert finding.evidence == ["it used up its 8 attempts"]
 
 

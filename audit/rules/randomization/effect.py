@@ -1,0 +1,36 @@
+"""Whether the draws had any effect on what the robot did."""
+
+from collections.abc import Iterator
+
+from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules.leakage.content import content
+from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.text import named
+
+_FEWEST = 3
+
+
+@rule("randomization", needs=("provenance",), caused_by=("seed-reused", "rows-repeated", "draw-not-applied"))
+def reset_constant(audit: Audit) -> Iterator[Finding]:
+    """Most episodes have one trajectory, to the last bit, although their physics or task draws differ.
+
+    Every reset gave the same state, and the draws never reached the simulation. One trajectory under several
+    appearances or camera poses is normal.
+
+    Remedy: check that the reset uses the attempt's seed, and that draws are applied after it.
+    """
+    found = content(audit)
+    for owners in found.tracks.owners:
+        refs = [ref for ref in owners if not ref.in_eval_dataset and ref in found.looks.recorded]
+        most = len(refs) >= _FEWEST and 2 * len(refs) > len(audit.dataset.episodes)
+        moves = most and any(each.informative for each in found.trajectories if refs[0] in each.starts)
+        if moves and len({found.looks.recorded[ref].rest for ref in refs}) == len(refs):
+            episodes = [ref.episode for ref in refs]
+            yield Finding(
+                rule="reset-constant",
+                severity="warning",
+                message=f"{named('episode', episodes)} have different draws, but the very same values",
+                episodes=episodes,
+                remedy="Check that the reset uses the attempt's seed, and that draws are applied after it.",
+            )
