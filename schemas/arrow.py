@@ -16,6 +16,8 @@ from pydantic_core import to_json
 from dr_audit.schemas.base import FORMAT_VERSION, Model
 
 VERSION_KEY = b"dr_audit.format_version"
+ENCODED = ("parameter",)
+"""Columns that may be dictionary-encoded in memory. On disk they are plain text."""
 
 M = TypeVar("M", bound=Model)
 
@@ -60,23 +62,21 @@ def from_table(model: type[M], table: pa.Table) -> list[M]:
 
 
 def conform(model: type[Model], table: pa.Table) -> pa.Table:
-    """Give a stored table exactly the model's columns. An optional column that it lacks is null.
-
-    Text that is dictionary-encoded stays so.
-    """
+    """Give a stored table exactly the model's columns. An optional column that it lacks is null."""
     schema = arrow_schema(model)
     present = set(table.column_names)
     for name, field in model.model_fields.items():
         if field.is_required() and (name not in present or table[name].null_count):
             raise ValueError(f"required values are missing from the column {name}")
     columns = [
-        _as_type(table[f.name], f.type) if f.name in present else pa.nulls(len(table), f.type) for f in schema
+        _as_field(table[f.name], f) if f.name in present else pa.nulls(len(table), f.type) for f in schema
     ]
     return pa.Table.from_arrays(columns, schema.names, metadata=schema.metadata)
 
 
-def _as_type(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
-    return column if column.type == pa.dictionary(pa.int32(), kind) else column.cast(kind)
+def _as_field(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    encoded = field.name in ENCODED and column.type == pa.dictionary(pa.int32(), field.type)
+    return column if encoded else column.cast(field.type)
 
 
 def with_columns(table: pa.Table, **columns: pa.Array | pa.ChunkedArray) -> pa.Table:

@@ -25,7 +25,7 @@ def read_compactly(path: Path, dictionaries: tuple[str, ...] = ()) -> pa.Table:
             known = {
                 name: _repeated(value, schema.field(name).type, group.num_rows)
                 for place, name in enumerate(leaves)
-                if name in schema.names and name not in encoded
+                if name in schema.names and not pa.types.is_dictionary(schema.field(name).type)
                 for value in _only_value(group.column(place).statistics, group.num_rows)
             }
             read = file.read_row_group(index, [name for name in schema.names if name not in known])

@@ -15,7 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema, conform, from_table, to_table, with_columns
+from dr_audit.schemas.arrow import (
+    ENCODED,
+    VERSION_KEY,
+    arrow_schema,
+    conform,
+    from_table,
+    to_table,
+    with_columns,
+)
 from dr_audit.schemas.base import FORMAT_VERSION, Model
 from dr_audit.schemas.files import atomic_write
 from dr_audit.schemas.parquet import read_compactly
@@ -139,7 +147,7 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
             with suppress(FileNotFoundError):
                 return read_journal(journal_path(folder, model), model)
         _require_known_version(path, pq.read_schema(path))
-        return conform(model, read_compactly(path, dictionaries=("parameter",)))
+        return conform(model, read_compactly(path, dictionaries=ENCODED))
     except FileNotFoundError as error:
         raise DamagedFileError(path, "the file is missing") from error
     except (OSError, ValueError, pa.ArrowException) as error:

@@ -153,9 +153,10 @@ def _as_sql(browser: Browser, text: str) -> str | None:
 
 
 def _as_words(browser: Browser, text: str) -> tuple[list[str], dict[str, object]]:
-    texts = [identifier(name) for name, kind in browser.column_types.items() if kind == "VARCHAR"]
-    # Every row has these, with the same few words.
-    searched = [name for name in [*texts, "split"] if name not in ('"run_id"', '"seed_scope"')]
+    texts = [name for name, kind in browser.column_types.items() if kind == "VARCHAR"]
+    # Every row has a run and a scope, with the same few words. An episode has a task even without an attempt.
+    left_out = {"run_id", "seed_scope", *browser.catalog.empty_columns} - {"task"}
+    searched = [identifier(name) for name in [*texts, "split"] if name not in left_out]
     conditions: list[str] = []
     words: dict[str, object] = {}
     for number, word in enumerate(text.lower().split()):

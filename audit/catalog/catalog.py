@@ -63,6 +63,12 @@ class Catalog(Database):
             damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
         return worst_first([*damage, *self.provenance.findings, *self.links.findings, *self.labels.findings])
 
+    @property
+    def empty_columns(self) -> list[str]:
+        """Those of `attempts` that hold nothing."""
+        table = self._attempts
+        return [name for name in table.column_names if table[name].null_count == len(table)]
+
     def attempt_rows(self, attempts: Iterable[int]) -> list[Row]:
         """The rows of `attempts` for those of these that exist. Unlike a query, this scans nothing."""
         rows = (self.provenance.row_of(attempt) for attempt in attempts)

@@ -17,7 +17,7 @@ from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema
 from dr_audit.schemas.fingerprint import fingerprint, frame_signature, signature_distance
 from dr_audit.schemas.reference import markdown
 from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run, run_folders
-from support import FIXTURES
+from support import FIXTURES, SAMPLES, copy_dataset, run_json
 from support.recording import CAMERA, as_json, decoded, stored_runs
 
 REPOSITORY = Path(__file__).parents[2]
@@ -120,3 +120,17 @@ def test_an_optional_column_may_be_absent_or_unknown_but_a_required_one_not(copy
 def test_the_reference_is_current():
     remedy = "run: python -m dr_audit.schemas.reference > docs/provenance-format.md"
     assert (REPOSITORY / "docs/provenance-format.md").read_text() == markdown(), remedy
+
+
+def test_records_that_another_tool_saved_again_read_the_same(tmp_path):
+    root = copy_dataset(SAMPLES / "pusht", tmp_path / "pusht")
+    before = run_json("sql", root, "FROM attempts JOIN draws USING (attempt) ORDER BY ALL")
+    for path in root.glob("meta/provenance/*/[ad]*.parquet"):
+        table = pq.read_table(path)
+        texts = [
+            field.with_type(pa.dictionary(pa.int32(), field.type)) if field.type == pa.string() else field
+            for field in table.schema
+        ]
+        pq.write_table(table.cast(pa.schema(texts, table.schema.metadata)), path, row_group_size=7)
+    assert run_json("sql", root, "FROM attempts JOIN draws USING (attempt) ORDER BY ALL") == before
+    assert run_json("check", root, "--quick")["exit_status"] == 0

@@ -100,6 +100,7 @@ async def test_the_distance_under_the_mouse(depth_ramp):
         await settle(pilot)
         reading = screen_text(pilot).partition("⌖ ")[2].split()[0]
         assert abs(float(reading) - 0.5) < 0.05
+        assert "v cameras 1/2" in screen_text(pilot)
 
 
 async def test_plots_take_their_names_and_units_from_the_contract(tmp_path):

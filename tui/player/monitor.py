@@ -102,10 +102,14 @@ class Monitor(Widget):
         right = Content()
         if tile.picture and tile.picture.scale:
             right = self._depth_legend(tile, tile.picture.scale, width - left.cell_length)
-        elif self.note and tile is [each for each in self.sheet.tiles if each.slot.y == 0][-1]:
+        elif self.note and tile is self._last_without_legend():
             right = say(f" {self.note} " * (left.cell_length + len(self.note) + 2 <= width), MUTED)
         rule = say("─" * (width - left.cell_length - right.cell_length), FAINT)
         return spread(line(left, rule), right, width)
+
+    def _last_without_legend(self) -> Tile | None:
+        top = [tile for tile in self.sheet.tiles if tile.slot.y == 0] if self.sheet else []
+        return next((tile for tile in reversed(top) if not (tile.picture and tile.picture.scale)), None)
 
     def _depth_legend(self, tile: Tile, scale: DepthScale, room: int) -> Content:
         """The distance under the mouse, and as much of the colour scale as fits."""

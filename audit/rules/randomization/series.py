@@ -179,7 +179,7 @@ def _taken(column: pa.ChunkedArray, positions: Positions) -> pa.ChunkedArray | p
     starts = np.cumsum([0, *map(len, column.chunks)])
     by_chunk = np.split(positions, np.searchsorted(positions, starts[1:]))
     parts = zip(column.chunks, starts, by_chunk, strict=False)
-    return pa.chunked_array([chunk.take(part - start) for chunk, start, part in parts if len(part)])
+    return pa.chunked_array([chunk.take(part - start) for chunk, start, part in parts], column.type)
 
 
 def _series_of(
