@@ -167,7 +167,8 @@ class SplitsView(View):
         self._shown = split
         sides = [side for side in (*split.sides, NEITHER) if any(side in group.episodes for group in groups)]
         self._sides = sides if sides[1:] else [TRAIN, "eval"]
-        width = max((self.size.width * 2 // 3 - 34) // len(self._sides), 8)
+        # By the screen, since this view may not have been laid out yet.
+        width = max((self.screen.size.width * 2 // 3 - 34) // len(self._sides), 8)
         columns = [Column(split.group, 16), Column("seed", 20, right=True), Column("", 8)]
         self.groups.show(
             groups, columns=[*columns, *(Column(side.ljust(min(width, 16)), width) for side in self._sides)]
