@@ -73,9 +73,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:  # nothing but printing was left to do
+        except BrokenPipeError:  # the work may be unfinished, so this ends as SIGPIPE would, never as a pass
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(0)
+            sys.exit(141)
         except (AuditError, UnreadableError, OSError) as error:
             click.echo(f"dr-audit: {printable(str(error))}", err=True)
             sys.exit(2)

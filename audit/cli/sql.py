@@ -2,7 +2,7 @@ import click
 
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.cli.options import dataset_argument, examples, format_option
-from dr_audit.audit.reports.console import console, finding_lines
+from dr_audit.audit.reports.console import console, finding_lines, reader_may_leave
 from dr_audit.audit.reports.rows import write_rows
 
 
@@ -22,7 +22,8 @@ def command(dataset: str, query: str, output_format: str) -> None:
     The views are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
     """
     catalog = open_catalog(dataset)
-    write_rows(catalog.stream(catalog.user_query(query)), output_format)
+    with reader_may_leave():
+        write_rows(catalog.stream(catalog.user_query(query)), output_format)
     # A view is short of whatever could not be read.
     for finding in catalog.reading_findings(videos=False):
         console(stderr=True).print(finding_lines(finding)[0], soft_wrap=True)

@@ -28,6 +28,16 @@ def test_a_reader_that_leaves_changes_neither_the_verdict_nor_the_files(l11, tmp
     assert (tmp_path / "sheet.png").is_file()
 
 
+def test_a_check_that_a_closed_stderr_cuts_short_does_not_pass(l11, tmp_path):
+    (tmp_path / "dr-audit.toml").write_text('eval = "1"')
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-c", "from dr_audit.audit.cli import main; main()", "check", str(l11)]
+    result = subprocess.run(command, cwd=tmp_path, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert result.returncode != 0
+
+
 def test_a_misspelt_command_gets_a_suggestion():
     result = run("chekc")
     assert result.exit_code == 2 and "did you mean check?" in result.stderr
