@@ -18,8 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PACKAGES = ("schemas", "recorder", "audit", "tui", "samples")
-# mypy and import-linter cannot follow the default kind of editable install.
-EDITABLE = ("--config-settings", "editable_mode=strict", "--editable")
+# The tests of a file share their datasets, so they stay in one process.
+IN_PARALLEL = ("--numprocesses", "auto", "--dist", "loadfile")
 
 
 def run(*command: object) -> None:
@@ -32,29 +32,34 @@ def programs(environment: Path) -> Path:
     return environment / ("Scripts" if os.name == "nt" else "bin")
 
 
+def link_packages(environment: Path) -> None:
+    """Put the checkout on the path by its import names: mypy and import-linter do not follow import hooks."""
+    links = environment / "links" / "dr_audit"
+    links.mkdir(parents=True, exist_ok=True)
+    for name in PACKAGES:
+        (links / name).unlink(missing_ok=True)
+        (links / name).symlink_to(ROOT / name, target_is_directory=True)
+    (next(environment.glob("[lL]ib/**/site-packages")) / "dr_audit_links.pth").write_text(f"{links.parent}\n")
+
+
 def prepared(name: str, python: str, *install: object) -> Path:
     """The programs of the environment `name`, after running `install` unless nothing has changed since."""
     environment = ROOT / name
-    # A strict editable install links each file, so it has to be repeated to see a new one.
-    files = sorted(
-        str(p) for folder in PACKAGES for p in (ROOT / folder).rglob("*") if "__pycache__" not in p.parts
-    )
-    state = hashlib.sha256(
-        repr([files, install, (ROOT / "pyproject.toml").read_bytes()]).encode()
-    ).hexdigest()
+    state = hashlib.sha256(repr([install, (ROOT / "pyproject.toml").read_bytes()]).encode()).hexdigest()
     stamp = environment / "installed"
-    if not stamp.exists() or stamp.read_text() != state or not (ROOT / "build").exists():
+    if not stamp.exists() or stamp.read_text() != state:
         print(f"Installing dr-audit into {name} ...", file=sys.stderr)
         if not stamp.exists():
             run(python, "-m", "venv", environment)
         run(*install)
+        link_packages(environment)
         stamp.write_text(state)
     return programs(environment)
 
 
 def base(extras: str = "") -> Path:
     pip = [programs(ROOT / ".venv") / "python", "-m", "pip", "install", "--quiet"]
-    return prepared(".venv", sys.executable, *pip, *EDITABLE, f".{extras}")
+    return prepared(".venv", sys.executable, *pip, "--editable", f".{extras}")
 
 
 def development() -> Path:
@@ -80,7 +85,7 @@ def main(task: str = "", *arguments: str) -> None:
             run(tools / "ruff", "format", "--check", ".")
             run(tools / "mypy")
             run(tools / "lint-imports")
-        run(tools / "pytest", *arguments)
+        run(tools / "pytest", *(arguments or IN_PARALLEL))
     elif task == "test-install":
         run(development() / "pytest", "-m", "install", *arguments)
     elif task == "test-sim":
