@@ -9,7 +9,9 @@ from pathlib import Path
 
 import portalocker
 
-from dr_audit.schemas.store import PROVENANCE_DIR
+from dr_audit.schemas.store import PROVENANCE_DIR, WORK_DIR, is_recording, run_folders
+
+_TAKEN = "{} is being recorded by another recorder: close that one, or give each its own dataset"
 
 _held: weakref.WeakSet[FileIO] = weakref.WeakSet()
 
@@ -32,10 +34,14 @@ def open_locked(path: Path) -> FileIO:
 
 @contextmanager
 def sole_recorder(root: Path) -> Iterator[None]:
-    path = root / PROVENANCE_DIR / ".lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = root / WORK_DIR / "recorder.lock"
+    for folder in (root / PROVENANCE_DIR, path.parent):
+        folder.mkdir(parents=True, exist_ok=True)
     with _claim(path, root) as file:
         try:
+            # A live run shows by its journal too, should someone have cleared the folder of its lock.
+            if any(map(is_recording, run_folders(root))):
+                raise AlreadyRecordingError(_TAKEN.format(root))
             yield
         finally:
             if not file.closed:  # as it is in a forked child
@@ -47,9 +53,7 @@ def _claim(path: Path, root: Path) -> FileIO:
         try:
             file = open_locked(path)
         except portalocker.AlreadyLocked:
-            raise AlreadyRecordingError(
-                f"{root} is being recorded by another recorder: close that one, or give each its own dataset"
-            ) from None
+            raise AlreadyRecordingError(_TAKEN.format(root)) from None
         # The last holder may have removed the file between our opening and our locking it.
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):

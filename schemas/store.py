@@ -5,6 +5,7 @@ row replaces an earlier one. Its recorder holds an exclusive lock on the attempt
 reader tells a live run from a crashed one.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,8 @@ from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 PROVENANCE_DIR = Path("meta/provenance")
 RELINKED_DIR = PROVENANCE_DIR / ".relinked"
 CLIPS_DIR = Path("attempts")
+WORK_DIR = Path(".cache/huggingface/dr-audit")
+"""For files that must never be published: every upload by huggingface_hub skips `.cache/huggingface`."""
 
 _STEMS: dict[type[Model], str] = {Run: "run", Parameter: "parameters", Attempt: "attempts", Draw: "draws"}
 _JOURNAL_KEYS: dict[type[Model], list[str]] = {
@@ -80,6 +83,13 @@ def run_entries(root: Path) -> dict[str, Path]:
 
 def run_folders(root: Path) -> list[Path]:
     return [path for _, path in sorted(run_entries(root).items()) if path.is_dir()]
+
+
+def clip_paths(records: RunRecords) -> Iterator[str]:
+    """The clips and traces that a run's attempts name, relative to the dataset."""
+    for clips in records.attempts["clips"].drop_null().to_pylist():
+        yield from (path for _, path in clips if path)
+    yield from records.attempts["trace"].drop_null().to_pylist()
 
 
 def write_record(folder: Path, model: type[Model], table: pa.Table) -> None:

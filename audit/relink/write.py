@@ -7,11 +7,8 @@ draft folder, and one rename commits them all (see `run_entries`). What they rep
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-import pyarrow.compute as pc
 
 from dr_audit.audit.dataset.files import inside
 from dr_audit.audit.errors import UnreadableError
@@ -26,14 +23,16 @@ from dr_audit.schemas.store import (
     CLIPS_DIR,
     PROVENANCE_DIR,
     RELINKED_DIR,
+    WORK_DIR,
     DamagedFileError,
     RunRecords,
+    clip_paths,
     read_run,
     write_run,
 )
 
 DRAFT_DIR = PROVENANCE_DIR / ".relink-draft"
-REPLACED_DIR = PROVENANCE_DIR / ".replaced"
+REPLACED_DIR = WORK_DIR / "replaced"
 
 _SET_ASIDE = b"dr-audit relink set this run aside: it describes none of this dataset's episodes.\n"
 
@@ -103,7 +102,7 @@ def _move_into_place(root: Path) -> None:
         place = root / PROVENANCE_DIR / entry.name
         if os.path.lexists(place):
             replaced.mkdir(parents=True, exist_ok=True)
-            place.rename(replaced / entry.name)
+            shutil.move(place, replaced / entry.name)
         entry.rename(place)
     (root / RELINKED_DIR).rmdir()
 
@@ -121,7 +120,7 @@ def _sync(folder: Path) -> None:
 def _copy_clips(plan: Plan, progress: Progress) -> tuple[int, list[str]]:
     """How many files were copied, and those that are nowhere."""
     root, copied, absent = plan.target.dataset.root, 0, []
-    paths = list(dict.fromkeys(path for records in plan.runs for path in _clip_paths(records)))
+    paths = list(dict.fromkeys(path for records in plan.runs for path in clip_paths(records)))
     for done, path in enumerate(paths, 1):
         progress("Copying clips", done, len(paths))
         destination = _clip_file(root, path)
@@ -137,12 +136,6 @@ def _copy_clips(plan: Plan, progress: Progress) -> tuple[int, list[str]]:
             shutil.copyfileobj(content, file)
         copied += 1
     return copied, absent
-
-
-def _clip_paths(records: RunRecords) -> Iterator[str]:
-    for clips in records.attempts["clips"].drop_null().to_pylist():
-        yield from (path for _, path in clips if path)
-    yield from pc.drop_null(records.attempts["trace"]).to_pylist()
 
 
 def _clip_file(root: Path, path: str) -> Path | None:

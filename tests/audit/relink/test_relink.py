@@ -291,6 +291,6 @@ def test_stopping_at_any_step_leaves_the_old_or_the_new_provenance(tmp_path, mon
         seen.append([state(start), state(finished)].index(state(frozen)))
         relink(frozen, *originals)
         assert state(frozen) == state(finished)
-        assert len(list(frozen.glob("meta/provenance/.replaced/*/foreign/attempts.parquet"))) == 1
+        assert len(list(frozen.glob(".cache/huggingface/dr-audit/replaced/*/foreign/attempts.parquet"))) == 1
     assert seen == sorted(seen)
     assert seen.count(0) > 5 < seen.count(1)
