@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dr_audit.audit.dataset.locate import hub_commit
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.text import first_line
@@ -188,7 +189,7 @@ def carry_labels(originals: Iterable[Path], root: Path) -> int:
 def _paths(root: Path) -> tuple[Path, Path]:
     """In the dataset, and in the user's data folder."""
     # Every revision of a downloaded dataset shares one file.
-    home = root.parent if _is_hub_snapshot(root) else root
+    home = root.parent if hub_commit(root) else root
     name = hashlib.sha256(os.fsencode(home)).hexdigest()[:24]
     return root / LABELS_PATH, platformdirs.user_data_path("dr-audit") / "labels" / f"{name}.parquet"
 
@@ -198,12 +199,8 @@ def _save_path(root: Path) -> Path:
     folder = next(folder for folder in own.parents if folder.exists())
     # The superuser may write anywhere, but a folder without write bits was meant to stay as it is.
     writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
-    borrowed = _is_hub_snapshot(root) or "site-packages" in root.parts
+    borrowed = hub_commit(root) or "site-packages" in root.parts
     return own if writable and not borrowed and folder.resolve().is_relative_to(root) else users
-
-
-def _is_hub_snapshot(root: Path) -> bool:
-    return root.parent.name == "snapshots" and root.parent.parent.name.startswith("datasets--")
 
 
 def _read(path: Path) -> pa.Table:

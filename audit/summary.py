@@ -2,7 +2,7 @@
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.contracts import declared_contracts
-from dr_audit.audit.dataset.locate import cached_repo_id
+from dr_audit.audit.dataset.locate import cached_repo_id, hub_commit
 from dr_audit.audit.findings import Document, Finding
 from dr_audit.audit.splits import Split, group_sides
 from dr_audit.schemas.base import Model
@@ -54,6 +54,8 @@ class SplitSummary(Model):
 class Summary(Document):
     root: str
     repo_id: str | None
+    commit: str | None
+    """Of a download from the Hub."""
     fingerprint: str | None
     """Of the whole content. Null where it was not asked for, since it reads every file."""
     lerobot_version: str
@@ -91,6 +93,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
     return Summary(
         root=str(dataset.root),
         repo_id=cached_repo_id(dataset.root) or next((run.repo_id for run in runs if run.repo_id), None),
+        commit=hub_commit(dataset.root),
         fingerprint=fingerprint,
         lerobot_version=dataset.info.codebase_version,
         robot_type=str(dataset.info.robot_type) if dataset.info.robot_type else None,

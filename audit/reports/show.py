@@ -20,6 +20,7 @@ def summary_text(summary: Summary) -> Iterator[RenderableType]:
         [
             ("root", summary.root),
             ("repo id", summary.repo_id or "not recorded"),
+            *([("commit", summary.commit)] if summary.commit else []),
             *([("fingerprint", summary.fingerprint)] if summary.fingerprint else []),
             *_lerobot_facts(summary),
             *_provenance_facts(summary),
