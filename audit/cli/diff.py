@@ -9,8 +9,10 @@ from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.diff import diff_datasets, diff_deployment
 from dr_audit.audit.diff.deployment import POLICY_CONFIG
 from dr_audit.audit.diff.sheet import write_side_by_side
+from dr_audit.audit.frames.image_file import IMAGE_FILE
 from dr_audit.audit.reports.diff import diff_text
 from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.text import printable
 
 
 @click.command(
@@ -38,6 +40,8 @@ def command(a: str, b: str, frames: Path | None, quick: bool, output_format: str
     file = _deployment_file(b)
     if file and frames:
         raise click.UsageError("--frames needs two datasets")
+    if frames:
+        IMAGE_FILE.require_writable(frames)
     ours = open_catalog(a)
     if file:
         diff = diff_deployment(ours, file)
@@ -48,7 +52,7 @@ def command(a: str, b: str, frames: Path | None, quick: bool, output_format: str
     report(diff, output_format, diff_text(diff))
     if frames and diff.episodes:
         write_side_by_side(frames, ours.dataset, theirs.dataset, diff.episodes)
-        click.echo(f"wrote {frames}", err=True)
+        click.echo(f"wrote {printable(str(frames))}", err=True)
     sys.exit(diff.exit_status)
 
 

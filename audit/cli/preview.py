@@ -13,6 +13,7 @@ from dr_audit.audit.cli._collector import (
 )
 from dr_audit.audit.cli.options import examples
 from dr_audit.audit.errors import AuditError
+from dr_audit.audit.frames.image_file import IMAGE_FILE, write_image
 from dr_audit.audit.text import printable
 
 MOST_SEEDS = 63
@@ -59,7 +60,6 @@ def command(
     from dr_audit.recorder.genesis.libraries import require_sim_extra
     from dr_audit.recorder.genesis.preview import montage
     from dr_audit.recorder.genesis.settings import CollectorError, Settings
-    from dr_audit.schemas.files import atomic_write
 
     if len(seeds) > MOST_SEEDS:
         raise click.UsageError(f"a montage holds at most {MOST_SEEDS} seeds")
@@ -74,11 +74,11 @@ def command(
         raise AuditError(str(error).replace("--dr-", "--")) from None
     # Named by its knobs, so that previews of one knob each can share a folder.
     path = output_dir / ("-".join(["preview", *(name for name, value in knobs.items() if value)]) + ".png")
+    IMAGE_FILE.require_writable(path)
     with collector_errors():
         require_sim_extra()
         output_dir.mkdir(parents=True, exist_ok=True)
         with simulator_terminal("rendering", verbose) as report:
             sheet = montage(settings, seeds, report)
-    with atomic_write(path) as file:
-        sheet.save(file, "PNG")
+    write_image(path, sheet)
     click.echo(printable(str(path)))

@@ -13,6 +13,7 @@ from dr_audit.audit.cli.options import (
     split_options,
 )
 from dr_audit.audit.frames.contact_sheet import footage_tiles, write_contact_sheet
+from dr_audit.audit.frames.image_file import IMAGE_FILE
 from dr_audit.audit.identity import dataset_fingerprint
 from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.reports.show import story_text, story_title, summary_text
@@ -20,6 +21,7 @@ from dr_audit.audit.settings import load_settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
 from dr_audit.audit.story import attempt_story, episode_story
 from dr_audit.audit.summary import summarize
+from dr_audit.audit.text import printable
 
 
 @click.command(
@@ -50,6 +52,8 @@ def command(
         raise click.UsageError("give --episode or --attempt, not both")
     if frames and episode is None and attempt is None:
         raise click.UsageError("--frames needs --episode or --attempt")
+    if frames:
+        IMAGE_FILE.require_writable(frames)
     catalog = open_catalog(dataset)
     split = resolve_split(catalog, load_settings()[0].split_options(split_options))
     if episode is not None:
@@ -68,4 +72,4 @@ def command(
         )
         title, details = story_title(story)
         write_contact_sheet(frames, [f"{catalog.dataset.name}: {title}", details], tiles)
-        click.echo(f"wrote {frames}", err=True)
+        click.echo(f"wrote {printable(str(frames))}", err=True)

@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.errors import AuditError, UnreadableError
+from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames.depth_scale import DepthScale, hatching
 from dr_audit.audit.frames.footage import Footage, camera_of, spread
+from dr_audit.audit.frames.image_file import write_image
 from dr_audit.audit.frames.source import FrameSource
 from dr_audit.audit.text import printable
-from dr_audit.schemas.files import atomic_write
 
 _COLUMNS = 4
 _GAP = 8
@@ -69,15 +69,10 @@ def footage_tiles(dataset: Dataset, footage: Footage, include: int | None = None
 
 
 def write_contact_sheet(path: Path, title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> None:
-    image_format = Image.registered_extensions().get(path.suffix.lower())
-    if image_format not in ("PNG", "JPEG", "WEBP"):
-        raise AuditError(f"cannot write {path}: name a .png, .jpg or .webp file")
     tiles = [tile for row in rows for tile in row]
     if all(isinstance(tile.content, str) for tile in tiles):
         raise UnreadableError(f"there are no frames to write: {tiles[0].content if tiles else 'no cameras'}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        _compose(title, rows).save(file, image_format)
+    write_image(path, _compose(title, rows))
 
 
 def _compose(title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> Image.Image:

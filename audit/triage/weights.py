@@ -1,11 +1,15 @@
 """A weight for each episode, so that sampling by it gives the drivers their attempted distribution again."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.errors import AuditError
+from dr_audit.audit.outputs import OutputKind
 from dr_audit.audit.triage.causes import Cause
 from dr_audit.audit.triage.rates import FINISHED
 from dr_audit.audit.triage.sample import Sample, combine
@@ -13,6 +17,7 @@ from dr_audit.audit.triage.strata import slice_count, slices
 from dr_audit.schemas.base import Model
 
 _MOST_SLICES = 16
+_HEADER = b'"episode_index","attempt","weight"\n'
 
 
 class Reweighting(Model):
@@ -60,3 +65,18 @@ def episode_weights(
         largest_weight=round(weights.max(), 6),
         unsupported_share=unsupported or 0,
     )
+
+
+def _has_our_header(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER
+
+
+WEIGHTS_FILE = OutputKind("a file of weights that dr-audit wrote", _has_our_header, (".csv",))
+
+
+def write_weights(path: Path, weights: pa.Table) -> None:
+    if not len(weights):
+        raise AuditError(f"cannot write {path}: there are no episodes to weight")
+    with WEIGHTS_FILE.write(path) as file:
+        pyarrow.csv.write_csv(weights, file)
