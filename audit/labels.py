@@ -1,59 +1,40 @@
-"""People's labels and notes on attempts, in a file of their own beside the recorded provenance.
+"""People's labels and notes on attempts, kept apart from the recorded provenance."""
 
-A row is keyed by run id and attempt index, which no edit of a dataset changes. It is stored in the dataset,
-or in the user's data folder if the dataset is not theirs to write. Both are read, and the later row wins.
-"""
-
-import hashlib
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-import platformdirs
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from dr_audit.audit.dataset.locate import hub_commit
-from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
-from dr_audit.audit.text import first_line
-from dr_audit.schemas.files import atomic_write
+from dr_audit.audit.label_files import (
+    SCHEMA,
+    LabelsError,
+    label_paths,
+    latest,
+    read_labels,
+    save_path,
+    sole_writer,
+    write_labels,
+)
+from dr_audit.audit.provenance.sidecar import sidecar_run_id
+from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run_record, run_folders
 
 if TYPE_CHECKING:
     from dr_audit.audit.catalog.database import Database
 
-LABELS_PATH = Path("meta/labels/labels.parquet")
-
 Field = Literal["label", "note"]
-
-_KEY = ["run_id", "attempt_index"]
-_SCHEMA = pa.schema(
-    {
-        "run_id": pa.string(),
-        "attempt_index": pa.int64(),
-        "label": pa.string(),
-        "note": pa.string(),
-        "updated_at": pa.timestamp("us"),
-    },
-    metadata={"dr_audit.labels_version": "1"},
-)
-_LOCK_SECONDS = 30
 
 _LABELS = """
     SELECT attempt, run_id, attempt_index, episode_index, label, note, updated_at
     FROM stored_labels JOIN attempts USING (run_id, attempt_index)
     WHERE label IS NOT NULL OR note IS NOT NULL ORDER BY attempt
 """
-
-
-class LabelsError(AuditError):
-    """Labels cannot be read or saved. Nothing that was stored has changed."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +55,8 @@ class Labels:
 
     def __init__(self, root: Path, database: "Database") -> None:
         self._root, self._database = root, database
+        self._folder = _folder_identity(root)
         self.history: list[Change] = []
-        """Hand it on to the next catalog's labels, and undo outlives a reload."""
         self.findings: list[Finding] = []
         self.reload()
         database.execute("""
@@ -86,7 +67,7 @@ class Labels:
     @property
     def path(self) -> Path:
         """Where changes are saved."""
-        return _save_path(self._root)
+        return save_path(self._root)
 
     def of(self, attempt: int) -> tuple[str | None, str | None]:
         """An attempt's label and note."""
@@ -129,22 +110,39 @@ class Labels:
             self._save(change.field, untouched)
         return self.history.pop()
 
+    def take_over(self, previous: "Labels") -> None:
+        """Let undo outlive a reload, unless the folder now holds another dataset."""
+        if self._folder == previous._folder and previous._run_ids <= self._run_ids:
+            self.history = previous.history
+
     def reload(self) -> None:
         """Take in what others have saved. A file that cannot be read becomes a finding."""
         tables, self.findings = [], []
-        for path in _paths(self._root):
+        for path in label_paths(self._root):
             try:
-                tables.append(_read(path))
+                tables.append(read_labels(self._root, path))
             except LabelsError as error:
                 remedy = "Restore the file, or move it away to start afresh. Until then no label is saved."
                 self.findings.append(
                     Finding(rule="labels-unreadable", severity="warning", message=str(error), remedy=remedy)
                 )
-        self._show(_latest(tables))
+        self._show(latest(tables))
+
+    @cached_property
+    def _run_ids(self) -> frozenset[str]:
+        return frozenset(self._database.column("SELECT run_id FROM runs"))
+
+    def _require_same_dataset(self) -> None:
+        # A new folder often gets the inode of the one that was deleted, so the runs must be there too.
+        root = self._root
+        if _folder_identity(root) != self._folder or not self._run_ids.issubset(_stored_run_ids(root)):
+            raise LabelsError(f"not saved: {root} no longer holds the dataset that was read from it")
 
     @contextmanager
     def _editing(self) -> Iterator[None]:
-        with _sole_writer(self.path):
+        self._require_same_dataset()
+        with sole_writer(self._root):
+            self._require_same_dataset()  # the wait for the lock can be long
             self.reload()
             if self.findings:
                 raise LabelsError(f"not saved: {self.findings[0].message}. Restore it, or move it away.")
@@ -158,13 +156,13 @@ class Labels:
         changed = self._database.table(
             f"""
             SELECT run_id, attempt_index, text AS {field}, {"note" if field == "label" else "label"},
-                $now AS updated_at
+                $now AS updated_at, episodes_fingerprint
             FROM label_edit LEFT JOIN stored_labels USING (run_id, attempt_index)
             """,
             now=now,
         )
-        table = _latest([self._stored, changed.select(_SCHEMA.names).cast(_SCHEMA)])
-        _write(self.path, table)
+        table = latest([self._stored, changed.select(SCHEMA.names).cast(SCHEMA)])
+        write_labels(self._root, table)
         self._show(table)
 
     def _show(self, table: pa.Table) -> None:
@@ -178,67 +176,27 @@ def carry_labels(originals: Iterable[Path], root: Path) -> int:
 
     Raises LabelsError.
     """
-    carried = _latest([_read(path) for original in originals for path in _paths(original.resolve())])
+    carried = latest([table for original in originals for table in _read_both(original.resolve())])
     if len(carried):
         root = root.resolve()
-        with _sole_writer(target := _save_path(root)):
-            _write(target, _latest([carried, *map(_read, _paths(root))]))
+        with sole_writer(root):
+            write_labels(root, latest([carried, *_read_both(root)]))
     return len(carried.filter(pc.field("label").is_valid() | pc.field("note").is_valid()))
 
 
-def _paths(root: Path) -> tuple[Path, Path]:
-    """In the dataset, and in the user's data folder."""
-    # Every revision of a downloaded dataset shares one file.
-    home = root.parent if hub_commit(root) else root
-    name = hashlib.sha256(os.fsencode(home)).hexdigest()[:24]
-    return root / LABELS_PATH, platformdirs.user_data_path("dr-audit") / "labels" / f"{name}.parquet"
+def _read_both(root: Path) -> list[pa.Table]:
+    return [read_labels(root, path) for path in label_paths(root)]
 
 
-def _save_path(root: Path) -> Path:
-    own, users = _paths(root)
-    folder = next(folder for folder in own.parents if folder.exists())
-    # The superuser may write anywhere, but a folder without write bits was meant to stay as it is.
-    writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
-    borrowed = hub_commit(root) or "site-packages" in root.parts
-    return own if writable and not borrowed and folder.resolve().is_relative_to(root) else users
+def _folder_identity(root: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = root.stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
-def _read(path: Path) -> pa.Table:
-    if not os.path.lexists(path):
-        return _SCHEMA.empty_table()
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read()
-        if not table.schema.equals(_SCHEMA) or table.schema.metadata != _SCHEMA.metadata:
-            raise ValueError("it is not a labels file of version 1")
-        table.validate(full=True)
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise LabelsError(f"cannot read the labels in {path} ({first_line(error)})") from error
-    return table
-
-
-def _write(path: Path, table: pa.Table) -> None:
-    with atomic_write(path) as file:
-        pq.write_table(table.cast(_SCHEMA), file, compression="zstd", write_page_checksum=True)
-
-
-def _latest(tables: list[pa.Table]) -> pa.Table:
-    """One row an attempt. A cleared row stays, or an older one in the other file would come back."""
-    table = pa.concat_tables([_SCHEMA.empty_table(), *tables])
-    if not len(table):
-        return table
-    table = table.sort_by("updated_at")
-    numbered = table.select(_KEY).append_column("row", pa.array(np.arange(len(table))))
-    return table.take(np.sort(numbered.group_by(_KEY).aggregate([("row", "max")])["row_max"]))
-
-
-@contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
-    import portalocker  # slow to import, and reading never needs it
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with portalocker.Lock(path.with_name(".lock"), timeout=_LOCK_SECONDS, check_interval=0.02):
-            yield
-    except (OSError, portalocker.LockException) as error:
-        raise LabelsError(f"cannot save the labels in {path} ({first_line(error)})") from error
+def _stored_run_ids(root: Path) -> Iterator[str | None]:
+    yield sidecar_run_id(root)
+    for folder in run_folders(root):
+        with suppress(DamagedFileError, UnknownVersionError):
+            yield read_run_record(folder).run_id

@@ -84,7 +84,7 @@ class Session:
         self.changed.publish("split")
 
     def set_dataset(self, browser: Browser, split: Split | None, problem: str | None) -> None:
-        browser.catalog.labels.history = self.catalog.labels.history
+        browser.catalog.labels.take_over(self.catalog.labels)
         if browser.catalog.provenance.is_recording:
             self.audited = replace(self.audited, report=None)
         else:

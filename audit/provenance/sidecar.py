@@ -27,9 +27,10 @@ from dr_audit.audit.provenance.sidecar_format import (
 from dr_audit.audit.text import named
 from dr_audit.schemas import Attempt, Choice, Constant, Draw, Group, Jitter, Parameter, Run, Schedule, Uniform
 from dr_audit.schemas.arrow import arrow_schema, to_table
-from dr_audit.schemas.store import RunRecords
+from dr_audit.schemas.store import RunRecords, run_entries
 
 COLLECTOR = "robo-genesis-101"
+RUN_ID_PREFIX = "sidecar-"
 
 _NUMBER = TypeAdapter(FiniteFloat)
 
@@ -43,11 +44,11 @@ def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
         raise UnreadableError("it has no schema_version or no list of attempts")
     if document["schema_version"] not in (1, "1"):
         raise AuditError(
-            f"{SIDECAR_PATH} has schema_version {document['schema_version']}; dr-audit reads version 1"
+            f"{root / SIDECAR_PATH} has schema_version {document['schema_version']}; dr-audit reads version 1"
         )
     requested, bad_request = salvage(Requested, document.get("requested") or {})
     summary, bad_summary = salvage(Summary, document.get("summary") or {})
-    run = _run(document, requested, summary)
+    run = _run(_run_id(root, document), document, requested, summary)
 
     attempts: list[Attempt] = []
     draws: dict[int, Draws] = {}
@@ -71,17 +72,32 @@ def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
     return RunRecords(run, parameters, to_table(Attempt, attempts), _draw_table(run, draws)), findings
 
 
-def _run(document: dict[str, Any], requested: Requested, summary: Summary) -> Run:
+def sidecar_run_id(root: Path) -> str | None:
+    """None unless the dataset has a readable sidecar that `relink` has not superseded."""
+    try:
+        run_id = _run_id(root, read_json(root / SIDECAR_PATH))
+    except UnreadableError:
+        return None
+    return None if run_id in run_entries(root) else run_id
+
+
+def _run_id(root: Path, document: dict[str, Any]) -> str:
+    # From the content alone, so that a copy is the same run however it was saved: 2 and 2.0 are one number.
+    content = re.sub(r"\.0\b", "", json.dumps(document, sort_keys=True))
+    run_id = RUN_ID_PREFIX + hashlib.sha256(content.encode()).hexdigest()[:8]
+    # Once `relink` has stored a sidecar's run, an edit of the file must not make a second run of it.
+    stored = [name for name in run_entries(root) if name.startswith(RUN_ID_PREFIX)]
+    return run_id if run_id in stored else min(stored, default=run_id)
+
+
+def _run(run_id: str, document: dict[str, Any], requested: Requested, summary: Summary) -> Run:
     appearance, runtime = (
         requested.appearance or RequestedAppearance(),
         requested.runtime or RequestedRuntime(),
     )
-    # From the content alone, so that a copy is the same run however it was saved: 2 and 2.0 are one number.
-    content = re.sub(r"\.0\b", "", json.dumps(document, sort_keys=True))
-    digest = hashlib.sha256(content.encode()).hexdigest()
     version = document.get("implementation_version")
     return Run(
-        run_id=f"sidecar-{digest[:8]}",
+        run_id=run_id,
         status="incomplete" if summary.complete is False else "complete",
         collector=COLLECTOR,
         collector_version=None if version is None else str(version),

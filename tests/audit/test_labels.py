@@ -1,13 +1,15 @@
 import csv
 import io
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow.parquet as pq
 import pytest
 
-from dr_audit.audit import labels as labels_module
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.labels import LABELS_PATH, LabelsError, carry_labels
-from support import FIXTURES, copy_dataset, cut, run, run_json
+from dr_audit.audit.label_files import LABELS_PATH, LabelsError, label_paths
+from dr_audit.audit.labels import carry_labels
+from support import FIXTURES, SIDECAR, copy_dataset, cut, edit_json, run, run_json
 from support.audits import findings_of
 from support.synthetic import randomized_dataset
 
@@ -42,7 +44,7 @@ def test_undo_goes_back_step_by_step_and_outlives_a_reload(heavy):
     first.set([0, 1], "label", "b")
     first.set([1], "label", "")
     labels = open_catalog(heavy).labels
-    labels.history = first.history
+    labels.take_over(first)
     assert saved(heavy) == {0: ("b", None)}
     for expected in ({0: ("b", None), 1: ("b", None)}, {0: ("a", None)}, {}):
         assert labels.undo()
@@ -109,7 +111,7 @@ def test_a_full_disk_loses_nothing(heavy, monkeypatch):
         file.write(b"PAR1")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(labels_module.pq, "write_table", fill_disk)
+    monkeypatch.setattr(pq, "write_table", fill_disk)
     with pytest.raises(LabelsError, match="No space"):
         labels.set([0], "label", "b")
     assert (saved(heavy), labels.of(0), len(labels.history)) == ({0: ("a", None)}, ("a", None), 1)
@@ -130,3 +132,78 @@ def test_labels_filter_and_export_as_text(heavy):
     assert run_json("sql", heavy, query) == [{"seed": 306}]
     (row,) = csv.DictReader(io.StringIO(run("sql", heavy, "FROM labels", "--format", "csv").stdout))
     assert (row["attempt"], row["label"]) == ("6", "'=1+1")
+
+
+RELEASED = FIXTURES / "labels-v1" / "heavy_banana.parquet"
+"""Written by 0.1.0, and never regenerated."""
+SIDECAR_EDITS = {
+    "a note": lambda sidecar: sidecar.update(note="second try"),
+    "a note on an attempt": lambda sidecar: sidecar["attempts"][3].update(note="slow"),
+    "a setting": lambda sidecar: sidecar["requested"].update(repo_id="lab/renamed"),
+    "a draw": lambda sidecar: sidecar["attempts"][3]["actual"].update(friction_ratio=1.01),
+}
+
+
+def edit_sidecar(root, edit="a note"):
+    with edit_json(root / SIDECAR) as sidecar:
+        SIDECAR_EDITS[edit](sidecar)
+
+
+def store_released_labels(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(RELEASED, path)
+
+
+@pytest.mark.parametrize("where", ["dataset", "user folder", "dataset, by 0.1.0"])
+def test_labels_outlive_edits_of_the_sidecar(heavy, where):
+    if where == "user folder":
+        (heavy / "meta").chmod(0o555)
+    if "0.1.0" in where:
+        store_released_labels(heavy / LABELS_PATH)
+    else:
+        open_catalog(heavy).labels.set([3], "label", "slipped")
+    assert saved(heavy) == {3: ("slipped", None)}
+    for edit in SIDECAR_EDITS:
+        edit_sidecar(heavy, edit)
+        assert saved(heavy)[3] == ("slipped", None)
+        open_catalog(heavy).labels.set([4], "note", edit)
+        assert saved(heavy) == {3: ("slipped", None), 4: (None, edit)}
+
+
+def test_labels_of_another_recording_are_not_taken_for_an_edited_sidecars(heavy, l11):
+    open_catalog(heavy).labels.set([3], "label", "slipped")
+    shutil.copytree((heavy / LABELS_PATH).parent, (l11 / LABELS_PATH).parent)
+    assert saved(l11) == {}
+
+
+def test_released_labels_in_the_user_folder_stay_with_their_dataset(heavy, l11):
+    for root in (heavy, l11):
+        store_released_labels(label_paths(root)[1])
+    assert (saved(heavy), saved(l11)) == ({3: ("slipped", None)}, {})
+    open_catalog(l11).labels.set([0], "label", "own")
+    edit_sidecar(l11)
+    assert saved(l11) == {0: ("own", None)}
+
+
+def test_labels_outlive_sidecar_edits_before_and_after_a_relink(heavy, tmp_path):
+    target = copy_dataset(heavy, tmp_path / "target")
+    open_catalog(heavy).labels.set([3], "label", "slipped")
+    for root in (heavy, target):
+        edit_sidecar(root)
+    assert run("relink", target, "--from", heavy).exit_code == 0
+    edit_sidecar(target, "a setting")
+    assert (saved(target), len(open_catalog(target).provenance.runs)) == ({3: ("slipped", None)}, 1)
+
+
+@pytest.mark.parametrize("how", ["deleted", "swapped for a copy", "filled with another"])
+def test_no_label_goes_to_a_folder_that_no_longer_holds_the_dataset(heavy, l11, tmp_path, how):
+    labels = open_catalog(heavy).labels
+    if how == "filled with another":
+        shutil.copytree(l11, heavy, dirs_exist_ok=True)
+    else:
+        heavy.rename(tmp_path / "away")
+    if how == "swapped for a copy":
+        copy_dataset(tmp_path / "away", heavy)
+    with pytest.raises(LabelsError, match="no longer holds"):
+        labels.set([0], "label", "a")
+    assert not (heavy / LABELS_PATH).parent.exists()
