@@ -57,7 +57,7 @@ def test_a_folder_name_that_is_not_utf8_is_no_damage(l11, tmp_path):
 def test_a_snapshot_is_called_by_its_repo_id(l11, tmp_path):
     repository = tmp_path / "datasets--me--fruit"
     copy_dataset(l11, repository / "snapshots/0123abc")
-    assert run("check", repository / "snapshots/0123abc", "--quick").stdout.startswith("me/fruit: ")
+    assert run("check", repository / "snapshots/0123abc", "--quick").stdout.startswith("me/fruit@0123abc: ")
     assert "snapshots/0123abc?" in run("show", repository).stderr
 
 
