@@ -20,7 +20,7 @@ DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql"],
-    "Audit it": ["check", "diff", "contract", "split", "explain", "relink"],
+    "Audit it": ["check", "diff", "contract", "split", "explain", "edit", "relink"],
     "Understand failures": ["triage", "coverage", "replay"],
     "Record in Genesis": ["record", "preview"],
 }

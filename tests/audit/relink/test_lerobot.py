@@ -1,9 +1,12 @@
-"""LeRobot's own delete, split and merge, followed by `relink`."""
+"""LeRobot's own delete, split and merge, followed by `relink` or inside `edit`."""
+
+import sys
+from pathlib import Path
 
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from support import DATA, SAMPLES, SIDECAR, copy_dataset, edit_json, edit_rows, run
+from support import DATA, SAMPLES, SIDECAR, WRIST, copy_dataset, edit_json, edit_rows, run
 from support.audits import alarms
 
 pytestmark = pytest.mark.sim
@@ -80,3 +83,26 @@ def test_merged_runs_with_nearby_base_seeds_share_one_group(l11, tmp_path):
     episodes = open_catalog(tmp_path / "merged").rows("SELECT appearance, appearance_seed FROM episodes")
     assert [row["appearance_seed"] for row in episodes] == [1100, 1100, 1101, 1101, 1101, 1101, 1102, 1102]
     assert len({row["appearance"] for row in episodes}) == 3
+
+
+def test_edits_in_place_in_a_row(original, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    program = [Path(sys.executable).with_name("lerobot-edit-dataset"), "--repo_id", "local/edited"]
+    program += ["--root", original, "--new_root", original, "--operation.type"]
+    before = open_catalog(original)
+    before.labels.set([6], "label", "slipped")
+    clips = sorted(original.glob("attempts/*/*/*"))
+    # LeRobot has moved the dataset away by the time that it finds no episode 99.
+    for operation, status in [
+        (["delete_episodes", "--operation.episode_indices", "[0]"], 0),
+        (["delete_episodes", "--operation.episode_indices", "[99]"], 2),
+        (["remove_feature", "--operation.feature_names", f"['{WRIST}']"], 0),
+        (["delete_episodes", "--operation.episode_indices", "[0, 1]"], 0),
+    ]:
+        result = run("edit", original, "--", *program, *operation)
+        assert result.exit_code == status, result.output
+    after = open_catalog(original)
+    assert (seeds(after), after.labels.of(6)[0]) == (seeds(before)[3:], "slipped")
+    assert sorted(original.glob("attempts/*/*/*")) == clips
+    assert run("check", original).exit_code == 0
+    assert opened(original).num_episodes == len(seeds(after))

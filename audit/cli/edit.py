@@ -1,0 +1,38 @@
+import sys
+
+import click
+
+from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report
+from dr_audit.audit.cli.relink import relink
+from dr_audit.audit.relink.edit import edit_dataset
+from dr_audit.audit.relink.report import relink_text
+from dr_audit.audit.text import printable
+
+
+@click.command(
+    "edit",
+    epilog=examples(
+        "edit datasets/banana -- lerobot-edit-dataset --repo_id local/banana --root datasets/banana "
+        "--new_root datasets/banana --operation.type delete_episodes --operation.episode_indices '[0, 2]'"
+    ),
+)
+@dataset_argument
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+@format_option()
+def command(dataset: str, words: tuple[str, ...], output_format: str) -> None:
+    """Run a command that edits a dataset in place, and keep its provenance.
+
+    DATASET is copied to a folder beside it, COMMAND runs, and provenance, clips and labels are relinked from
+    the copy. If COMMAND fails, the copy takes the dataset's place.
+
+    Exit status: 0 every episode was matched, 1 some were not and the copy stays, 2 could not do the job.
+    """
+    result = edit_dataset(dataset, words, relink, _say)
+    report(result, output_format, relink_text(result, dry_run=False))
+    if result.kept_copy:
+        _say(f"not everything was carried over, so the dataset as it was stays in {result.kept_copy}")
+    sys.exit(result.exit_status)
+
+
+def _say(line: str) -> None:
+    click.echo(printable(line), err=True)
