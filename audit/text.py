@@ -30,6 +30,15 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}"
 
 
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for what is not."""
+    if share is None:
+        return "-"
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(share, 0.0001), 0.9999):.2%}"
+    return f"{share:.0%}"
+
+
 def some(names: Iterable[str], shown: int = 3) -> str:
     """`a, b, c and 4 others`."""
     distinct = list(dict.fromkeys(names))

@@ -7,31 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import to_json
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.diff.attempts import compare_attempts
 from dr_audit.audit.diff.declarations import differing
 from dr_audit.audit.diff.results import Difference, Drawn, DrawSummary, NotCompared, Outcome, Pair
 from dr_audit.audit.digests import whole_numbers
-from dr_audit.audit.text import count, named, number
+from dr_audit.audit.text import count, number, percent
 from dr_audit.schemas import Parameter, Stage
 
 # Two sides that drew alike are called different at most this often.
 _FALSE_ALARMS = 0.01
 _SHOWN_LABELS = 5
-
-# Everything recorded of an attempt but its place among the runs and episodes.
-_ATTEMPTS = """
-    WITH drawn AS (
-        SELECT attempt, sum(hash(parameter, frame, value, label, bucket, read_back)) AS draws
-        FROM draws GROUP BY ALL
-    )
-    SELECT
-        a.episode_index,
-        hash(r.seed, r.groups, r.stage, r.level, r.task, r.outcome, r.failure_reason, r.metrics, draws)
-            AS record
-    FROM attempts a JOIN recorded_attempts r USING (attempt) LEFT JOIN drawn USING (attempt)
-"""
 
 
 def compare_provenance(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Outcome | Drawn]:
@@ -48,7 +35,7 @@ def compare_provenance(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Out
     ours, theirs = _run_facts(a), _run_facts(b)
     for subject in ours | theirs:
         yield from differing("provenance", subject, ours.get(subject), theirs.get(subject))
-    yield from _attempts(a, b, same)
+    yield from compare_attempts(a, b, same)
     mine, yours = ({parameter.name: parameter for parameter in side.parameters} for side in (a, b))
     for name in mine | yours:
         if name in mine and name in yours:
@@ -78,42 +65,18 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else json.dumps(whole_numbers(value))
 
 
-def _attempts(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Difference]:
-    tables = [side.table(_ATTEMPTS) for side in (a, b)]
-    ours, theirs = (table["record"].to_numpy() for table in tables)
-    if not np.array_equal(np.sort(ours), np.sort(theirs)):
-        only = [int((~np.isin(x, y)).sum()) for x, y in ((ours, theirs), (theirs, ours))]
-        query = "SELECT count(*) || ' ' || outcome FROM attempts GROUP BY outcome ORDER BY outcome DESC"
-        yield Difference(
-            section="provenance",
-            subject="attempts",
-            a=", ".join(a.column(query)) or None,
-            b=", ".join(b.column(query)) or None,
-            note=f"by seed, draws and outcome, {only[0]:,} are only in A and {only[1]:,} only in B",
-        )
-    mine, yours = (dict(zip(*table.drop_null().to_pydict().values(), strict=True)) for table in tables)
-    if moved := [pair for pair in same if mine.get(pair.a) != yours.get(pair.b)]:
-        yield Difference(
-            section="provenance",
-            subject="records of equal episodes",
-            a=named("episode", (pair.a for pair in moved)),
-            b=named("episode", (pair.b for pair in moved)),
-            note="their seeds, groups or draws differ",
-        )
-
-
 def _requests(a: DrawnParameter, b: DrawnParameter) -> Iterator[Difference]:
     for field in (field for field in Parameter.model_fields if field not in ("run_id", "name")):
-        ours, theirs = ([getattr(each, field) for each in side.by_run.values()] for side in (a, b))
+        stated = [
+            [each for each in side.by_run.values() if getattr(each, field) not in (None, [])]
+            for side in (a, b)
+        ]
         exact = [
-            sorted({to_json(value).decode() for value in side if value not in (None, [])})
-            for side in (ours, theirs)
+            sorted({json.dumps(each.model_dump(mode="json", include={field})[field]) for each in side})
+            for side in stated
         ]
         if exact[0] != exact[1]:
-            short = [
-                sorted({_in_words(value) for value in side if value not in (None, [])})
-                for side in (ours, theirs)
-            ]
+            short = [sorted({_in_words(getattr(each, field)) for each in side}) for side in stated]
             # Words round, and leave out a mixture's inner ranges.
             mine, yours = ("; ".join(side) or None for side in (exact if short[0] == short[1] else short))
             subject = f"{a.name} {'requested' if field == 'distribution' else field}"
@@ -171,11 +134,12 @@ def _values(catalog: Catalog, parameter: DrawnParameter, kept_only: bool) -> NDA
 
 def _summary(values: NDArray[Any]) -> DrawSummary:
     if values.dtype == object:
-        shares = (
-            f"{label} {times / len(values):.0%}"
-            for label, times in Counter(values).most_common(_SHOWN_LABELS)
+        counted = Counter(values).most_common()
+        shares = ", ".join(
+            f"{label} {percent(times / len(values))}" for label, times in counted[:_SHOWN_LABELS]
         )
-        return DrawSummary(count=len(values), text=f"{', '.join(shares)} of {len(values):,}")
+        rest = f", and {count(len(counted) - _SHOWN_LABELS, 'other')}" if counted[_SHOWN_LABELS:] else ""
+        return DrawSummary(count=len(values), text=f"{shares} of {len(values):,}{rest}")
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
     text = f"{number(low)} to {number(high)}, median {number(median)} of {len(values):,}"
     return DrawSummary(count=len(values), text=text, low=low, median=median, high=high)

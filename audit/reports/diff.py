@@ -25,12 +25,12 @@ def diff_text(diff: Diff) -> Iterator[RenderableType]:
         shown = differences[:_LISTED]
         short = [d for d in shown if len(d.subject + (d.a or "") + (d.b or "") + d.note) <= _TABLE_WIDTH]
         yield from _differences(short, [d for d in shown if d not in short])
-        if differences[_LISTED:]:
-            yield indented(f"and {len(differences) - _LISTED:,} more; --format json has them all")
+        yield from map(indented, _unlisted(differences))
     if diff.drawn:
         yield heading("Draws")
         rows = ([d.parameter, d.a.text, d.b.text, f"{d.p_value:.2g}"] for d in diff.drawn[:_LISTED])
         yield indented(grid(rows, header=["parameter", "A", "B", "p"]))
+        yield from map(indented, _unlisted(diff.drawn))
     if diff.episodes:
         yield heading("Episodes")
         yield indented(facts(_episodes(diff.episodes)))
@@ -43,6 +43,11 @@ def diff_text(diff: Diff) -> Iterator[RenderableType]:
             more = f"; and {len(subjects) - 8:,} more" if subjects[8:] else ""
             yield indented(f"{'; '.join(subjects[:8])}{more}: {reason}")
     yield Text.assemble("\n", plain(diff.verdict.upper(), _STYLES[diff.verdict]), _tally(diff))
+
+
+def _unlisted(entries: Sized) -> Iterator[str]:
+    if len(entries) > _LISTED:
+        yield f"and {len(entries) - _LISTED:,} more; --format json has them all"
 
 
 def _differences(short: list[Difference], long: list[Difference]) -> Iterator[RenderableType]:
@@ -81,6 +86,9 @@ def _episodes(changes: EpisodeChanges) -> Iterator[tuple[str, str]]:
         frames = {change.frame for change in alike}
         start = f", from frame {alike[0].frame}" if len(frames) == 1 and alike[0].frame else ""
         yield "changed", f"{len(alike):,}: {named('episode', (c.a for c in alike))}{moved} in {what}{start}"
+    rest = [change for alike in list(by_what.values())[_LISTED:] for change in alike]
+    if rest:
+        yield "changed", f"{len(rest):,} more, in other ways; --format json has them all"
 
 
 def _tally(diff: Diff) -> str:
