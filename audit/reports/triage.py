@@ -10,8 +10,8 @@ from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.frames import attempt_footage
 from dr_audit.audit.replay import has_replayer
 from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
-from dr_audit.audit.text import count, printable
-from dr_audit.audit.triage import Driver, Selection, TriageReport, YieldTable, percent
+from dr_audit.audit.text import count, percent, printable
+from dr_audit.audit.triage import Driver, Selection, TriageReport, YieldTable
 from dr_audit.audit.triage.selection import Recollection
 
 _ROWS = 8
@@ -31,8 +31,12 @@ def causes(report: TriageReport) -> list[list[Driver]]:
 def cause_facts(report: TriageReport, cause: list[Driver]) -> Iterator[tuple[str, str]]:
     first = cause[0]
     reason = f"; most often: {first.usual_reason}" if first.usual_reason else ""
-    yield "failed there", f"{first.failures_inside}{reason}"
-    yield "elsewhere", str(first.failures_outside)
+    apart = ", leaving out attempts that a cause above explains" * (first is not report.drivers[0])
+    yield "failed there", f"{first.failures_inside}{apart}{reason}"
+    yield (
+        "elsewhere",
+        f"{first.failures_outside}{', where none of the causes holds' * (len(causes(report)) > 1)}",
+    )
     for driver in cause:
         if span := driver.threshold_interval:
             whose = f", for {driver.parameter}" if cause[1:] else "; the change is gradual" * driver.gradual

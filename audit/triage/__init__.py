@@ -2,7 +2,7 @@
 
 from dr_audit.audit.triage.drivers import Bystander, Driver
 from dr_audit.audit.triage.plots import BinYield, Point, scatter, success_by_bin
-from dr_audit.audit.triage.rates import Rate, YieldRow, YieldTable, overall_yield, percent, yield_tables
+from dr_audit.audit.triage.rates import Rate, YieldRow, YieldTable, overall_yield, yield_tables
 from dr_audit.audit.triage.report import Triage, TriageReport, triage
 from dr_audit.audit.triage.selection import Selection, selection_of
 
@@ -18,7 +18,6 @@ __all__ = [
     "YieldRow",
     "YieldTable",
     "overall_yield",
-    "percent",
     "scatter",
     "selection_of",
     "success_by_bin",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter, literal
 from dr_audit.audit.triage.causes import Cause, Side
-from dr_audit.audit.triage.rates import FAILED, Rate
+from dr_audit.audit.triage.rates import FAILED, FINISHED, Rate
 from dr_audit.audit.triage.sample import Sample
 from dr_audit.audit.triage.search import Found
 from dr_audit.schemas import Parameter
@@ -37,7 +37,9 @@ class Driver(Model):
     """False if it is both ends of the range that fail."""
     categories: list[str] | None = None
     """Those that fail."""
-    partner: str | None = Field(default=None, serialization_alias="with")
+    partner: str | None = Field(
+        default=None, serialization_alias="with", validation_alias=AliasChoices("with", "partner")
+    )
     """The earlier driver without which this one does not matter."""
     reverses: bool = False
     """With both on their other sides, attempts fail too."""
@@ -46,7 +48,11 @@ class Driver(Model):
     condition: str
     """The same as a filter on `attempts`."""
     failures_inside: Rate
+    """Where this cause holds and no earlier one does, so that each attempt counts for one cause."""
+    inside_condition: str
     failures_outside: Rate
+    """Where no cause holds."""
+    outside_condition: str
     usual_reason: str | None
     example: int | None
     """A typical attempt that failed there."""
@@ -75,20 +81,25 @@ def nominal_draw(declared: Parameter | None) -> float | str | None:
 
 def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: list[Cause]) -> Iterator[Driver]:
     parameters = {parameter.name: parameter for parameter in catalog.parameters}
-    for cause in causes:
-        inside, outside = cause.attempts(), ~cause.attempts() & cause.known()
-        condition = _condition(cause, parameters)
+    conditions = [_condition(cause, parameters) for cause in causes]
+    # An attempt that lacks a draw may lie in that cause's region, so it is not known to be elsewhere.
+    known = dict.fromkeys(_is_finite(side, parameters) for cause in causes for side in _patchy(cause))
+    outside = " AND ".join([*(f"NOT ({condition})" for condition in conditions), *known])
+    for place, (cause, condition) in enumerate(zip(causes, conditions, strict=True)):
+        inside = " AND ".join([condition, *(f"({earlier}) IS NOT TRUE" for earlier in conditions[:place])])
         shared: dict[str, Any] = {
             "summary": _summary(cause, parameters),
             "condition": condition,
-            "failures_inside": Rate.of((sample.failed & inside).sum(), inside.sum()),
-            "failures_outside": Rate.of((sample.failed & outside).sum(), outside.sum()),
+            "failures_inside": _failures(catalog, inside),
+            "inside_condition": inside,
+            "failures_outside": _failures(catalog, outside),
+            "outside_condition": outside,
         }
         shared["usual_reason"] = catalog.value(f"""
-            SELECT failure_reason FROM attempts WHERE {FAILED} AND ({condition})
+            SELECT failure_reason FROM attempts WHERE {FAILED} AND {inside}
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1
         """)
-        others = [_condition(other, parameters) for other in causes if other is not cause]
+        others = conditions[:place] + conditions[place + 1 :]
         shared["example"] = _example(catalog, cause, parameters, others, shared["usual_reason"])
         for side in cause.sides:
             factor, first = side.part.factor, side is cause.sides[0]
@@ -113,6 +124,14 @@ def describe_bystanders(sample: Sample, found: Found) -> list[Bystander]:
         )
         for follower in found.followers
     ]
+
+
+def _failures(catalog: Catalog, condition: str) -> Rate:
+    (row,) = catalog.rows(f"""
+        SELECT count(*) FILTER ({FAILED}) AS count, count(*) AS total
+        FROM attempts WHERE {FINISHED} AND {condition}
+    """)
+    return Rate.of(**row)
 
 
 def _shape(side: Side) -> dict[str, Any]:
@@ -170,9 +189,17 @@ def _condition(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
     conditions = [sql(side) for side in cause.sides]
     if cause.or_on_neither:
         conditions = ["({}) = ({})".format(*conditions)]
+    return " AND ".join([*conditions, *(_is_finite(side, parameters) for side in _patchy(cause))])
+
+
+def _patchy(cause: Cause) -> list[Side]:
+    """Those whose number some attempts lack."""
+    return [side for side in cause.sides if side.part.cuts and not side.part.factor.known.all()]
+
+
+def _is_finite(side: Side, parameters: dict[str, DrawnParameter]) -> str:
     # To SQL, NaN is above every number.
-    patchy = [side for side in cause.sides if side.part.cuts and not side.part.factor.known.all()]
-    return " AND ".join([*conditions, *(f"isfinite({_column(side, parameters)})" for side in patchy)])
+    return f"isfinite({_column(side, parameters)})"
 
 
 def _example(

@@ -5,11 +5,14 @@ from typing import Literal, Self
 import scipy  # it loads `scipy.stats`, which is slow, on first use
 
 from dr_audit.audit.catalog import Catalog, identifier, literal
+from dr_audit.audit.text import percent
 from dr_audit.schemas import APPEARANCE
 from dr_audit.schemas.base import Model
 
+# For an episode that a merge repeats, `relink` repeats the record. The attempt was still made only once.
+TRIED = "run_id NOT IN (SELECT run_id FROM runs WHERE copy_of NOT NULL)"
 # A crashed attempt gave no episode, so it counts as failed. A running one counts as nothing yet.
-FINISHED = "outcome <> 'running'"
+FINISHED = f"outcome <> 'running' AND {TRIED}"
 FAILED = "outcome IN ('failure', 'crashed')"
 
 MAX_ROWS = 50
@@ -40,15 +43,6 @@ class Rate(Model):
         return (
             counted if self.rate is None else f"{counted} ({percent(self.rate)}; {self.interval} {self.span})"
         )
-
-
-def percent(share: float | None) -> str:
-    """Never 0% or 100% for what is not."""
-    if share is None:
-        return "-"
-    if 0 < share < 0.01 or 0.99 < share < 1:
-        return f"{min(max(share, 0.0001), 0.9999):.2%}"
-    return f"{share:.0%}"
 
 
 class YieldRow(Model):
@@ -129,9 +123,8 @@ def _table(
         YieldRow(
             value=None if row["value"] is None else str(row["value"]),
             share=Rate.of(row["count"], row["total"]),
-            condition=f"{name} IS NULL{among}"
-            if row["value"] is None
-            else f"{name} = {literal(row['value'])}",
+            condition=(f"{name} IS NULL" if row["value"] is None else f"{name} = {literal(row['value'])}")
+            + among,
         )
         for row in found
     ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pyarrow as pa
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.errors import AuditError
@@ -15,6 +15,7 @@ from dr_audit.audit.triage.drivers import Bystander, Driver, describe_bystanders
 from dr_audit.audit.triage.rates import (
     FAILED,
     FINISHED,
+    TRIED,
     Rate,
     YieldTable,
     overall_yield,
@@ -41,7 +42,7 @@ class TriageReport(Document):
     """Strongest first, and only those that the evidence supports."""
     bystanders: list[Bystander]
     outcomes: dict[str, int]
-    success: Rate = Field(serialization_alias="yield")
+    success: Rate = Field(serialization_alias="yield", validation_alias=AliasChoices("yield", "success"))
     """Among finished attempts."""
     tables: list[YieldTable]
     selection: list[Selection]
@@ -74,7 +75,9 @@ def triage(catalog: Catalog) -> Triage:
     bins = 6 if len(sample.attempts) < 60 else 10
     selection = [selection_of(catalog, parameters[name], bins) for name in names if name in parameters]
     weights, reweighting = episode_weights(catalog, sample, causes)
-    counted = catalog.rows("SELECT outcome, count(*) AS n FROM attempts GROUP BY ALL ORDER BY outcome DESC")
+    counted = catalog.rows(
+        f"SELECT outcome, count(*) AS n FROM attempts WHERE {TRIED} GROUP BY ALL ORDER BY outcome DESC"
+    )
     outcomes = {row["outcome"]: row["n"] for row in counted}
     conclusion, headline = _conclusion(sample, drivers)
     if conclusion in ("none found", "nothing varies") and (worst := uneven_groups(catalog)):

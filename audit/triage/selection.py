@@ -88,9 +88,11 @@ def recollections(
     for first in (driver for driver in drivers if driver.partner is None):
         (outside,) = catalog.rows(f"""
             SELECT count(*) AS attempts, count(*) FILTER ({catalog.kept}) AS kept
-            FROM attempts WHERE {FINISHED} AND NOT ({first.condition})
+            FROM attempts WHERE {FINISHED} AND {first.outside_condition}
         """)
-        kept = catalog.value(f"SELECT count(*) FROM attempts WHERE {catalog.kept} AND ({first.condition})")
+        kept = catalog.value(
+            f"SELECT count(*) FROM attempts WHERE {FINISHED} AND {catalog.kept} AND {first.inside_condition}"
+        )
         inside = first.failures_inside
         short = round(inside.total * outside["kept"] / max(outside["attempts"], 1) - kept)
         if short > 0:
@@ -98,7 +100,7 @@ def recollections(
             members = [d for d in drivers if first.parameter in (d.parameter, d.partner) and not d.categories]
             yield Recollection(
                 summary=first.summary,
-                condition=first.condition,
+                condition=first.inside_condition,
                 ranges={d.parameter: _failing_ranges(d, *spans[d.parameter]) for d in members},
                 episodes_short=short,
                 success=success,

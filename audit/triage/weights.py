@@ -43,16 +43,26 @@ def episode_weights(
     catalog.attach(
         "weight_cells", pa.table({"attempt": sample.attempts, "cell": combine(staged.strata, *sliced)})
     )
+    # Each repeat of an episode is one more episode in its attempt's cell.
+    members = """
+        WITH records AS (
+            SELECT attempt, episode_index, outcome, attempt_index,
+                coalesce(copy_of, run_id) AS original, copy_of IS NOT NULL AS is_copy
+            FROM attempts JOIN runs USING (run_id)
+        )
+        SELECT records.*, cell FROM records
+        JOIN (FROM records JOIN weight_cells USING (attempt)) USING (original, attempt_index)
+    """
     # An episode that was edited out, or lost, was not selected against.
-    cells = """
-        SELECT cell, count(*) AS attempts, count(episode_index) AS episodes
-        FROM weight_cells JOIN attempts USING (attempt)
-        WHERE episode_index IS NOT NULL OR outcome <> 'success' GROUP BY cell
+    cells = f"""
+        SELECT cell, count(*) FILTER (NOT is_copy) AS attempts, count(episode_index) AS episodes
+        FROM ({members}) WHERE episode_index IS NOT NULL OR outcome <> 'success' GROUP BY cell
     """
     table = catalog.table(f"""
         SELECT episode_index, attempt,
             coalesce((attempts / episodes) / avg(attempts / episodes) OVER (), 1) AS weight
-        FROM episodes LEFT JOIN weight_cells USING (attempt) LEFT JOIN ({cells}) USING (cell)
+        FROM episodes LEFT JOIN (SELECT attempt, cell FROM ({members})) USING (attempt)
+        LEFT JOIN ({cells}) USING (cell)
         ORDER BY episode_index
     """)
     unsupported = catalog.value(f"SELECT sum(attempts * (episodes = 0)::INT) / sum(attempts) FROM ({cells})")

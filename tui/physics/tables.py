@@ -6,7 +6,8 @@ from textual.content import Content
 
 from dr_audit.audit.browse.browser import requested_briefly
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.triage import Rate, Selection, percent
+from dr_audit.audit.text import percent
+from dr_audit.audit.triage import Rate, Selection
 from dr_audit.audit.triage.selection import Gap, SelectionBin
 from dr_audit.tui.lane import Lane
 from dr_audit.tui.look import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say, shorten

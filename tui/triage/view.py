@@ -9,8 +9,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-from dr_audit.audit.text import count
-from dr_audit.audit.triage import Rate, TriageReport, percent, triage
+from dr_audit.audit.text import count, percent
+from dr_audit.audit.triage import Rate, TriageReport, triage
 from dr_audit.tui.lane import Lane
 from dr_audit.tui.look import ACCENT, BAD, GOOD, MUTED, WARN, line, lines, say
 from dr_audit.tui.physics.tables import BinTable, telling_gaps
@@ -129,17 +129,19 @@ class TriageView(View):
 def _shares(report: TriageReport) -> Iterator[Share]:
     for driver in report.drivers:
         if driver.partner is None:
+            section = "driver" if driver is report.drivers[0] else "or else"
             yield Share(
-                "driver", driver.summary, "fail", driver.failures_inside, driver.condition, driver.parameter
-            )
-            yield Share(
-                "",
-                "otherwise",
+                section,
+                driver.summary,
                 "fail",
-                driver.failures_outside,
-                f"NOT ({driver.condition})",
+                driver.failures_inside,
+                driver.inside_condition,
                 driver.parameter,
             )
+    for driver in report.drivers[:1]:
+        yield Share(
+            "", "otherwise", "fail", driver.failures_outside, driver.outside_condition, driver.parameter
+        )
     for table in report.tables:
         measure = "succeed" if table.measures == "successes among attempts" else "of fails"
         for position, row in enumerate(table.rows):

@@ -18,8 +18,8 @@ from dr_audit.audit.reports.triage import (
     table_header,
 )
 from dr_audit.audit.splits import Split
-from dr_audit.audit.text import count
-from dr_audit.audit.triage import Driver, Selection, TriageReport, percent, scatter
+from dr_audit.audit.text import count, percent
+from dr_audit.audit.triage import Driver, Selection, TriageReport, scatter
 
 _POINTS = 1000
 

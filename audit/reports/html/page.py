@@ -15,8 +15,8 @@ from dr_audit.audit.reports.html.markup import Content, bullets, definitions, pr
 from dr_audit.audit.reports.triage import caveat_lines
 from dr_audit.audit.rules import Audit, all_rules
 from dr_audit.audit.rules.rule import FAMILIES
-from dr_audit.audit.text import count, named
-from dr_audit.audit.triage import TriageReport, percent, triage
+from dr_audit.audit.text import count, named, percent
+from dr_audit.audit.triage import TriageReport, triage
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _DEPTHS = {

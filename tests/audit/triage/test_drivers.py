@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.triage import triage
+from dr_audit.audit.triage import TriageReport, triage
 from support import failures
 from support.synthetic import write_provenance
 
@@ -15,9 +15,7 @@ def report_of(tmp_path):
             failures.simulate(scenario, size=size, parameters=8).write(tmp_path, **columns)
         )
         report = triage(catalog).report
-        for driver in report.drivers:
-            selected = f"SELECT count(*) FROM attempts WHERE outcome <> 'running' AND {driver.condition}"
-            assert catalog.value(selected) == driver.failures_inside.total
+        assert TriageReport.model_validate_json(report.model_dump_json(by_alias=True)) == report
         return report
 
     return report
@@ -167,3 +165,33 @@ def test_a_bad_build_is_named_though_nothing_recorded_explains_it(report_of, rat
     report = report_of(one_bad_build)
     assert (report.conclusion, report.drivers) == (conclusion, [])
     assert ("group 2" in report.headline) == (rate > 0.5)
+
+
+def test_two_causes_that_explain_every_failure_leave_none_elsewhere(report_of):
+    def scenario(c):
+        c.fail((c[3] > 0.8) | (c[7] < 0.4), 3, 7)
+
+    made = failures.simulate(scenario, size=400, parameters=8)
+    report = report_of(scenario, failure_reason=np.where(made[7] < 0.4, "slipped", "tipped"))
+    first, second = report.drivers
+    slipped, failed = (made[7] < 0.4).sum(), made.failed.sum()
+    assert [(d.failures_inside.count, d.failures_inside.total, d.usual_reason) for d in (first, second)] == [
+        (slipped, slipped, "slipped"),
+        (failed - slipped, failed - slipped, "tipped"),
+    ]
+    assert {(d.failures_outside.count, d.failures_outside.total) for d in (first, second)} == {
+        (0, 400 - failed)
+    }
+    assert [again.episodes_short for again in report.collect_again] == [slipped, failed - slipped]
+
+
+def test_an_attempt_without_the_draw_is_neither_inside_nor_elsewhere(report_of):
+    def scenario(c):
+        c.fail(c[3] > 0.5, 3)
+        c[3][:40] = np.nan
+
+    (driver,) = report_of(scenario).drivers
+    assert (driver.failures_outside.count, driver.failures_inside.total + driver.failures_outside.total) == (
+        0,
+        360,
+    )

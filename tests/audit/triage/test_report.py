@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.triage import scatter, selection_of, success_by_bin, triage, yield_tables
+from dr_audit.audit.triage import TriageReport, scatter, selection_of, success_by_bin, triage, yield_tables
 from dr_audit.schemas import Bucket, Choice, Constant, LogUniform, Mixture, Stage, Uniform
 from support import FIXTURES, SAMPLES, failures, run, run_json
 from support.audits import findings_of
@@ -157,3 +157,23 @@ def test_check_does_not_load_the_statistics_library():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert "selection-effect" in printed and printed.endswith("False\n")
+
+
+def test_an_episode_that_a_merge_repeats_is_one_attempt(tmp_path):
+    paths = list(trajectories(3, 5))
+    fingerprints = write_dataset(original := tmp_path / "original", paths)
+    write_provenance(original, [{"outcome": "failure"}, *(kept(i, fingerprints) for i in range(3))])
+    write_dataset(merged := tmp_path / "merged", paths + paths)
+    assert run("relink", merged, "--from", original).exit_code == 0
+    result = triage(open_catalog(merged))
+    assert (result.report.success.count, result.report.success.total) == (3, 4)
+    assert (result.report.outcomes, result.weights["weight"].to_pylist()) == (
+        {"success": 3, "failure": 1},
+        [1] * 6,
+    )
+
+
+@pytest.mark.parametrize("root", [HEAVY, SAMPLES / "demo", SAMPLES / "pusht"], ids=lambda root: root.name)
+def test_the_document_parses_its_own_json(root):
+    printed = run("triage", root, "--format", "json").stdout
+    assert TriageReport.model_validate_json(printed) == triage(open_catalog(root)).report
