@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dr_audit.recorder.values import as_array
+
 # Genesis raises the friction of any contact to at least this.
 _LEAST_FRICTION = 0.01
 
 
 def to_numpy(tensor: Any) -> NDArray[np.float64]:
-    return np.array(tensor.detach().cpu().numpy(), dtype=np.float64)
+    return as_array(tensor).astype(np.float64)
 
 
 class Mass:
-    """An entity's mass as a ratio of what it was when this was made, so that resets never compound."""
+    """An entity's mass as a ratio of what it was when this was made, so that resets never compound.
+
+    Its inertia changes with it, as for the same shape in a denser material.
+    """
 
     def __init__(self, entity: Any) -> None:
         self._solver = entity.solver
@@ -25,14 +30,36 @@ class Mass:
         # Before 1.4 the mass is a fixed part plus a shift, and `get_mass()` leaves the shift out.
         self._shifts = hasattr(self._solver, "set_links_mass_shift")
         self._nominal = self._link_masses()
+        links = self._solver.dyn_info.links
+        self._nominal_fields = [
+            (field, field.to_numpy()[self._links])
+            for field in (links.inertial_mass, links.inertial_i, links.invweight)
+        ]
+        if self._shifts:
+            self._nominal_shift = to_numpy(self._solver.get_links_mass_shift(self._links))
 
     def scale(self, ratio: ArrayLike) -> None:
-        masses = self._nominal * np.asarray(ratio)[..., None]
+        ratios = to_numpy(ratio)
+        if not (np.isfinite(ratios) & (ratios > 0)).all():
+            raise ValueError(f"a mass ratio must be finite and above 0, not {ratios}")
+        if not self._solver._options.batch_links_info:
+            if np.ptp(ratios):
+                raise ValueError(
+                    "these environments share one mass and inertia: to give each its own, build the scene "
+                    "with rigid_options=gs.options.RigidOptions(batch_links_info=True)"
+                )
+            ratios = np.asarray(ratios.flat[0])
+        by_link = ratios[..., None] * np.ones(len(self._links))
+        # Genesis multiplies the inertia it has, so rounding would make an attempt depend on those before.
+        for field, nominal in self._nominal_fields:
+            values = field.to_numpy()
+            values[self._links] = nominal
+            field.from_numpy(values)
         if self._shifts:
-            fixed = to_numpy(self._solver.get_links_inertial_mass(self._links))
-            self._solver.set_links_mass_shift(masses - fixed, self._links)
+            self._solver.set_links_inertia(by_link, self._links)
+            self._solver.set_links_mass_shift(self._nominal_shift * by_link, self._links)
         else:
-            self._solver.set_links_mass(masses, self._links)
+            self._solver.set_links_mass(self._nominal * by_link, self._links, scale_inertia=True)
 
     def kilograms(self) -> NDArray[np.float64]:
         return np.asarray(self._link_masses().sum(axis=-1))
@@ -85,8 +112,9 @@ class Friction:
 
 
 def camera_pose(camera: Any) -> dict[str, NDArray[np.float64]]:
-    """Where the camera is (`pos`) and what it looks at (`lookat`), in metres."""
-    return {"pos": to_numpy(camera.get_pos()), "lookat": to_numpy(camera.get_lookat())}
+    """Where the camera is (`pos`) and what it looks at (`lookat`), in metres, as `set_pose` takes them."""
+    # The getters add the offset at which the camera's environment is drawn, for some renderers only.
+    return {"pos": to_numpy(camera._pos), "lookat": to_numpy(camera._lookat)}
 
 
 def camera_fov(camera: Any) -> float:
