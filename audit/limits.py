@@ -3,5 +3,9 @@
 JSON_BYTES = 128 * 2**20
 JSON_DEPTH = 32
 SETTINGS_BYTES = 4 * 2**20
-PARAMETERS = 2_000
+SIDECAR_PARAMETERS = 2_000
 FRAME_PIXELS = 8192 * 8192
+
+# Whatever the recorder wrote opens. Past these, parameters are no longer analysed one by one.
+ARRAY_ELEMENTS = 256
+COLUMNS = 2_000

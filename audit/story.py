@@ -1,5 +1,8 @@
 """The story of one attempt or episode: who made it, from which seeds and draws, after which failures."""
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from dr_audit.audit.catalog import Catalog, Row
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Document, Finding
@@ -144,7 +147,13 @@ def attempt_row(catalog: Catalog, attempt: int) -> Row:
 def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
     """An attempt's draws, each with the range in force for it, in the order of the parameters."""
     order = {parameter.name: position for position, parameter in enumerate(catalog.parameters)}
-    rows = catalog.provenance.draws_of(attempt["attempt"]).to_pylist()
+    draws = catalog.provenance.draws_of(attempt["attempt"])
+    rows = draws.filter(pc.is_in(draws["parameter"], pa.array(order, pa.string()))).to_pylist()
+    rows += [
+        dict.fromkeys(draws.column_names) | {"parameter": each.name, "value": attempt[each.column]}
+        for each in catalog.parameters
+        if each.statistic and attempt[each.column] is not None
+    ]
     values = []
     for row in sorted(rows, key=lambda r: (order[r["parameter"]], r["frame"] is not None, r["frame"])):
         parameter = catalog.parameters[order[row["parameter"]]]

@@ -13,6 +13,7 @@ from dr_audit.recorder.ranges import strays
 from dr_audit.recorder.values import plain
 from dr_audit.schemas import Draw, Parameter
 from dr_audit.schemas.arrow import arrow_schema
+from dr_audit.schemas.records import array_name
 
 Values = Mapping[str, Any]
 """By parameter name: numbers, names, vectors or dicts of them, in Python, NumPy or torch."""
@@ -81,7 +82,9 @@ class Draws:
                 "read_back": self._numbers(name, read_back[name]) if name in read_back else nothing,
             }
             if parameter is None:
-                self._problems.report(f"undeclared {name}", f"{name} is recorded, but was not declared")
+                self._problems.report(
+                    f"undeclared {array_name(name)}", f"{name} is recorded, but was not declared"
+                )
             else:
                 self._review(entries, parameter, drawn, block[name])
         names = tuple(block)
@@ -108,19 +111,19 @@ class Draws:
         for positions, declared in strays(parameter, drawn, stages, fields["bucket"]):
             index, value = entries[positions[0]].row["attempt_index"], drawn[positions[0]]
             message = f"attempt {index} drew {name} = {value!r}, outside its declared range ({declared})"
-            self._problems.report(f"range of {name}", message, len(positions))
+            self._problems.report(f"range of {array_name(name)}", message, len(positions))
         if parameter.when in _TIMED and any(
             entry.latest(name, "frame", absent=-1) == frame
             for entry, frame in zip(entries, fields["frame"], strict=True)
         ):
             message = f"{name} was drawn twice at one frame, and only the later draw is kept: give frame="
-            self._problems.report(f"frame of {name}", message)
+            self._problems.report(f"frame of {array_name(name)}", message)
 
     def _numbers(self, name: str, column: Column) -> Column:
         if str not in set(map(type, column)):
             return column
         self._problems.report(
-            f"read-back of {name}", f"the read-back of {name} was not recorded: not a number"
+            f"read-back of {array_name(name)}", f"the read-back of {name} was not recorded: not a number"
         )
         return _only(float, column)
 

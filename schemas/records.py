@@ -1,5 +1,6 @@
 """The four provenance records. The Arrow schemas and the format reference follow from these models."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -100,6 +101,11 @@ class Parameter(Model):
     """What draws were asked to follow; null if that was not declared."""
     stages: list[Stage] = []
     """A curriculum. An attempt's `stage` names the one in force."""
+
+
+def array_name(parameter: str) -> str:
+    """The name with `*` for its indices, which all elements of an array share: `height.*`, `rocks.*.x`."""
+    return re.sub(r"(?:\.\d+)+(?=\.|$)", ".*", parameter)
 
 
 class Group(Model):

@@ -16,7 +16,6 @@ from dr_audit.audit import limits
 from dr_audit.audit.catalog import open_catalog
 from support import DATA, SIDECAR, WORLD, edit_json, edit_rows, run, video
 from support.damage import write_frames
-from support.draws import drawn, write_draws
 
 CLI = "from dr_audit.audit.cli import main; main()"
 KILL_BEFORE_RENAME = "import os; os.replace = lambda *_, **__: os.kill(os.getpid(), 9); "
@@ -60,17 +59,6 @@ def test_too_many_parameters_in_a_sidecar(l11):
     with edit_json(l11 / SIDECAR) as sidecar:
         sidecar["attempts"][0]["actual"] = {f"p{number}": 1 for number in range(200_000)}
     assert "limit of 2,000 parameters" in refusal(l11)
-
-
-def test_too_many_parameters_in_parquet(tmp_path):
-    write_draws(tmp_path, {f"p{n}": drawn([1.0], declared=False) for n in range(limits.PARAMETERS + 1)})
-    assert "limit of 2,000 parameters" in refusal(tmp_path)
-
-
-def test_as_many_parameters_as_are_allowed(tmp_path):
-    rng = np.random.default_rng(0)
-    write_draws(tmp_path, {f"p{n}": drawn(rng.uniform(0.7, 1.3, 4)) for n in range(limits.PARAMETERS)})
-    assert run("check", tmp_path).exit_code == 0
 
 
 def test_an_image_that_claims_gigabytes(depth_ramp):

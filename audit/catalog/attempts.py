@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from dr_audit.audit import limits
 from dr_audit.audit.arrays import Integers, Mask, places
 from dr_audit.audit.catalog.database import Database
-from dr_audit.audit.catalog.parameters import DrawnParameter, merge_parameters
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.catalog.parameters import DrawnParameter, Statistic, merge_parameters
+from dr_audit.audit.catalog.statistics import array_statistics
 from dr_audit.audit.provenance.link import Links
 from dr_audit.audit.provenance.load import Provenance
 from dr_audit.schemas import APPEARANCE
@@ -35,9 +35,7 @@ def build_attempts(
     recorded, numbers = provenance.attempts, provenance.numbers
     groups = database.column(
         "SELECT DISTINCT name FROM described_groups WHERE name <> $name ORDER BY 1", name=APPEARANCE
-    )
-    if len(provenance.drawn_names) + len(groups) > limits.PARAMETERS:
-        raise AuditError(f"the provenance has more than the limit of {limits.PARAMETERS:,} parameters")
+    )[: limits.COLUMNS]
 
     def members(name: str, what: str) -> pa.Table:
         return _by_attempt(
@@ -54,9 +52,16 @@ def build_attempts(
     }
     columns = {name: worked_out[name] if name in worked_out else recorded[name] for name in _COLUMNS}
     columns |= {f"groups.{name}": members(name, "coalesce(label, id::TEXT)").column(0) for name in groups}
-    drawn = _first_draws(numbers, provenance)
+    analysed = set(provenance.single_names[: limits.COLUMNS])
+    drawn, statistics = _first_draws(numbers, provenance, analysed), {}
+    for array in provenance.arrays:
+        table = _by_attempt(numbers, array_statistics(provenance.draws, array))
+        for statistic in table.column_names:
+            if (name := array.name_of(statistic)) not in analysed:
+                drawn[name], statistics[name] = table[statistic], Statistic(statistic, array)
     categorical = {name: values.type == pa.string() for name, values in drawn.items()}
-    parameters = merge_parameters(provenance.parameters, categorical, taken=[*columns, *_RESERVED])
+    declared = [parameter for parameter in provenance.parameters if parameter.name in analysed]
+    parameters = merge_parameters(declared, categorical, statistics, taken=[*columns, *_RESERVED])
     columns |= {parameter.column: drawn[parameter.name] for parameter in parameters if parameter.has_draws}
     return pa.table(columns), parameters
 
@@ -68,9 +73,17 @@ def _by_attempt(numbers: Integers, table: pa.Table) -> pa.Table:
     return table.drop_columns("attempt").take(pa.array(rows, mask=rows < 0))
 
 
-def _first_draws(numbers: Integers, provenance: Provenance) -> dict[str, pa.Array]:
+def _first_draws(numbers: Integers, provenance: Provenance, wanted: set[str]) -> dict[str, pa.Array]:
     """By parameter: each attempt's draw. Of several in one attempt, the first."""
     draws, names = provenance.draws, provenance.drawn_names
+    if not wanted.issuperset(names):
+        names = [name for name in names if name in wanted]
+        known = pa.array(names, pa.string())
+        draws = draws.filter(pc.is_in(draws["parameter"], known))
+        codes = pc.index_in(draws["parameter"], known).combine_chunks()
+        draws = draws.drop_columns("parameter").append_column(
+            "parameter", pa.DictionaryArray.from_arrays(codes, known)
+        )
     labels = draws["label"].drop_null().unique()
     batches = draws.select(["attempt", "parameter", "frame", "value", "label"]).to_batches(_BATCH)
     is_label = _mostly_labels(batches, len(names)) if len(labels) else np.zeros(len(names), bool)

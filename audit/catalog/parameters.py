@@ -2,11 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dr_audit.audit.catalog.database import identifier
+from dr_audit.audit.provenance.wide import WideArray
 from dr_audit.schemas import Parameter
 from dr_audit.schemas.distributions import Bounds, Distribution, enclosing
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    """Such as `mean`."""
+    array: WideArray
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,8 @@ class DrawnParameter:
     """Its declaration in each run that has one."""
     is_categorical: bool
     has_draws: bool
+    statistic: Statistic | None = None
+    """Set if it is worked out from a wide array. It then has a column, but no rows in `draws`."""
 
     @property
     def sql(self) -> str:
@@ -50,6 +60,10 @@ class DrawnParameter:
 
     @property
     def requested(self) -> str:
+        if self.statistic:
+            array = self.statistic.array
+            element = replace(self, by_run=array.by_run, statistic=None)
+            return f"{len(array.elements):,} elements, {element.requested}"
         staged = {str(s.distribution): s.name for each in self.by_run.values() for s in each.stages}
         texts = (
             f"{staged[text]}: {text}" if text in staged else text for text in map(str, self.distributions)
@@ -65,12 +79,19 @@ class DrawnParameter:
 
 
 def merge_parameters(
-    declared: Iterable[Parameter], categorical: Mapping[str, bool], taken: Collection[str]
+    declared: Iterable[Parameter],
+    categorical: Mapping[str, bool],
+    statistics: Mapping[str, Statistic],
+    taken: Collection[str],
 ) -> list[DrawnParameter]:
     """`categorical` has an entry for each name that has draws, whether it was declared or not."""
     by_name: dict[str, dict[str, Parameter]] = defaultdict(dict)
     for parameter in declared:
         by_name[parameter.name][parameter.run_id] = parameter
+    for name, statistic in statistics.items():
+        # The range of the elements is not that of their mean.
+        unknown: dict[str, object] = {"name": name, "distribution": None, "stages": [], "nominal": None}
+        by_name[name] = {run: p.model_copy(update=unknown) for run, p in statistic.array.by_run.items()}
     # SQL does not tell upper from lower case.
     used = {name.lower() for name in taken}
     merged = []
@@ -80,6 +101,13 @@ def merge_parameters(
             column = f"draw.{column}"
         used.add(column.lower())
         merged.append(
-            DrawnParameter(name, column, by_name[name], categorical.get(name, False), name in categorical)
+            DrawnParameter(
+                name,
+                column,
+                by_name[name],
+                categorical.get(name, False),
+                name in categorical,
+                statistics.get(name),
+            )
         )
     return merged

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dr_audit.audit import limits
 from dr_audit.audit.arrays import Integers, is_unbroken, places
 from dr_audit.audit.dataset.files import FileFault, diagnose
 from dr_audit.audit.errors import AuditError, UnreadableError
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.provenance.sidecar import read_sidecar
 from dr_audit.audit.provenance.sidecar_format import SIDECAR_PATH
+from dr_audit.audit.provenance.wide import WideArray, wide_arrays
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
 from dr_audit.schemas.store import (
@@ -92,6 +92,17 @@ class Provenance:
         return names
 
     @cached_property
+    def arrays(self) -> list[WideArray]:
+        return wide_arrays(self.parameters, self.drawn_names)
+
+    @cached_property
+    def single_names(self) -> list[str]:
+        """The parameters outside wide arrays, declared ones first. Only so many are analysed."""
+        elements = {name for array in self.arrays for name in array.elements}
+        names = dict.fromkeys([*(parameter.name for parameter in self.parameters), *sorted(self.drawn_names)])
+        return [name for name in names if name not in elements]
+
+    @cached_property
     def numbers(self) -> Integers:
         """The `attempt` column, which rises."""
         numbers: Integers = self.attempts["attempt"].to_numpy()
@@ -164,9 +175,6 @@ def load_provenance(root: Path) -> Provenance:
 
 def _read_folder(folder: Path) -> RunRecords:
     records = _ordered(read_run(folder))
-    if len(records.parameters) > limits.PARAMETERS:
-        reason = f"it has more than the limit of {limits.PARAMETERS:,} parameters"
-        raise DamagedFileError(record_path(folder, Parameter), reason)
     if (np.diff(records.attempts["attempt_index"].to_numpy()) == 0).any():
         raise DamagedFileError(record_path(folder, Attempt), "two attempts have the same index")
     return records

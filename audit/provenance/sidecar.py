@@ -63,8 +63,8 @@ def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
 
     names = dict.fromkeys(name for drawn in draws.values() for name in drawn)
     names |= dict.fromkeys(_promised(requested, names))
-    if len(names) > limits.PARAMETERS:
-        raise UnreadableError(f"it has more than the limit of {limits.PARAMETERS:,} parameters")
+    if len(names) > limits.SIDECAR_PARAMETERS:
+        raise UnreadableError(f"it has more than the limit of {limits.SIDECAR_PARAMETERS:,} parameters")
     parameters = [_parameter(run, name, requested) for name in names] + list(_unrecorded(run, requested))
     header = [f"requested.{name} {what}" for name, what in bad_request.items()]
     header += [f"summary.{name} {what}" for name, what in bad_summary.items()]

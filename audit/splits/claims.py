@@ -120,9 +120,11 @@ def _draws(catalog: Catalog, parameter: DrawnParameter | None, episodes: Collect
     def read() -> Draws:
         summary = "list(DISTINCT label)" if parameter.is_categorical else "[min(value), max(value)]"
         known = "label IS NOT NULL" if parameter.is_categorical else "isfinite(value)"
+        column = f"(SELECT attempt, $name AS parameter, {parameter.sql} AS value FROM attempts)"
+        draws = column if parameter.statistic else "draws"
         table = catalog.table(
             f"""
-            SELECT episode_index, {summary} FROM draws JOIN links USING (attempt)
+            SELECT episode_index, {summary} FROM {draws} JOIN links USING (attempt)
             WHERE parameter = $name AND episode_index IS NOT NULL AND {known} GROUP BY episode_index
             """,
             name=parameter.name,

@@ -100,6 +100,8 @@ def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[st
         parameter
         for parameter in catalog.parameters
         if parameter.has_draws and not parameter.is_categorical
+        # In an array of two values, the spread follows from the mean, and is no second piece of evidence.
+        if not (parameter.statistic and parameter.statistic.name == "std")
         if all(each.when == "reset" and each.category != "appearance" for each in parameter.by_run.values())
     ]
     table = catalog.table(f"""

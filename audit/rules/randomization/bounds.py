@@ -6,7 +6,7 @@ from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.rules.randomization.faults import Fault
 from dr_audit.audit.rules.randomization.parts import ROUNDING, Part, held
 from dr_audit.audit.rules.randomization.series import Series
-from dr_audit.audit.rules.randomization.timeline import UNKNOWN
+from dr_audit.audit.rules.randomization.timeline import UNKNOWN, firsts
 from dr_audit.audit.text import count, number
 from dr_audit.schemas import Jitter
 
@@ -43,7 +43,8 @@ def out_of_range(series: Series) -> Fault | None:
 
 
 def never_varies(series: Series) -> Fault | None:
-    distribution, values = series.distribution, series.values
+    distribution = series.distribution
+    values = series.values[firsts(series.rows)] if series.is_array else series.values
     fixed = isinstance(distribution, Jitter) and not distribution.half_width
     if fixed or not (distribution and series.is_continuous and series.is_countable):
         return None

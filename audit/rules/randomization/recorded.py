@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dr_audit.audit import limits
 from dr_audit.audit.arrays import Integers, Mask
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
@@ -113,6 +114,8 @@ def draw_missing(audit: Audit) -> Iterator[Finding | NotChecked]:
     yield from findings(audit, "draw-missing", faults)
     if unrecorded:
         yield NotChecked(f"the provenance declares {some(unrecorded)}, but holds no such draws")
+    if beyond := audit.catalog.provenance.single_names[limits.COLUMNS :]:
+        yield NotChecked(f"only {limits.COLUMNS:,} parameters are judged one by one, and not {some(beyond)}")
 
 
 def _excused(has: Mask, has_sibling: Mask, tasks: Integers) -> Mask:

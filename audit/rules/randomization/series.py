@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dr_audit.audit.arrays import Floats, Integers, Mask, compact, places
+from dr_audit.audit.catalog import DrawnParameter
+from dr_audit.audit.provenance.wide import WideArray
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.parts import Part, held, parts_of
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
@@ -66,6 +68,11 @@ class Series:
         return [part for distribution in self.allowed for part in parts_of(distribution)]
 
     @property
+    def is_array(self) -> bool:
+        """It has all the elements of a wide array. They may be related, so `sample` has only the first."""
+        return ".*" in self.name
+
+    @property
     def is_continuous(self) -> bool:
         """No value should come twice by chance."""
         return self.labels is None and bool(self.parts) and all(part.shape for part in self.parts)
@@ -107,9 +114,10 @@ class Series:
         if self.follows_looks:
             return firsts(self.timeline.look[self.rows])
         if self.when == "build":
-            return firsts(self.values)
+            leading = firsts(self.rows) if self.is_array else np.arange(len(self.rows))
+            return leading[firsts(self.values[leading])]
         fresh = ~self.timeline.rerun[self.rows]
-        if self.when == "step":
+        if self.when == "step" or self.is_array:
             fresh[1:] &= np.diff(self.rows) != 0  # noise may be held or filtered from step to step
         sample = np.flatnonzero(fresh)
         values, rows = self.values[sample], self.rows[sample]
@@ -146,7 +154,8 @@ def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, li
     """
     provenance = audit.catalog.provenance
     found = {}
-    for parameter in audit.catalog.parameters:
+    judged: list[DrawnParameter | WideArray] = [p for p in audit.catalog.parameters if not p.statistic]
+    for parameter in [*judged, *provenance.arrays]:
         alike: dict[tuple[str, str], tuple[str, Parameter | None, list[int]]] = {}
         for position, run in enumerate(provenance.runs):
             declared, lineage = parameter.by_run.get(run.run_id), provenance.lineages[run.run_id]
@@ -164,9 +173,14 @@ def all_series(audit: Audit) -> list[Series]:
     draws = provenance.draws.drop_columns(["run_id", "attempt_index", "parameter"])
     chunks = [chunk.indices.to_numpy() for chunk in provenance.draws["parameter"].chunks]
     by_name: dict[str, list[Series]] = defaultdict(list)
-    parameter = np.concatenate([np.zeros(0, np.int16), *chunks], dtype=np.int16)
-    for code, name in enumerate(provenance.drawn_names):
-        members = np.flatnonzero(parameter == code)
+    # The elements of a wide array make one series.
+    whole = {element: array.name for array in provenance.arrays for element in array.elements}
+    place = {name: code for code, name in enumerate(declared_as)}
+    code_of = np.array([place.get(whole.get(name, name), -1) for name in provenance.drawn_names], np.int16)
+    parameter = np.concatenate([code_of[:0], *(code_of[chunk] for chunk in chunks)])
+    for name, code in place.items():
+        if not len(members := np.flatnonzero(parameter == code)):
+            continue
         own = pa.table({column: _taken(draws[column], members) for column in draws.column_names})
         by_name[name] = list(_series_of(name, own, declared_as[name], line))
     return [series for name in declared_as for series in by_name[name]]
