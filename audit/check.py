@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.errors import ClusterError
 from dr_audit.audit.findings import SEVERITIES, Document, Finding, Severity, worst_first
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
@@ -15,8 +16,6 @@ from dr_audit.audit.text import count, first_line
 from dr_audit.schemas.base import Model
 
 NO_SPLIT = "no split"
-
-_WITHOUT_LEROBOT = {"fingerprint-changed", "clip-unreadable"}
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +29,13 @@ class Skipped(Model):
     reason: str
     blocking: bool = False
     """The rule crashed or a claim could not be verified, so the check cannot pass."""
+
+
+@dataclass(frozen=True)
+class NotApplicable:
+    """The rule had nothing to judge."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,13 @@ class CheckReport(Document):
     waived: list[Waived]
     skipped: list[Skipped]
     passed: list[str]
-    """The rules that ran in full and found nothing."""
+    """The rules that had something to judge, ran in full and found nothing."""
+    not_applicable: list[str]
+    """The rules that had nothing to judge, such as the depth rules on a dataset without depth."""
+    not_applicable_reasons: dict[str, str]
+    """For each of those, what the dataset or the options lack."""
+    error: str | None
+    """With exit status 2: why the check could not be finished."""
 
     def fails_on(self, finding: Finding) -> bool:
         return SEVERITIES.index(finding.severity) <= SEVERITIES.index(self.fail_on)
@@ -83,7 +95,8 @@ class CheckReport(Document):
         return f"{('PASS', 'FAIL', 'UNVERIFIED')[self.exit_status]}: {', '.join(parts)}"
 
 
-Results = Mapping[str, list[Finding | Skipped]]
+Result = Finding | Skipped | NotApplicable
+Results = Mapping[str, list[Result]]
 
 
 def run_rules(audit: Audit, rules: Iterable[Rule] | None = None) -> Results:
@@ -107,7 +120,9 @@ def judge(
         if isinstance(result, Skipped)
     ]
     failed = any(SEVERITIES.index(finding.severity) <= SEVERITIES.index(fail_on) for finding in findings)
-    status: Literal[0, 1, 2] = 1 if failed else 2 if any(each.blocking for each in skipped) else 0
+    blocking = [f"{each.rule}: {each.reason}" for each in skipped if each.blocking]
+    status: Literal[0, 1, 2] = 1 if failed else 2 if blocking else 0
+    idle = {name: r.reason for name, each in results.items() for r in each if isinstance(r, NotApplicable)}
     return CheckReport(
         dataset=str(audit.dataset.root),
         verdict="fail" if status else "pass",
@@ -121,6 +136,9 @@ def judge(
         waived=[Waived(finding=finding, reason=reason) for finding, reason in reasons if reason is not None],
         skipped=skipped,
         passed=[name for name, each in results.items() if not each],
+        not_applicable=list(idle),
+        not_applicable_reasons=idle,
+        error="; ".join(blocking) if status == 2 else None,
     )
 
 
@@ -128,17 +146,17 @@ def check(audit: Audit, fail_on: Severity = "error", waivers: Collection[Waiver]
     return judge(audit, run_rules(audit), fail_on, waivers)
 
 
-def _run(rule: Rule, audit: Audit) -> Iterator[Finding | Skipped]:
-    if unmet := _unmet_need(rule, audit):
-        yield Skipped(rule=rule.name, reason=unmet)
-        return
+def _run(rule: Rule, audit: Audit) -> Iterator[Result]:
     try:
+        if obstacle := _obstacle(rule, audit):
+            yield obstacle
+            return
         for result in rule.check(audit):
             if isinstance(result, NotChecked):
                 yield Skipped(rule=rule.name, reason=result.reason, blocking=isinstance(result, Unverifiable))
             else:
                 yield result
-    except (CancelledError, ClusterError):
+    except (CancelledError, ClusterError, AmbiguousNameError):
         raise
     except Exception as error:
         log.debug("%s crashed", rule.name, exc_info=True)
@@ -156,16 +174,19 @@ def _with_folder(finding: Finding, audit: Audit) -> Finding:
     return finding.model_copy(update={"remedy": remedy})
 
 
-def _unmet_need(rule: Rule, audit: Audit) -> str | None:
+def _obstacle(rule: Rule, audit: Audit) -> Skipped | NotApplicable | None:
     if "split" in rule.needs and audit.split is None:
-        return NO_SPLIT
+        return Skipped(rule=rule.name, reason=NO_SPLIT)
     if "provenance" in rule.needs and not audit.catalog.provenance.records:
-        return "no provenance"
-    about_lerobot = rule.family == "integrity" and rule.name not in _WITHOUT_LEROBOT
-    if about_lerobot and audit.dataset.is_provenance_alone:
-        return "the folder holds provenance, but no LeRobot dataset"
-    if "video" in rule.needs and audit.depth == "quick" and audit.dataset.cameras:
-        return "--quick reads no frames"
+        return Skipped(rule=rule.name, reason="no provenance")
+    if absent := next((each for each in rule.about if not audit.shared(each.is_present)), None):
+        return NotApplicable(absent.lacking)
+    if (
+        "video" in rule.needs
+        and audit.depth == "quick"
+        and (audit.dataset.cameras or not audit.dataset.episodes)
+    ):
+        return Skipped(rule=rule.name, reason="--quick reads no frames")
     return None
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dr_audit.audit.catalog import Catalog, QueryError
+from dr_audit.audit.catalog import AmbiguousNameError, Catalog, QueryError
 from dr_audit.audit.errors import AuditError
 
 Over = Literal["episodes", "frames"]
@@ -50,7 +50,7 @@ def kept_tally(catalog: Catalog, region: Region, episodes: frozenset[int] | None
     """Over these episodes, or all. Without a LeRobot dataset, what is kept is the successful attempts."""
     if not catalog.dataset.episodes and region.over == "episodes":
         return _tally(catalog, region, "(FROM attempts WHERE outcome = 'success')", "successful attempts")
-    rows = "episodes" if region.over == "episodes" else "frames JOIN episodes USING (episode_index)"
+    rows = "labelled_episodes" if region.over == "episodes" else catalog.joined_frames
     if episodes is None:
         return _tally(catalog, region, rows, region.over)
     rows += " SEMI JOIN (SELECT unnest($chosen) AS episode_index) USING (episode_index)"
@@ -67,7 +67,7 @@ def attempt_tally(catalog: Catalog, region: Region) -> Tally | None:
 
 def _tally(catalog: Catalog, region: Region, rows: str, unit: str, **parameters: object) -> Tally:
     try:
-        condition = catalog.user_expression(region.where)
+        condition = catalog.user_expression(region.where, with_frames=region.over == "frames")
         kind = catalog.value(
             f"SELECT typeof(any_value({condition})) FROM (FROM {rows} LIMIT 0)", **parameters
         )
@@ -75,5 +75,7 @@ def _tally(catalog: Catalog, region: Region, rows: str, unit: str, **parameters:
             raise QueryError("it is not a condition")
         query = f"SELECT count(*) FILTER ({condition}) AS inside, count(*) AS total FROM {rows}"
         return Tally(**catalog.rows(query, **parameters)[0], unit=unit)
+    except AmbiguousNameError:
+        raise
     except QueryError as error:
         raise AuditError(f"cannot count {region.where} over {region.over}: {error}") from error

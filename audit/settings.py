@@ -3,7 +3,6 @@
 import json
 import os
 import tomllib
-from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,14 +17,13 @@ from dr_audit.audit.regions import Over, Region, parse_share
 from dr_audit.audit.rules import Depth
 from dr_audit.audit.rules.rule import known_rule
 from dr_audit.audit.splits import Claim, SplitOptions
+from dr_audit.audit.splits.options import OPTION_NAMES
 from dr_audit.audit.splits.ranges import parse_ranges
 from dr_audit.audit.text import first_line, suggestion
 from dr_audit.schemas.base import Model
 
 SETTINGS_FILE = "dr-audit.toml"
 PROJECT_FILE = "pyproject.toml"
-
-_SIDE_OPTIONS = ("train", "eval", "split", "eval_split", "train_config", "eval_dataset")
 
 
 def _as_text(value: object) -> object:
@@ -83,6 +81,7 @@ class Settings(Table):
     claim: Claim | None = None
     group: str | None = None
     hold_out: str | None = None
+    trained_as: str | None = None
     expect: Annotated[str, AfterValidator(parse_fingerprint)] | None = None
     waive: list[WaiverTable] = []
     require: list[RequireTable] = []
@@ -101,12 +100,8 @@ class Settings(Table):
         ]
 
     def split_options(self, flags: SplitOptions) -> SplitOptions:
-        """The SPLIT options in force. A flag outranks the file; a flag for the sides replaces its sides."""
-        superseded = {*_SIDE_OPTIONS} if flags.side_flags else set()
-        if flags.claim not in (None, "held-out"):
-            superseded.add("hold_out")
-        unset = {field.name for field in fields(flags) if getattr(flags, field.name) is None}
-        return replace(flags, **{name: getattr(self, name, None) for name in unset - superseded})
+        """The SPLIT options in force."""
+        return flags.over(SplitOptions(**{name: getattr(self, name) for name in OPTION_NAMES}))
 
     def relative_to(self, folder: Path) -> Self:
         paths: dict[str, Any] = {

@@ -2,9 +2,10 @@
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.contracts import declared_contracts
-from dr_audit.audit.dataset.locate import cached_repo_id, hub_commit
+from dr_audit.audit.dataset.locate import hub_commit
 from dr_audit.audit.findings import Document, Finding
 from dr_audit.audit.splits import Split, group_sides
+from dr_audit.audit.splits.ranges import format_runs
 from dr_audit.schemas.base import Model
 
 
@@ -44,8 +45,12 @@ class ParameterSummary(Model):
 
 class SplitSummary(Model):
     source: str
-    claim: str
+    claim: str | None
+    """Null with rollout seeds alone, which leave no eval episode to test a claim on."""
+    judged_as: str
+    """All that is tested, in words."""
     group: str
+    eval_seeds: str | None
     sides: dict[str, list[int]]
     shared_groups: list[str] | None
     """Null if there are no groups to compare."""
@@ -92,7 +97,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
     }
     return Summary(
         root=str(dataset.root),
-        repo_id=cached_repo_id(dataset.root) or next((run.repo_id for run in runs if run.repo_id), None),
+        repo_id=catalog.repo_id,
         commit=hub_commit(dataset.root),
         fingerprint=fingerprint,
         lerobot_version=dataset.info.codebase_version,
@@ -137,7 +142,15 @@ def summarize_split(catalog: Catalog, split: Split | None) -> SplitSummary | Non
     compared = {side for group in groups for side in group.episodes} == set(split.sides) and split.eval_sides
     return SplitSummary(
         source=split.source,
-        claim=split.claim,
+        claim=split.claim if split.eval_sides else None,
+        judged_as=" and ".join(
+            [
+                split.claim,
+                *[f"held-out by {split.group}"]
+                * (split.by_group and (split.claim, split.hold_out) != ("held-out", None)),
+            ]
+        ),
+        eval_seeds=format_runs(split.eval_seeds) or None,
         group=split.group,
         sides={name: sorted(episodes) for name, episodes in split.sides.items()},
         shared_groups=[group.key.label for group in groups if group.is_shared] if compared else None,

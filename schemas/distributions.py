@@ -146,6 +146,18 @@ Distribution = Annotated[
 ]
 
 
+def is_continuous(distribution: Distribution) -> bool:
+    """Whether no value should come twice by chance."""
+    match distribution:
+        case Uniform(low=low, high=high) | LogUniform(low=low, high=high):
+            return low < high
+        case Jitter(half_width=half_width):
+            return half_width > 0
+        case Mixture(buckets=buckets):
+            return all(is_continuous(bucket.distribution) for bucket in buckets)
+    return isinstance(distribution, Normal)
+
+
 def enclosing(parts: list[Bounds | None]) -> Bounds | None:
     """The smallest range around all parts; None if any part is unbounded."""
     known = [part for part in parts if part is not None]

@@ -4,8 +4,7 @@ import time
 
 from textual.app import App
 
-from dr_audit.audit.check import CancelledError, Skipped, judge, run_rules
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.check import CancelledError, Result, judge, run_rules
 from dr_audit.audit.rules import Audit, all_rules
 from dr_audit.tui.lane import Lane
 from dr_audit.tui.session import Audited, Session, Topic
@@ -17,7 +16,7 @@ class Checker:
     def __init__(self, app: App[None], session: Session) -> None:
         self._app, self._session = app, session
         self._lane, self._reading_lane = Lane(app, "rules"), Lane(app, "reading")
-        self._results: dict[str, list[Finding | Skipped]] = {}
+        self._results: dict[str, list[Result]] = {}
         """Of the rules that do not depend on the split."""
         self._round = 0
         self._reported = 0.0
@@ -58,13 +57,13 @@ class Checker:
     def _failed(self, message: str) -> None:
         self._session.set_progress(f"stopped: {message}")
 
-    def _check(self, audit: Audit, kept: dict[str, list[Finding | Skipped]]) -> Audited:
+    def _check(self, audit: Audit, kept: dict[str, list[Result]]) -> Audited:
         rules, results = all_rules().values(), dict(kept)
         for done, rule in enumerate(rules):
             if rule.name not in results:
                 audit.progress("Rules", done, len(rules))
                 results |= run_rules(audit, [rule])
-                if "split" not in rule.needs:
+                if not rule.follows_split:
                     kept[rule.name] = results[rule.name]
         settings = self._session.settings
         report = judge(

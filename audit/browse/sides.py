@@ -1,19 +1,17 @@
 """A split as something to look through and edit."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.splits import EVAL, TRAIN, Split, SplitOptions, group_sides
-from dr_audit.audit.splits.options import with_claim
+from dr_audit.audit.splits.options import OPTION_NAMES, SIDE_OPTIONS, with_claim
 from dr_audit.audit.splits.ranges import format_ranges
 
 NEITHER = "neither"
-
-_NAMING_SIDES = ("train", "eval", "split", "eval_split", "train_config", "eval_dataset")
 
 
 @dataclass(frozen=True)
@@ -69,12 +67,20 @@ def moved_across(
 def options_naming(split: Split, options: SplitOptions) -> SplitOptions:
     """The options that give this split's sides and claim as lists."""
     held_out = frozenset[int]().union(*split.eval_sides.values())
-    cleared: dict[str, Any] = dict.fromkeys(_NAMING_SIDES)
+    cleared: dict[str, Any] = dict.fromkeys(SIDE_OPTIONS)
     if held_out:
         cleared |= {"train": format_ranges(split.train), "eval": format_ranges(held_out)}
     claim = None if split.claim_is_default else split.claim
     group = split.group if options.group or split.group != Split.group else None
-    return replace(options, claim=claim, group=group, hold_out=split.hold_out, **cleared)
+    return replace(
+        options,
+        claim=claim,
+        group=group,
+        hold_out=split.hold_out,
+        from_files=frozenset(),
+        also_by_group=split.also_by_group,
+        **cleared,
+    )
 
 
 def with_option(options: SplitOptions, name: str, text: str) -> SplitOptions:
@@ -87,11 +93,11 @@ def with_option(options: SplitOptions, name: str, text: str) -> SplitOptions:
             raise AuditError(f"--eval-split takes a number such as 0.2, not {text}") from None
     if text and name in ("split", "train_config"):
         changes[name] = typed_path(text)
-    if text and name in _NAMING_SIDES:
-        changes = dict.fromkeys(_NAMING_SIDES) | changes
+    if text and name in SIDE_OPTIONS:
+        changes = dict.fromkeys(SIDE_OPTIONS) | changes
     if name == "claim" and text not in ("", "held-out"):
         changes["hold_out"] = None
-    return replace(options, **changes)
+    return replace(options, from_files=options.from_files - changes.keys(), also_by_group=False, **changes)
 
 
 def typed_path(text: str) -> Path:
@@ -100,7 +106,7 @@ def typed_path(text: str) -> Path:
 
 
 def as_flags(options: SplitOptions) -> list[str]:
-    given = ((field.name, getattr(options, field.name)) for field in fields(options))
+    given = ((name, options.flag(name)) for name in OPTION_NAMES)
     return [word for name, value in given if value is not None for word in (flag(name), str(value))]
 
 

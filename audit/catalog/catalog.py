@@ -7,16 +7,21 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from dr_audit.audit.catalog.database import Database, QueryError, Row, quote_dotted
+from dr_audit.audit.catalog.database import Database, QueryError, Row, identifier
+from dr_audit.audit.catalog.names import Names, quote_dotted
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.dataset import Dataset, open_dataset
 from dr_audit.audit.dataset.damage import table_findings, video_findings
+from dr_audit.audit.dataset.locate import cached_repo_id
 from dr_audit.audit.findings import Finding, worst_first
 from dr_audit.audit.labels import Labels
 from dr_audit.audit.provenance.link import link_episodes
 from dr_audit.audit.provenance.load import load_provenance
 
 T = TypeVar("T")
+
+FAILED_PREFIX = "FAILED: "
+"""What the task of a failed episode starts with, where a collector keeps those."""
 
 # Until LeRobot closes its files, every healthy dataset has these.
 _NORMAL_WHILE_RECORDING = {
@@ -40,6 +45,11 @@ class Catalog(Database):
         self.links = link_episodes(dataset, self.provenance)
         self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
         self.labels = Labels(dataset.root, self)
+        self.execute("""
+            CREATE VIEW labelled_episodes AS
+            SELECT episodes.*, label, note
+            FROM episodes LEFT JOIN (SELECT attempt, label, note FROM labels) USING (attempt)
+        """)
 
     @property
     def kept(self) -> str:
@@ -48,6 +58,23 @@ class Catalog(Database):
             return "(outcome = 'success' OR episode_status <> 'never_saved')"
         # An episode that is still open, or that cannot be matched, is in the dataset all the same.
         return "episode_status IN ('saved', 'pending', 'unmatched')"
+
+    @property
+    def repo_id(self) -> str | None:
+        """LeRobot stores none in a dataset. The runs of a merged one name its shards, and so not itself."""
+        recorded = {run.repo_id for run in self.provenance.runs if run.repo_id}
+        return cached_repo_id(self.dataset.root) or (recorded.pop() if len(recorded) == 1 else None)
+
+    @property
+    def failed_episodes(self) -> list[Row]:
+        """Those that are recorded as failures: `episode_index`, `attempt`, and `what` went wrong."""
+        return self.rows(
+            """
+            SELECT episode_index, attempt, coalesce(failure_reason, task, outcome) AS what FROM episodes
+            WHERE outcome IN ('failure', 'crashed') OR starts_with(task, $prefix) ORDER BY episode_index
+            """,
+            prefix=FAILED_PREFIX,
+        )
 
     def reading_findings(self, *, videos: bool = True) -> list[Finding]:
         """What reading found wrong."""
@@ -88,22 +115,38 @@ class Catalog(Database):
 
     def user_query(self, sql: str) -> str:
         """A query that a user typed, made ready to run. Raises QueryError unless it only reads."""
-        return self.require_select(quote_dotted(sql, self._dotted_columns))
+        query = self.require_select(quote_dotted(sql, self.names.dotted))
+        self.names.require_clear_query(self, query)
+        return query
 
-    def user_expression(self, sql: str) -> str:
-        """An expression that a user typed, made ready to stand inside a query of ours."""
-        expression = quote_dotted(sql, self._dotted_columns)
+    def user_expression(self, sql: str, *, with_frames: bool = False) -> str:
+        """An expression that a user typed, made ready to stand inside a query of ours.
+
+        `with_frames`: it may be asked of `joined_frames`.
+        """
+        names = self.names
+        meanings = names.dotted | names.qualified | {f"frames.{c}": f"frames.{c}" for c in names.shadowed}
+        expression = quote_dotted(sql, meanings)
         # Only a whole expression parses in both places, so it cannot close our bracket and go on.
         try:
             self.require_select(f"SELECT ({expression}\n)")
             self.require_select(f"SELECT CASE WHEN {expression}\nTHEN 1 END")
         except QueryError as error:
             raise QueryError(f"not a SQL expression: {sql}") from error
+        as_typed = quote_dotted(sql, {name: name for name in meanings})
+        names.require_clear_query(self, f"SELECT ({as_typed}\n)", with_frames=with_frames)
         return f"({expression}\n)"
 
+    @property
+    def joined_frames(self) -> str:
+        """Each frame with its episode's columns, for after FROM."""
+        renamed = ", ".join(f"{identifier(c)} AS {identifier(f'frames.{c}')}" for c in self.names.shadowed)
+        frames = f"(SELECT * RENAME ({renamed}) FROM frames)" if renamed else "frames"
+        return f"{frames} JOIN labelled_episodes USING (episode_index)"
+
     @cached_property
-    def _dotted_columns(self) -> set[str]:
-        return {name for name in [*self.columns("attempts"), *self.dataset.value_columns] if "." in name}
+    def names(self) -> Names:
+        return Names(self.parameters, self.columns("episodes"), self.dataset.value_columns)
 
 
 def open_catalog(name: str | Path) -> Catalog:

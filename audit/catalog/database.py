@@ -3,7 +3,7 @@
 import re
 import secrets
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, get_ident
@@ -15,8 +15,6 @@ import pyarrow as pa
 from dr_audit.audit.errors import AuditError
 
 Row = dict[str, Any]
-
-_QUOTED_OR_DOTTED = re.compile(r"""'[^']*'|"[^"]*"|\w+(?:\.\w+)+""")
 
 
 class QueryError(AuditError):
@@ -30,11 +28,6 @@ def identifier(name: str) -> str:
 def literal(value: str | float) -> str:
     """For SQL that people see and edit, such as a filter. Our own queries take `$name` arguments."""
     return "'" + value.replace("'", "''").replace("\0", "") + "'" if isinstance(value, str) else repr(value)
-
-
-def quote_dotted(sql: str, columns: Collection[str]) -> str:
-    """Let people type `mass_ratios.011_banana` without the quotes that SQL needs around it."""
-    return _QUOTED_OR_DOTTED.sub(lambda match: identifier(match[0]) if match[0] in columns else match[0], sql)
 
 
 class Database:

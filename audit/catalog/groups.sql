@@ -1,54 +1,83 @@
--- Which groups each attempt belongs to. A group is known by what built it, never by its index alone:
--- `scene` is the collector with its seed or label, and `look` hashes the recorded appearance draws.
+-- Which groups each attempt belongs to. A group is known by the evidence of what it looks like, never by its index:
+-- `look` hashes its appearance draws, `origin` says what built it, and `scene` is the strongest of the two.
+CREATE VIEW named_groups AS SELECT attempt, run_id, unnest(groups, recursive := true) FROM recorded_attempts;
+
+-- In single precision, so that a simulator's float32 and a script's float64 are one value.
+CREATE VIEW appearance_draws AS
+SELECT attempt, run_id, parameter, drawn_at = 'build' AS at_build, try_cast(value AS FLOAT) + 0::FLOAT AS value, label,
+    coalesce(is_continuous, value <> round(value), false) AS is_continuous
+FROM draws JOIN appearance_parameters USING (run_id, parameter)
+WHERE frame IS NULL;
+
+-- A run that declares no appearance as built may still hold it fixed within each group.
+CREATE TABLE held AS
+SELECT run_id, parameter FROM (
+    SELECT run_id, parameter, count(DISTINCT (value, d.label)) AS drawn
+    FROM appearance_draws d JOIN named_groups g USING (attempt, run_id)
+    WHERE name = 'appearance' AND run_id NOT IN (SELECT run_id FROM appearance_parameters WHERE drawn_at = 'build')
+    GROUP BY run_id, parameter, index, seed, g.label
+) GROUP BY ALL HAVING max(drawn) = 1;
+
 CREATE TABLE looks AS
 SELECT
     attempt,
-    bit_xor(hash(parameter, value, label)) FILTER (drawn_at = 'build') AS built,
+    bit_xor(hash(parameter, value, label)) FILTER (of_group) AS built,
+    bool_or(is_continuous) FILTER (of_group) AS built_is_continuous,
     bit_xor(hash(parameter, value, label)) AS drawn
-FROM draws
-JOIN parameters ON draws.run_id = parameters.run_id AND parameter = name
-WHERE category = 'appearance' AND frame IS NULL AND distribution IS DISTINCT FROM 'constant'
+FROM (
+    SELECT *, at_build OR is_held NOT NULL AS of_group
+    FROM appearance_draws LEFT JOIN (SELECT *, true AS is_held FROM held) USING (run_id, parameter)
+)
 GROUP BY attempt;
 
 -- Attempts that say the same about a group make one row, so the rest works on few.
 CREATE TABLE described_groups AS
-WITH named AS NOT MATERIALIZED (
-    SELECT attempt, run_id, unnest(groups, recursive := true) FROM recorded_attempts
-),
-descriptions AS (
-    SELECT run_id, name, index, seed, label, if(name = 'appearance', built, NULL) AS look, list(attempt) AS attempts
-    FROM named LEFT JOIN looks USING (attempt)
+WITH descriptions AS (
+    SELECT run_id, name, index, seed, label, list(attempt) AS attempts,
+        if(name = 'appearance', built, NULL) AS look, name = 'appearance' AND built_is_continuous AS is_continuous
+    FROM named_groups LEFT JOIN looks USING (attempt)
     GROUP BY ALL
 ),
 members AS (
     SELECT
-        attempts, name, index, seed, label,
+        attempts, name, index, seed, label, look, is_continuous,
         CASE
             WHEN seed IS NOT NULL THEN collector || ' seed ' || seed
-            WHEN label IS NOT NULL THEN collector || ' label ' || label
-            WHEN look IS NOT NULL THEN 'draws ' || look
+            WHEN label IS NOT NULL THEN 'label ' || label
             ELSE 'run ' || coalesce(copy_of, run_id) || ' index ' || coalesce(index, 0)
-        END AS scene,
-        look
+        END AS origin
     FROM descriptions JOIN runs USING (run_id)
     UNION ALL
     -- Where no group is named, equal appearance draws make one.
-    SELECT list(attempt), 'appearance', NULL, NULL, NULL, 'draws ' || drawn, drawn
-    FROM looks ANTI JOIN (SELECT attempt FROM named WHERE name = 'appearance') USING (attempt)
+    SELECT list(attempt), 'appearance', NULL, NULL, NULL, drawn, false, 'draws ' || drawn
+    FROM looks ANTI JOIN (SELECT attempt FROM named_groups WHERE name = 'appearance') USING (attempt)
     GROUP BY drawn
 ),
-known_members AS (
-    -- An attempt that crashed before its draws were written stays with its scene.
-    SELECT * REPLACE (coalesce(look, min(look) OVER (PARTITION BY name, scene)) AS look) FROM members
+filled AS (
+    -- An attempt that crashed before its draws were written stays with the others of its origin.
+    SELECT * REPLACE (
+        coalesce(look, min(look) OVER origins) AS look,
+        if(look IS NULL, arg_min(is_continuous, look) OVER origins, is_continuous) AS is_continuous
+    )
+    FROM members WINDOW origins AS (PARTITION BY name, origin)
+),
+known AS (
+    SELECT *,
+        CASE
+            WHEN look IS NULL THEN origin
+            WHEN is_continuous THEN 'draws ' || look
+            -- Draws from a short list repeat by chance, so it takes the same seed or label as well.
+            ELSE concat('seed ' || seed || ' ', if(seed IS NULL, 'label ' || label || ' ', NULL), 'draws ', look)
+        END AS scene
+    FROM filled
 ),
 distinct_groups AS (
-    SELECT name, scene, look, min(list_min(attempts)) AS first_attempt, min(index) AS index
-    FROM known_members GROUP BY ALL
+    SELECT name, scene, min(list_min(attempts)) AS first_attempt, min(index) AS index FROM known GROUP BY ALL
 ),
 numbered AS (
     -- Recorded indices are kept if they tell the groups apart. Across runs they seldom do.
     SELECT
-        name, scene, look,
+        name, scene,
         if(
             count(DISTINCT index) OVER (PARTITION BY name) = count(*) OVER (PARTITION BY name),
             index,
@@ -56,10 +85,11 @@ numbered AS (
         ) AS id
     FROM distinct_groups
 )
-SELECT attempts, m.name, id, seed, label, index AS recorded_index, m.scene, m.look
-FROM known_members m
-JOIN numbered n ON m.name = n.name AND m.scene = n.scene AND m.look IS NOT DISTINCT FROM n.look;
+SELECT attempts, name, id, seed, label, index AS recorded_index, scene, look, origin
+FROM known JOIN numbered USING (name, scene);
 
 DROP TABLE looks;
+DROP TABLE held;
+DROP VIEW named_groups;
 
 CREATE VIEW groups AS SELECT unnest(attempts) AS attempt, * EXCLUDE (attempts) FROM described_groups;

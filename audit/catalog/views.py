@@ -11,8 +11,9 @@ from dr_audit.audit.catalog.parameters import DrawnParameter
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.provenance.link import Links
 from dr_audit.audit.provenance.load import Provenance
-from dr_audit.schemas import Parameter, Run
+from dr_audit.schemas import APPEARANCE, Constant, Mixture, Parameter, Run
 from dr_audit.schemas.arrow import to_table
+from dr_audit.schemas.distributions import is_continuous
 
 
 def build_views(
@@ -25,6 +26,7 @@ def build_views(
     database.attach("draws", provenance.draws)
     database.attach("links", links.table)
     database.attach("parameters", _parameter_table(provenance.parameters))
+    database.attach("appearance_parameters", _appearance_parameters(provenance.parameters))
     database.attach("stored_episodes", _episode_table(dataset))
     database.execute(files(__package__).joinpath("groups.sql").read_text(encoding="utf-8"))
     attempts, parameters = build_attempts(database, provenance, links)
@@ -50,6 +52,24 @@ def _parameter_table(parameters: list[Parameter]) -> pa.Table:
         .add_column(3, "low", pa.array([low for low, _ in bounds], pa.float64()))
         .add_column(4, "high", pa.array([high for _, high in bounds], pa.float64()))
     )
+
+
+def _appearance_parameters(parameters: list[Parameter]) -> pa.Table:
+    """Those that vary. `is_continuous` is null where the declaration leaves that open."""
+    rows = [
+        {
+            "run_id": each.run_id,
+            "parameter": each.name,
+            "drawn_at": each.when,
+            "is_continuous": None
+            if isinstance(each.distribution, Mixture | None)
+            else is_continuous(each.distribution),
+        }
+        for each in parameters
+        if each.category == APPEARANCE and not isinstance(each.distribution, Constant)
+    ]
+    texts = dict.fromkeys(("run_id", "parameter", "drawn_at"), pa.string())
+    return pa.Table.from_pylist(rows, pa.schema(texts | {"is_continuous": pa.bool_()}))
 
 
 def _episode_table(dataset: Dataset) -> pa.Table:

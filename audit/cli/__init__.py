@@ -4,12 +4,14 @@ import atexit
 import gc
 import importlib
 import io
+import json
 import logging
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import pairwise
+from typing import Any, NoReturn
 
 import click
 
@@ -71,6 +73,13 @@ class Commands(click.Group):
                 formatter.write_dl([(name, c.get_short_help_str(80)) for name, c in commands.items() if c])
 
     def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--format=json" in ctx.args or ("--format", "json") in pairwise(ctx.args)
+
+        def refuse(message: str) -> NoReturn:
+            if as_json:
+                click.echo(json.dumps({"error": message}))
+            sys.exit(2)
+
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # the work may be unfinished, so this ends as SIGPIPE would, never as a pass
@@ -78,8 +87,11 @@ class Commands(click.Group):
             sys.exit(141)
         except (AuditError, UnreadableError, OSError) as error:
             click.echo(f"dr-audit: {printable(str(error))}", err=True)
-            sys.exit(2)
-        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            refuse(str(error))
+        except click.ClickException as error:
+            error.show()
+            refuse(error.format_message())
+        except (click.Abort, click.exceptions.Exit):
             raise
         # Left to click or Python, these two would exit with 1, which means "findings".
         except KeyboardInterrupt:
@@ -87,11 +99,9 @@ class Commands(click.Group):
         except Exception as error:
             if os.environ.get(DEBUG_VARIABLE):
                 raise
-            what = printable(f"{type(error).__name__}: {first_line(error)}")
-            click.echo(
-                f"dr-audit: a bug in dr-audit, {what} (set {DEBUG_VARIABLE}=1 for the traceback)", err=True
-            )
-            sys.exit(2)
+            what = f"a bug in dr-audit, {type(error).__name__}: {first_line(error)}"
+            click.echo(f"dr-audit: {printable(what)} (set {DEBUG_VARIABLE}=1 for the traceback)", err=True)
+            refuse(what)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from rich.console import RenderableType
 from dr_audit.audit.reports.console import emit, reader_may_leave
 from dr_audit.audit.rules import all_rules
 from dr_audit.audit.splits import CLAIMS, SplitOptions
+from dr_audit.audit.splits.options import OPTION_NAMES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -40,13 +40,18 @@ hold_out_option: Decorator = click.option(
 )
 
 _SPLIT_OPTIONS: list[Decorator] = [
-    click.option("--train", metavar="LIST", help="Training episodes, such as 0:20,31 (a:b excludes b)."),
+    click.option("--train", metavar="LIST", help="Training episodes, such as 0:20,31 or 0-19,31."),
     click.option("--eval", metavar="LIST", help="Eval episodes. One side alone implies the rest."),
     click.option("--split", type=FILE, help="A JSON file with train and eval, as `split` writes it."),
     click.option(
         "--eval-split", type=float, metavar="F", help="What lerobot-train --dataset.eval_split=F holds out."
     ),
     click.option("--train-config", type=FILE, help="The same, from a run's train_config.json."),
+    click.option(
+        "--trained-as",
+        metavar="REPO_ID",
+        help="What that run called DATASET, if it has moved or been renamed.",
+    ),
     click.option("--eval-dataset", type=click.Path(), metavar="DIR", help="DATASET trains, DIR evaluates."),
     click.option("--eval-seeds", metavar="LIST", help="Seeds of closed-loop rollouts, such as 1000:1050."),
     claim_option,
@@ -60,7 +65,7 @@ def split_options(function: Command) -> Command:
 
     @wraps(function)
     def gathered(**arguments: Any) -> Any:
-        options = SplitOptions(**{field.name: arguments.pop(field.name) for field in fields(SplitOptions)})
+        options = SplitOptions(**{name: arguments.pop(name) for name in OPTION_NAMES})
         return function(split_options=options, **arguments)
 
     command: Command = gathered

@@ -1,4 +1,4 @@
-from pathlib import Path
+from typing import Any, get_args
 
 import click
 
@@ -16,8 +16,10 @@ from dr_audit.audit.cli.options import (
 from dr_audit.audit.reports.console import emit, heading
 from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.reports.split import split_commands, split_text
-from dr_audit.audit.splits import Claim
-from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, plan_split
+from dr_audit.audit.settings import load_settings
+from dr_audit.audit.splits import Claim, SplitOptions
+from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, PlanOptions, plan_split
+from dr_audit.audit.splits.planner import NewTo
 from dr_audit.audit.splits.save import require_writable, save_split
 from dr_audit.audit.text import printable
 
@@ -34,30 +36,49 @@ from dr_audit.audit.text import printable
 @click.option(
     "--eval-fraction",
     type=float,
-    default=DEFAULT_EVAL_FRACTION,
-    show_default=True,
     metavar="F",
-    help="The share of episodes to evaluate on. With --hold-out, the range decides.",
+    help=f"The share of episodes to evaluate on. Default: {DEFAULT_EVAL_FRACTION}. "
+    "With --hold-out, the range decides.",
 )
 @group_option
 @hold_out_option
 @click.option("--output", type=FILE, required=True, help="The split file. Its statistics go beside it.")
+@click.option(
+    "--keep", type=FILE, help="An earlier split whose episodes stay on their sides. Default: --output."
+)
+@click.option(
+    "--new-to",
+    type=click.Choice(get_args(NewTo)),
+    default="both",
+    show_default=True,
+    help="Where episodes go that the earlier split did not have.",
+)
+@click.option("--fresh", is_flag=True, help="Plan anew, and say how many episodes change sides.")
+@click.option(
+    "--exclude", metavar="SQL", help="Keep these episodes off both sides, such as \"label = 'bad'\"."
+)
+@click.option(
+    "--include-failures",
+    is_flag=True,
+    default=None,
+    help="Also place episodes that are recorded as failures.",
+)
 @format_option()
 def command(
     dataset: str,
     claim: Claim | None,
-    eval_fraction: float,
     group: str | None,
     hold_out: str | None,
-    output: Path,
     output_format: str,
+    **options: Any,
 ) -> None:
     """Plan a split that passes check, and say how to train on it."""
-    catalog = open_catalog(dataset)
-    require_writable(catalog, output)
+    catalog, wanted = open_catalog(dataset), PlanOptions(**options)
+    terms = load_settings()[0].split_options(SplitOptions(claim=claim, group=group, hold_out=hold_out))
+    require_writable(catalog, options["output"])
     with progress_bar() as progress:
-        plan = plan_split(catalog, claim, eval_fraction, group, hold_out, progress)
-    saved = save_split(catalog, plan.split, output, plan.notes)
+        plan = plan_split(catalog, terms, wanted, progress)
+    saved = save_split(catalog, plan, options["output"])
     report(saved, output_format, split_text(saved))
     if output_format == "text":
         for title, lines in split_commands(saved).items():

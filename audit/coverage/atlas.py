@@ -46,7 +46,9 @@ class Cell(Model):
     sparse_sides: list[str]
     episodes: list[int]
     """Those of this dataset, not of --eval-dataset."""
-    attempts: list[int] = Field(exclude=True)
+    training_episodes: list[int]
+    """Of those, the ones that train: all of them without a split."""
+    attempts: list[int] = Field(default=[], exclude=True)
 
     def is_sparse_on(self, side: str | None) -> bool:
         return self.sparse if side is None else side in self.sparse_sides
@@ -150,6 +152,7 @@ def coverage(
 class _Counts:
     def __init__(self, points: pa.Table, unit: Unit, split: Split | None, axes: int) -> None:
         self.sides = list(split.sides) if split and split.eval_sides else []
+        self._train = split.train if split and self.sides else None
         database = Database()
         database.attach("points", points)
         members = [
@@ -193,6 +196,7 @@ class _Counts:
             sides={side: own.get("n", 0) for side, own in sides.items()},
             sparse=sides.get(TRAIN, row).get("sources", 0) < sparse_below,
             sparse_sides=[side for side, own in sides.items() if own.get("sources", 0) < sparse_below],
-            episodes=row.get("episodes") or [],
+            episodes=(episodes := row.get("episodes") or []),
+            training_episodes=[e for e in episodes if self._train is None or e in self._train],
             attempts=sorted(row.get("attempts") or []),
         )

@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from dr_audit.audit.catalog import Catalog, QueryError, identifier
-from dr_audit.audit.catalog.database import quote_dotted
+from dr_audit.audit.catalog.names import quote_dotted
 from dr_audit.audit.series import MAX_WIDTH
 from dr_audit.audit.text import suggestion
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
@@ -16,10 +16,7 @@ Unit = Literal["attempts", "episodes", "frames"]
 
 _NAME = re.compile(r"\b[A-Za-z_]\w*(?:\.\w+)*")
 _OVER_EPISODE = re.compile(r"\bover\s+episode\b", re.IGNORECASE)
-_EPISODES = """(
-    SELECT episodes.*, label, note
-    FROM episodes LEFT JOIN (SELECT attempt, label, note FROM labels) USING (attempt)
-)"""
+_EPISODES = "labelled_episodes"
 
 
 def coverage_columns(catalog: Catalog) -> list[str]:
@@ -31,7 +28,12 @@ def coverage_columns(catalog: Catalog) -> list[str]:
         for key, names in _element_names(catalog).items()
         for name in (f"{key}.{element}" for element in names)
     ]
-    return [*(p.column for p in catalog.parameters if p.has_draws), *recorded, "length", *values]
+    names = catalog.names
+    draws = [
+        f"draw.{p.name}" if p.name in names.shadowed else p.column for p in catalog.parameters if p.has_draws
+    ]
+    values = [f"frames.{name}" if name in names.shadowed else name for name in values]
+    return [*draws, *map(names.spelling, [*recorded, "length"]), *values]
 
 
 @dataclass
@@ -50,7 +52,10 @@ class Query:
             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
         )"""
         *axes, wanted = (
-            self.catalog.user_expression(_OVER_EPISODE.sub(window, quote_dotted(text, elements)))
+            self.catalog.user_expression(
+                _OVER_EPISODE.sub(window, quote_dotted(text, {name: name for name in elements})),
+                with_frames=True,
+            )
             for text in (*self.typed, self.where or "true")
         )
         self._columns = (
@@ -59,10 +64,17 @@ class Query:
         used = "".join(
             f", {sql} AS {identifier(n)}" for n, sql in elements.items() if identifier(n) in self._columns
         )
-        self._frames = f"(SELECT * {used} FROM frames LEFT JOIN {_EPISODES} USING (episode_index))"
+        self._frames = f"(SELECT * {used} FROM {self.catalog.joined_frames})"
         self.needs_frames = not self._binds(_EPISODES)
         if self.needs_frames and not self._binds(self._frames):
-            self._refuse_typos([*self.catalog.columns(self._frames), *elements])
+            self._refuse_typos(
+                [
+                    *self.catalog.columns(self._frames),
+                    *elements,
+                    *self.catalog.names.dotted,
+                    *self.catalog.names.qualified,
+                ]
+            )
 
     def is_about_episodes(self) -> bool:
         known = " AND ".join(f"axis{place} IS NOT NULL" for place in range(len(self.typed)))

@@ -35,6 +35,8 @@ def junit(report: CheckReport) -> str:
             failure.text = "\n\n".join(map(_details, failing))
         elif blocking:
             ElementTree.SubElement(case, "error", message=printable("; ".join(blocking)))
+        elif why := report.not_applicable_reasons.get(name):
+            ElementTree.SubElement(case, "skipped", message=printable(f"does not apply: {why}"))
         elif name not in report.passed and (skipped or not findings):
             reasons = [*(each.reason for each in skipped), *waived] or ["explained by another finding"]
             ElementTree.SubElement(case, "skipped", message=printable("; ".join(reasons)))

@@ -24,13 +24,17 @@ def subject_line(report: CheckReport) -> str:
         sides = "; ".join(
             f"{name} {index_list(episodes, 4)}" for name, episodes in report.split.sides.items()
         )
-        line += f"; {sides}; judged as {report.split.claim}"
+        line += f"; {sides}"
+        line += f"; rollout seeds {report.split.eval_seeds}" if report.split.eval_seeds else ""
+        line += f"; judged as {report.split.judged_as}" if report.split.claim else ""
     return line
 
 
 def verdict_line(report: CheckReport) -> str:
     line = f"{report.headline} ({count(len(report.passed), 'rule')} passed)"
-    return line if report.split else f"{line}; leakage not checked: no split"
+    if report.split is None:
+        return f"{line}; leakage not checked: no split"
+    return line if report.split.claim else f"{line}; only the rollout seeds were checked for leakage"
 
 
 def omissions(report: CheckReport) -> list[tuple[str, bool]]:

@@ -1,6 +1,6 @@
 """The text of `coverage`: bars for one column, a heat map for two."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from rich.console import RenderableType
@@ -8,6 +8,7 @@ from rich.text import Text
 
 from dr_audit.audit.coverage import Atlas, Cell
 from dr_audit.audit.reports.console import finding_lines, grid, heading, indented, plain
+from dr_audit.audit.splits import TRAIN
 from dr_audit.audit.text import count, index_list
 
 _BAR = 24
@@ -57,10 +58,12 @@ def coverage_text(atlas: Atlas) -> Iterator[RenderableType]:
         yield indented(plain(f"Left out for lack of a finite value: {count(atlas.unplaced, 'row')}.", "dim"))
     if atlas.untrained:
         yield heading(f"Evaluated, with nothing in train: {count(len(atlas.untrained), 'cell')}")
-        yield from _listed(atlas, atlas.untrained)
+        yield from _listed(atlas, atlas.untrained, lambda cell: (sum(cell.sides.values()), cell.episodes))
     yield heading(sparse_title(atlas))
     if sparse := [cell for cell in atlas.cells if cell.sparse]:
-        yield from _listed(atlas, sparse)
+        yield from _listed(
+            atlas, sparse, lambda cell: (cell.sides.get(TRAIN, cell.count), cell.training_episodes)
+        )
         yield indented(plain("That little was recorded there does not mean that it cannot happen.", "dim"))
     for finding in atlas.findings:
         yield ""
@@ -105,14 +108,19 @@ def _heat_map(atlas: Atlas, side: str | None) -> Iterator[RenderableType]:
     yield grid([*rows, ["", plain(across.name, "dim")]], right=[0])
 
 
-def _listed(atlas: Atlas, cells: list[Cell]) -> Iterator[RenderableType]:
-    """Empty cells that follow each other along the last axis share a line."""
+def _listed(
+    atlas: Atlas, cells: list[Cell], held: Callable[[Cell], tuple[int, list[int]]]
+) -> Iterator[RenderableType]:
+    """`held` gives the count and the episodes that the heading is about.
+
+    Empty cells that follow each other along the last axis share a line.
+    """
     places = {tuple(cell.bins): place for place, cell in enumerate(atlas.cells)}
     last, lines = atlas.axes[-1], []
 
     def stretch(numbered: tuple[int, Cell]) -> object:
         number, cell = numbered
-        alone = cell.count or last.bins[0].values is not None
+        alone = held(cell)[0] or last.bins[0].values is not None
         return cell.bins if alone else (cell.bins[:-1], places[tuple(cell.bins)] - number)
 
     for _, members in groupby(enumerate(cells), stretch):
@@ -122,20 +130,9 @@ def _listed(atlas: Atlas, cells: list[Cell]) -> Iterator[RenderableType]:
             where = (
                 f"{where.rpartition(' to ')[0]} to {last.bins[rest[-1].bins[-1]].label.partition(' to ')[2]}"
             )
-        found = (
-            f"episode{'s' * (len(first.episodes) > 1)} {index_list(first.episodes, 4)}"
-            if first.episodes
-            else ""
-        )
-        lines.append(
-            (
-                first.count,
-                -len(rest),
-                where,
-                count(first.count, atlas.unit[:-1]) if first.count else "none",
-                found,
-            )
-        )
+        amount, episodes = held(first)
+        found = f"episode{'s' * (len(episodes) > 1)} {index_list(episodes, 4)}" if episodes else ""
+        lines.append((amount, -len(rest), where, count(amount, atlas.unit[:-1]) if amount else "none", found))
     lines.sort(key=lambda line: line[:2])
     yield indented(grid(line[2:] for line in lines[:_LISTED]))
     if lines[_LISTED:]:

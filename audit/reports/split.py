@@ -11,7 +11,7 @@ from dr_audit.audit.text import count, index_list
 
 def split_text(saved: SavedSplit) -> list[RenderableType]:
     by = f"by {saved.hold_out or saved.group}" if saved.claim == "held-out" else ""
-    sides = {"train": saved.train, "eval": saved.eval, "unused": saved.unused}
+    sides = {"train": saved.train, "eval": saved.eval, "excluded": saved.excluded, "unused": saved.unused}
     rows = [
         (name, f"{count(len(each), 'episode')}: {index_list(each)}") for name, each in sides.items() if each
     ]

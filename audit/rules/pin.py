@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.identity import changed_parts, dataset_fingerprint
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import Subject, rule
 
 
-@rule("integrity")
+@rule("integrity", about=Subject("no --expect", lambda audit: audit.expect))
 def fingerprint_changed(audit: Audit) -> Iterator[Finding]:
     """The dataset is not the one that `--expect` pins.
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.provenance.sidecar_format import SIDECAR_PATH
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import Subject, rule
 
 
 @row_measure
@@ -22,7 +24,17 @@ def _found(audit: Audit, name: str) -> Iterator[Finding]:
     return (finding for finding in audit.shared(all_found) if finding.rule == name)
 
 
-@rule("integrity")
+_SIDECAR = Subject("no sidecar of the course", lambda audit: (audit.dataset.root / SIDECAR_PATH).exists())
+_PROVENANCE_FILES = Subject(
+    "no provenance", lambda audit: not any(f.rule == "provenance-missing" for f in audit.shared(all_found))
+)
+_LABELS = Subject(
+    "no labels",
+    lambda audit: audit.catalog.labels.findings or audit.catalog.value("SELECT count(*) FROM stored_labels"),
+)
+
+
+@rule("integrity", about=subjects.LEROBOT)
 def file_missing(audit: Audit) -> Iterator[Finding]:
     """A file that the metadata names is not there.
 
@@ -33,7 +45,7 @@ def file_missing(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "file-missing")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def file_lfs_pointer(audit: Audit) -> Iterator[Finding]:
     """A file is a Git LFS pointer: a few lines of text that stand for the real one.
 
@@ -44,7 +56,7 @@ def file_lfs_pointer(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "file-lfs-pointer")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def file_unfinished(audit: Audit) -> Iterator[Finding]:
     """A Parquet file has no footer, or a video ends early.
 
@@ -56,7 +68,7 @@ def file_unfinished(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "file-unfinished")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def file_unreadable(audit: Audit) -> Iterator[Finding]:
     """A file is there, but its content is corrupt or is not what its name says.
 
@@ -67,7 +79,7 @@ def file_unreadable(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "file-unreadable")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def path_outside(audit: Audit) -> Iterator[Finding]:
     """A path in the metadata is absolute, or climbs out of the dataset with `..`.
 
@@ -78,7 +90,7 @@ def path_outside(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "path-outside")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def totals_wrong(audit: Audit) -> Iterator[Finding]:
     """The totals in `meta/info.json` do not count the episodes, frames or tasks that are there.
 
@@ -90,7 +102,7 @@ def totals_wrong(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "totals-wrong")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.EPISODES)
 def episode_rows_missing(audit: Audit) -> Iterator[Finding]:
     """The metadata lists an episode that has no rows in any data file.
 
@@ -101,7 +113,7 @@ def episode_rows_missing(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-rows-missing")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def episode_unlisted(audit: Audit) -> Iterator[Finding]:
     """The data files have rows of an episode that the metadata does not list.
 
@@ -112,7 +124,7 @@ def episode_unlisted(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-unlisted")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def episode_length(audit: Audit) -> Iterator[Finding]:
     """An episode has more or fewer rows than the metadata says.
 
@@ -123,7 +135,7 @@ def episode_length(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-length")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.EPISODES)
 def episode_empty(audit: Audit) -> Iterator[Finding]:
     """The metadata lists an episode of no frames.
 
@@ -134,7 +146,7 @@ def episode_empty(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-empty")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.EPISODES)
 def episode_gap(audit: Audit) -> Iterator[Finding]:
     """The episodes are not numbered 0, 1, 2 and so on.
 
@@ -146,7 +158,7 @@ def episode_gap(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "episode-gap")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def data_file_stray(audit: Audit) -> Iterator[Finding]:
     """More than one data file has rows of the same episode.
 
@@ -158,7 +170,7 @@ def data_file_stray(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "data-file-stray")
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def dataset_empty(audit: Audit) -> Iterator[Finding]:
     """The dataset has no episodes.
 
@@ -182,7 +194,7 @@ def provenance_missing(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-missing")
 
 
-@rule("provenance")
+@rule("provenance", about=_PROVENANCE_FILES)
 def provenance_unreadable(audit: Audit) -> Iterator[Finding]:
     """A provenance file is corrupt, cut short, missing from its run, or past a size limit.
 
@@ -193,7 +205,7 @@ def provenance_unreadable(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-unreadable")
 
 
-@rule("provenance", needs=("provenance",))
+@rule("provenance", needs=("provenance",), about=_SIDECAR)
 def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
     """A value in the course's sidecar is missing, of the wrong type, not finite, or contradicts another.
 
@@ -204,7 +216,9 @@ def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-bad-value")
 
 
-@rule("provenance", needs=("provenance",), caused_by=("attempt-gap", "failure-saved-as-success"))
+@rule(
+    "provenance", needs=("provenance",), about=_SIDECAR, caused_by=("attempt-gap", "failure-saved-as-success")
+)
 def provenance_summary(audit: Audit) -> Iterator[Finding]:
     """The summary in the course's sidecar does not count the attempts that it lists.
 
@@ -215,7 +229,12 @@ def provenance_summary(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-summary")
 
 
-@rule("provenance", needs=("provenance",), caused_by=("attempt-gap", "provenance-bad-value"))
+@rule(
+    "provenance",
+    needs=("provenance",),
+    about=subjects.LEROBOT,
+    caused_by=("attempt-gap", "provenance-bad-value"),
+)
 def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
     """Attempts and episodes disagree in count, length or fingerprint.
 
@@ -227,7 +246,7 @@ def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-mismatch")
 
 
-@rule("provenance", needs=("provenance",))
+@rule("provenance", needs=("provenance",), about=subjects.EPISODES)
 def provenance_stale(audit: Audit) -> Iterator[Finding]:
     """Episodes are no longer at the indices that the provenance records.
 
@@ -239,7 +258,7 @@ def provenance_stale(audit: Audit) -> Iterator[Finding]:
     return _found(audit, "provenance-stale")
 
 
-@rule("provenance")
+@rule("provenance", about=_LABELS)
 def labels_unreadable(audit: Audit) -> Iterator[Finding]:
     """The file of labels and notes is corrupt.
 

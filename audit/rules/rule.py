@@ -24,13 +24,22 @@ Need = Literal["split", "provenance", "video"]
 
 @dataclass(frozen=True)
 class NotChecked:
-    """Yield this for whatever a rule could not judge. A rule with nothing to judge yields nothing."""
+    """Yield this for whatever a rule could not judge."""
 
     reason: str
 
 
 class Unverifiable(NotChecked):
     """What the user claimed cannot be tested on this dataset, so `check` cannot pass."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a rule is about. Where that is absent, the rule does not apply: it neither runs nor passes."""
+
+    lacking: str
+    """Such as `no depth camera`."""
+    is_present: Callable[["Audit"], object]
 
 
 Check = Callable[["Audit"], Iterable[Finding | NotChecked]]
@@ -42,8 +51,10 @@ class Rule:
     family: Family
     check: Check
     needs: tuple[Need, ...]
+    about: tuple[Subject, ...]
     caused_by: tuple[str, ...]
     statistical: bool
+    follows_split: bool
 
     @property
     def explanation(self) -> str:
@@ -62,18 +73,26 @@ def rule(
     family: Family,
     *,
     needs: tuple[Need, ...] = (),
+    about: Subject | tuple[Subject, ...] = (),
     caused_by: tuple[str, ...] = (),
     statistical: bool = False,
+    follows_split: bool = False,
 ) -> Callable[[Check], Check]:
     """Register a function as the rule of the same name, with hyphens for underscores.
 
     `caused_by` names rules whose findings explain this one's: a finding is dropped if theirs already
     cover its episodes and attempts. A `statistical` rule takes a share of the false-alarm budget.
+    One that `follows_split` reads the split if there is one, although it needs none.
     """
 
     def register(check: Check) -> Check:
         name = check.__name__.replace("_", "-")
-        _RULES[name] = Rule(name, family, check, needs, caused_by, statistical)
+        if name in _RULES:
+            raise ValueError(f"there are two rules named {name}")
+        subjects = about if isinstance(about, tuple) else (about,)
+        _RULES[name] = Rule(
+            name, family, check, needs, subjects, caused_by, statistical, follows_split or "split" in needs
+        )
         return check
 
     return register

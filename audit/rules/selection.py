@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.text import count
@@ -10,7 +11,10 @@ from dr_audit.audit.text import count
 _LISTED = 5
 
 
-@rule("randomization", needs=("provenance",), statistical=True)
+_DROPPED = subjects.any_row("no attempt failed", "attempts WHERE outcome IN ('failure', 'crashed')")
+
+
+@rule("randomization", needs=("provenance",), about=(subjects.DRAWS, _DROPPED), statistical=True)
 def selection_effect(audit: Audit) -> Iterator[Finding]:
     """Attempts were dropped more often in one part of a parameter's range, so the episodes lean away from it.
 
@@ -21,8 +25,6 @@ def selection_effect(audit: Audit) -> Iterator[Finding]:
     episodes. Or narrow the declared range to what the dataset holds.
     """
     catalog = audit.catalog
-    if not catalog.value("SELECT count(*) FROM attempts WHERE outcome IN ('failure', 'crashed')"):
-        return
     # Most checks never get here, and need not pay for these.
     from dr_audit.audit.triage.rates import FAILED, FINISHED
     from dr_audit.audit.triage.sample import load_sample

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
+from dr_audit.audit.splits.split import EVAL
+
 Unit = Sequence[int]
 
 
@@ -12,15 +14,17 @@ def choose_eval(
     tasks: Mapping[int, str | None],
     fraction: float,
     strata: Mapping[int, Sequence[Hashable]],
+    fixed: Mapping[int, str],
 ) -> list[int]:
-    """About `fraction` of each task's episodes, from the earliest units that fit.
+    """About `fraction` of each task's episodes: those `fixed` on eval, then the earliest units that fit.
 
     Every stratum keeps an episode for training. The result is empty only if no unit can be spared.
     """
-    sizes = Counter(tasks[episode] for unit in units for episode in unit)
+    episodes = [*fixed, *(episode for unit in units for episode in unit)]
+    sizes = Counter(tasks[episode] for episode in episodes)
     wanted = _targets(sizes, fraction)
     wanted_in_all = sum(wanted.values())
-    training = Counter(stratum for unit in units for episode in unit for stratum in strata[episode])
+    training = Counter(stratum for episode in episodes for stratum in strata[episode])
     chosen: list[int] = []
 
     def can_spare(unit: Unit) -> bool:
@@ -39,6 +43,7 @@ def choose_eval(
             wanted[tasks[episode]] -= 1
             training.subtract(strata[episode])
 
+    take([episode for episode, side in fixed.items() if side == EVAL])
     left = list(units)
     # First by each task's own share. Then by the total too, for tasks too small to have a share.
     for weight in (0, 1):

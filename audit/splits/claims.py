@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from dr_audit.audit.catalog import Catalog, DrawnParameter
+import pyarrow as pa
+
+from dr_audit.audit.catalog import Catalog, DrawnParameter, QueryError
 from dr_audit.schemas import Choice, Constant, Jitter, Mixture
 from dr_audit.schemas.distributions import Distribution
 
@@ -64,11 +66,16 @@ def untrained_declarations(regime: Regime, train: list[Regime]) -> list[str]:
     return lines
 
 
-def subrange(catalog: Catalog, condition: str) -> dict[int, bool | None]:
-    """Whether each episode meets a user's condition; None if its draws do not say. Raises QueryError."""
-    inside = catalog.table(
-        f"SELECT episode_index, {catalog.user_expression(condition)}::BOOLEAN FROM episodes"
-    )
+def meeting(catalog: Catalog, condition: str, flag: str) -> dict[int, bool | None]:
+    """Whether each episode meets a user's condition; None if its record does not say. Raises QueryError."""
+    try:
+        inside = catalog.table(
+            f"SELECT episode_index, {catalog.user_expression(condition)} FROM labelled_episodes"
+        )
+    except QueryError as error:
+        raise QueryError(f"{flag}: {error}") from error
+    if inside.column(1).type != pa.bool_():
+        raise QueryError(f"{flag}: {condition} is not a condition")
     return dict(zip(*(column.to_pylist() for column in inside.columns), strict=True))
 
 

@@ -1,10 +1,10 @@
 """Which groups each side of a split has, within one dataset or across two."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from dr_audit.audit.catalog import Catalog, identifier
+from dr_audit.audit.catalog import AmbiguousNameError, Catalog, identifier
+from dr_audit.audit.content import Sets
 from dr_audit.audit.splits.split import Split
 from dr_audit.schemas import APPEARANCE
 
@@ -14,13 +14,12 @@ class GroupKey:
     label: str
     """Its number or name in its own dataset."""
     scene: str
-    """What built it. This means the same in every dataset."""
+    """The evidence that it is known by. This means the same in every dataset."""
+    origin: str | None = None
+    """What built it, such as a collector and a seed."""
     look: int | None = None
     """A hash of its recorded appearance draws, if there are any."""
     seed: int | None = None
-
-    def same_as(self, other: "GroupKey") -> bool:
-        return self.scene == other.scene and (self.look == other.look or None in (self.look, other.look))
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,26 @@ class GroupSides:
 def group_names(catalog: Catalog) -> list[str]:
     """What `--group` accepts: the recorded kinds of group, and any column of `episodes`."""
     recorded = catalog.column("SELECT DISTINCT name FROM groups ORDER BY name")
-    return list(dict.fromkeys([APPEARANCE, *recorded, *catalog.columns("episodes")]))
+    names = catalog.names
+    columns = [
+        *catalog.columns("episodes"),
+        *names.qualified,
+        *(n for n in names.dotted if n.startswith("draw.")),
+    ]
+    return list(dict.fromkeys([APPEARANCE, *recorded, *columns]))
+
+
+def require_one_meaning(catalog: Catalog, group: str, *, typed: bool) -> None:
+    """Raises AmbiguousNameError. In a file, the name of a recorded kind of group always means that."""
+    if group == APPEARANCE:
+        return
+    if not has_groups(catalog, group):
+        catalog.names.require_clear(group)
+    elif typed and any(p.name == group and p.has_draws for p in catalog.parameters):
+        raise AmbiguousNameError(
+            f"{group} is ambiguous: write draw.{group} for the drawn parameter, "
+            f"or groups.{group} for the group"
+        )
 
 
 def has_groups(catalog: Catalog, group: str) -> bool:
@@ -50,17 +68,21 @@ def episode_groups(catalog: Catalog, group: str = APPEARANCE) -> Mapping[int, Gr
 
 
 def _episode_groups(catalog: Catalog, group: str) -> dict[int, GroupKey]:
-    if has_groups(catalog, group):
+    kind, column = (
+        group.removeprefix("groups."),
+        (catalog.names.dotted | catalog.names.qualified).get(group, group),
+    )
+    if has_groups(catalog, kind):
         rows = catalog.rows(
             """
             SELECT list(episode_index) AS episodes, coalesce(label, id::TEXT) AS label,
-                scene, look, groups.seed
+                scene, origin, look, groups.seed
             FROM episodes JOIN groups USING (attempt) WHERE name = $name GROUP BY ALL
             """,
-            name=group,
+            name=kind,
         )
-    elif group in catalog.columns("episodes"):
-        column = identifier(group)
+    elif column in catalog.columns("episodes"):
+        column = identifier(column)
         rows = catalog.rows(f"""
             SELECT list(episode_index) AS episodes, {column}::TEXT AS label, {column}::TEXT AS scene
             FROM episodes WHERE {column} IS NOT NULL GROUP BY ALL
@@ -76,15 +98,16 @@ def group_sides(catalog: Catalog, split: Split, group: str | None = None) -> lis
     keys = {
         each: episode_groups(each, group or split.group) for each in (catalog, split.eval_catalog) if each
     }
-    by_scene: dict[str, list[GroupSides]] = defaultdict(list)
+    # A group without recorded draws is known by its origin alone, even where another dataset has its draws.
+    every = {key for own in keys.values() for key in own.values()}
+    undrawn = {key.origin for key in every if key.look is None}
+    scenes = Sets([key.scene, key.origin] for key in every if key.origin and key.origin in undrawn)
+    found: dict[str, GroupSides] = {}
     members = [(episode, side) for side, episodes in split.sides.items() for episode in sorted(episodes)]
     # Within one dataset, groups are listed in the order of their episodes, whichever side those are on.
     for episode, side in members if split.eval_catalog else sorted(members, key=lambda member: member[0]):
-        key = keys[split.catalog_of(side, catalog)].get(episode)
-        if key is None:
-            continue
-        known = next((found for found in by_scene[key.scene] if found.key.same_as(key)), None)
-        if known is None:
-            by_scene[key.scene].append(known := GroupSides(key))
-        known.episodes.setdefault(side, []).append(episode)
-    return [found for groups in by_scene.values() for found in groups]
+        if key := keys[split.catalog_of(side, catalog)].get(episode):
+            found.setdefault(scenes.root(key.scene), GroupSides(key)).episodes.setdefault(side, []).append(
+                episode
+            )
+    return list(found.values())

@@ -1,18 +1,22 @@
 """From the SPLIT options to a split. Anything that leaves the sides in doubt is an AuditError."""
 
 import math
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-from dr_audit.audit.catalog import Catalog, QueryError, open_catalog
+from dr_audit.audit.catalog import Catalog, open_catalog
 from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.errors import AuditError
-from dr_audit.audit.splits.groups import group_names, has_groups
+from dr_audit.audit.splits.claims import meeting
+from dr_audit.audit.splits.groups import group_names, has_groups, require_one_meaning
 from dr_audit.audit.splits.ranges import parse_ranges
-from dr_audit.audit.splits.split import EVAL, TRAIN, Claim, Split
-from dr_audit.audit.splits.split_file import SplitFile, TrainConfig, read_model
+from dr_audit.audit.splits.split import CLAIMS, EVAL, EXCLUDED, TRAIN, Claim, Split
+from dr_audit.audit.splits.split_file import SplitFile, read_model
+from dr_audit.audit.splits.train_config import trained_dataset
 from dr_audit.audit.text import named
 from dr_audit.schemas import APPEARANCE
 
@@ -21,7 +25,7 @@ Sides = dict[str, frozenset[int]]
 
 @dataclass(frozen=True)
 class SplitOptions:
-    """The options as given, each named after its flag."""
+    """Named after their flags. A flag outranks the split file, and that the settings."""
 
     train: str | None = None
     eval: str | None = None
@@ -33,6 +37,54 @@ class SplitOptions:
     claim: Claim | None = None
     group: str | None = None
     hold_out: str | None = None
+    trained_as: str | None = None
+    from_files: frozenset[str] = frozenset()
+    """The names of those that are not flags."""
+    also_by_group: bool = False
+    """See `Split`."""
+
+    def flag(self, name: str) -> Any:
+        """An option's value, if a flag gave it."""
+        return None if name in self.from_files else getattr(self, name)
+
+    def over(self, settings: "SplitOptions") -> Self:
+        """These flags, with what the settings add. A flag for the sides replaces theirs."""
+        unset = {
+            name
+            for name in OPTION_NAMES
+            if getattr(self, name) is None and getattr(settings, name) is not None
+        }
+        if self.side_flags:
+            unset -= {*SIDE_OPTIONS}
+        if self.claim not in (None, "held-out") or self.group:
+            unset -= {"hold_out"}
+        if self.hold_out:
+            unset -= {"claim"}
+        return replace(self, from_files=frozenset(unset), **{name: getattr(settings, name) for name in unset})
+
+    def under(self, file: SplitFile) -> Self:
+        """With the claim of a split file. Where the settings make another, the stricter is tested."""
+        group = self.flag("group") or file.group or self.group
+        from_files = self.from_files | {
+            name for name in ("claim", "group", "hold_out") if not getattr(self, name)
+        }
+        if self.flag("hold_out") or self.flag("claim") not in (None, "held-out"):
+            return replace(self, group=group, from_files=from_files)
+        made = [
+            (claim or ("held-out" if hold_out else None), hold_out)
+            for claim, hold_out in ((file.claim, file.hold_out), (self.claim, self.hold_out))
+        ]
+        claims = [claim for claim, _ in made if claim]
+        # `held-out` alone in the settings agrees with a file that holds out a range.
+        by_group = made[0] == ("held-out", None) or (made[1] == ("held-out", None) and not file.hold_out)
+        return replace(
+            self,
+            claim=self.flag("claim") or max(claims, key=CLAIMS.index, default=None),
+            group=group,
+            hold_out=file.hold_out or self.hold_out,
+            from_files=from_files,
+            also_by_group=by_group or (self.flag("group") is not None and "held-out" in claims),
+        )
 
     @property
     def side_flags(self) -> list[str]:
@@ -47,24 +99,39 @@ class SplitOptions:
         return [flag for flag, value in given.items() if value is not None]
 
 
+SIDE_OPTIONS = ("train", "eval", "split", "eval_split", "train_config", "eval_dataset")
+OPTION_NAMES = (*SIDE_OPTIONS, "eval_seeds", "claim", "group", "hold_out", "trained_as")
+
+
 def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
     """None if nothing names a split: no option, and no several `splits` in the dataset's metadata."""
     if len(options.side_flags) > 1:
         raise AuditError(
             f"{' and '.join(options.side_flags)} each name the sides of the split: give only one"
         )
-    dataset, other = catalog.dataset, None
+    dataset, other, excluded = catalog.dataset, None, frozenset[int]()
     if options.split is not None:
-        options = _with_file(dataset, options, options.split)
-    if options.train is not None or options.eval is not None:
-        sides, source = _listed_sides(dataset, options), str(options.split or "--train/--eval")
+        file, source = read_model(options.split, SplitFile), str(options.split)
+        if why := file.staleness(catalog):
+            renew = shlex.join(["dr-audit", "split", dataset.argument, "--output", source])
+            raise AuditError(
+                f"{source} is stale: {why}. `{renew}` renews it, and keeps each episode on its side"
+            )
+        sides, options = file_sides(dataset.episodes, file, options.split), options.under(file)
+        excluded = sides.pop(EXCLUDED)
+    elif options.train is not None or options.eval is not None:
+        listed = {TRAIN: options.train, EVAL: options.eval}
+        sides, source = _listed_sides(dataset.episodes, listed, "--"), "--train/--eval"
     elif options.eval_split is not None:
         sides, source = (
             lerobot_sides(dataset, list(dataset.episodes), options.eval_split),
             f"--eval-split {options.eval_split:g}",
         )
     elif options.train_config is not None:
-        sides, source = _configured_sides(dataset, options.train_config), str(options.train_config)
+        sides, source = (
+            _configured_sides(catalog, options.train_config, options.trained_as),
+            str(options.train_config),
+        )
     elif options.eval_dataset is not None:
         other = open_catalog(options.eval_dataset)
         sides = {TRAIN: frozenset(dataset.episodes), EVAL: frozenset(other.dataset.episodes)}
@@ -82,26 +149,31 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
         return None
     if empty := [name for name, episodes in sides.items() if not episodes]:
         raise AuditError(f"the {empty[0]} side of the split has no episodes ({source})")
-    return with_claim(catalog, Split(sides, source, eval_catalog=other, eval_seeds=_seeds(options)), options)
+    split = Split(sides, source, eval_catalog=other, eval_seeds=_seeds(options), excluded=excluded)
+    return with_claim(catalog, split, options)
 
 
 def with_claim(catalog: Catalog, split: Split, options: SplitOptions) -> Split:
     """The split under the claim, group and subrange of `options`, or under the dataset's default claim."""
     catalogs = split.catalogs(catalog)
     group = options.group or APPEARANCE
+    for each in catalogs:
+        require_one_meaning(each, group, typed=options.flag("group") is not None)
     if not any(group in group_names(each) for each in catalogs):
         raise AuditError(f"--group {group} is neither a recorded group nor a column of the episodes view")
     if options.hold_out is not None:
-        if options.claim not in (None, "held-out"):
+        if options.flag("claim") not in (None, "held-out") or options.claim == "in-distribution":
             raise AuditError(f"--hold-out goes with --claim held-out, not {options.claim}")
-        try:
-            catalog.value(f"SELECT count(*) FROM episodes WHERE {catalog.user_expression(options.hold_out)}")
-        except QueryError as error:
-            raise AuditError(f"--hold-out: {error}") from error
+        meeting(catalog, options.hold_out, "--hold-out")
     grouped = options.group or options.hold_out or any(has_groups(each, APPEARANCE) for each in catalogs)
     claim = options.claim or ("held-out" if grouped else "in-distribution")
     return replace(
-        split, claim=claim, claim_is_default=options.claim is None, group=group, hold_out=options.hold_out
+        split,
+        claim=claim,
+        claim_is_default=options.claim is None,
+        group=group,
+        hold_out=options.hold_out,
+        also_by_group=options.also_by_group,
     )
 
 
@@ -121,46 +193,29 @@ def lerobot_sides(dataset: Dataset, selected: Sequence[int], fraction: float) ->
     }
 
 
-def _with_file(dataset: Dataset, options: SplitOptions, path: Path) -> SplitOptions:
-    """The file's contents as options. A flag outranks the file."""
-    file = read_model(path, SplitFile)
+def file_sides(episodes: Collection[int], file: SplitFile, path: Path) -> Sides:
+    """The two sides and what is excluded, among the episodes that the file's numbers refer to."""
     if file.train is None and file.eval is None:
         raise AuditError(f"{path} names neither train nor eval episodes")
-    if file.fingerprint not in (None, dataset.episodes_fingerprint):
-        raise AuditError(
-            f"{path} is stale: the dataset's episodes have changed since it was written. "
-            "Make a new one with `dr-audit split`"
-        )
-    train, evaluate = (
-        ",".join(map(str, side)) if isinstance(side, list) else side for side in (file.train, file.eval)
-    )
-    claim = options.claim or file.claim
-    return replace(
-        options,
-        train=train,
-        eval=evaluate,
-        claim=claim,
-        group=options.group or file.group,
-        hold_out=options.hold_out or (file.hold_out if claim in (file.claim, "held-out") else None),
-    )
+    listed = {TRAIN: file.train, EVAL: file.eval, EXCLUDED: file.excluded or ""}
+    texts = {side: ",".join(map(str, own)) if isinstance(own, list) else own for side, own in listed.items()}
+    return _listed_sides(episodes, texts, f"{path}: ")
 
 
-def _listed_sides(dataset: Dataset, options: SplitOptions) -> Sides:
+def _listed_sides(episodes: Collection[int], listed: Mapping[str, str | None], where: str) -> Sides:
     given = {
-        side: _episodes(dataset, text, f"{options.split}: {side}" if options.split else f"--{side}")
-        for side, text in ((TRAIN, options.train), (EVAL, options.eval))
-        if text is not None
+        side: _episodes(episodes, text, where + side) for side, text in listed.items() if text is not None
     }
-    rest = frozenset(dataset.episodes).difference(*given.values())
-    return {TRAIN: given.get(TRAIN, rest), EVAL: given.get(EVAL, rest)}
+    rest = frozenset(episodes).difference(*given.values())
+    return {side: given.get(side, rest) for side in listed}
 
 
-def _configured_sides(dataset: Dataset, path: Path) -> Sides:
-    config = read_model(path, TrainConfig).dataset
+def _configured_sides(catalog: Catalog, path: Path, trained_as: str | None) -> Sides:
+    dataset, config = catalog.dataset, trained_dataset(catalog, path, trained_as)
     if not config.eval_split:
         raise AuditError(f"{path} holds nothing out: its dataset.eval_split is 0 or absent")
     selected = list(dataset.episodes) if config.episodes is None else config.episodes
-    _require_known(dataset, selected, str(path))
+    _require_known(dataset.episodes, selected, str(path))
     excluded = set(config.exclude_episodes or [])
     return lerobot_sides(dataset, [index for index in selected if index not in excluded], config.eval_split)
 
@@ -172,23 +227,22 @@ def _declared_sides(dataset: Dataset) -> Sides:
             f"the splits of meta/info.json ({', '.join(splits)}) have none named train: use --train"
         )
     return {
-        name: _episodes(dataset, str(splits[name]), f"the split {name} of meta/info.json")
+        name: _episodes(dataset.episodes, str(splits[name]), f"the split {name} of meta/info.json")
         for name in (TRAIN, *splits)
     }
 
 
-def _episodes(dataset: Dataset, text: str, what: str) -> frozenset[int]:
-    end = max(dataset.episodes, default=-1) + 1
-    ranges = parse_ranges(text, what, end)
+def _episodes(known: Collection[int], text: str, what: str) -> frozenset[int]:
+    ranges = parse_ranges(text, what, max(known, default=-1) + 1)
     # A range longer than the dataset has an unknown episode among its first few.
-    episodes = frozenset(index for part in ranges for index in part[: len(dataset.episodes) + 1])
-    _require_known(dataset, episodes, what)
+    episodes = frozenset(index for part in ranges for index in part[: len(known) + 1])
+    _require_known(known, episodes, what)
     return episodes
 
 
-def _require_known(dataset: Dataset, episodes: Iterable[int], what: str) -> None:
-    if unknown := set(episodes) - dataset.episodes.keys():
-        has = named("episode", dataset.episodes) if dataset.episodes else "none"
+def _require_known(known: Collection[int], episodes: Iterable[int], what: str) -> None:
+    if unknown := set(episodes).difference(known):
+        has = named("episode", known) if known else "none"
         raise AuditError(f"{what}: there is no episode {min(unknown)}; the dataset has {has}")
 
 

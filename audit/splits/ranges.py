@@ -1,4 +1,4 @@
-"""Lists of episodes or seeds as people type them: `0:20,31`, where `a:b` excludes `b`."""
+"""Lists of episodes or seeds as people type them, `0:20,31`, and as reports print them, `0-19, 31`."""
 
 import re
 import unicodedata
@@ -7,27 +7,35 @@ from collections.abc import Iterable
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.text import consecutive_runs
 
-_PART = re.compile(r"(\d{1,20})?(?:(:)(\d{1,20})?)?")
+_PART = re.compile(r"(?P<first>\d{1,20})(?:-(?P<last>\d{1,20}))?|(?P<start>\d{1,20})?:(?P<stop>\d{1,20})?")
 
 
 def parse_ranges(text: str, what: str, end: int | None = None) -> tuple[range, ...]:
     """`what` names the list in errors. `end` is what an open range such as `20:` runs up to."""
     # Brackets are how lerobot-train takes a list; NFKC turns full-width commas and colons into plain ones.
-    plain = re.sub(r"\s*:\s*", ":", unicodedata.normalize("NFKC", text)).strip().strip("[]")
+    plain = re.sub(r"\s*([:-])\s*", r"\1", unicodedata.normalize("NFKC", text).replace("–", "-"))
     ranges = []
-    for part in filter(None, re.split(r"[,\s]+", plain)):
+    for part in filter(None, re.split(r"[,\s]+", plain.strip().strip("[]"))):
         match = _PART.fullmatch(part)
-        stop = match and (match[3] or end if match[2] else int(match[1]) + 1)
-        if match is None or stop is None:
+        if match and match["first"]:
+            start, stop = int(match["first"]), int(match["last"] or match["first"]) + 1
+            backwards = stop <= start
+        elif match and (given := match["stop"] or end) is not None:
+            start, stop = int(match["start"] or 0), int(given)
+            backwards = stop < start
+        else:
             raise AuditError(
-                f"{what}: cannot read {part!r}; write numbers and ranges such as 0:20,31 (a:b excludes b)"
+                f"{what}: cannot read {part!r}; write numbers and ranges such as 0:20,31 or 0-19,31"
             )
-        if int(stop) < (start := int(match[1] or 0)):
+        if backwards:
             raise AuditError(f"{what}: the range {part} runs backwards")
-        ranges.append(range(start, int(stop)))
+        ranges.append(range(start, stop))
     return tuple(filter(None, ranges))
 
 
 def format_ranges(indices: Iterable[int]) -> str:
-    runs = consecutive_runs(indices)
-    return ",".join(f"{run.start}:{run.stop}" if len(run) > 1 else str(run.start) for run in runs)
+    return format_runs(consecutive_runs(indices))
+
+
+def format_runs(runs: Iterable[range]) -> str:
+    return ",".join(f"{run.start}:{run.stop}" if run.stop > run.start + 1 else str(run.start) for run in runs)

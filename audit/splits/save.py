@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.catalog import Catalog
@@ -10,10 +11,13 @@ from dr_audit.audit.dataset.stats import STATS_PATH
 from dr_audit.audit.errors import AuditError, UnreadableError
 from dr_audit.audit.findings import Document
 from dr_audit.audit.jsonfile import read_json
-from dr_audit.audit.splits.split import EVAL, TRAIN, Claim, Split
-from dr_audit.audit.splits.split_file import SplitFile
+from dr_audit.audit.splits.earlier import Earlier, identify, read_earlier
+from dr_audit.audit.splits.plan import Plan
+from dr_audit.audit.splits.split import EVAL, TRAIN, Claim
+from dr_audit.audit.splits.split_file import SplitFile, holds_a_split
 from dr_audit.audit.splits.statistics import training_statistics
 from dr_audit.audit.splits.trainer import trainer_flags
+from dr_audit.audit.text import count, index_list
 from dr_audit.schemas.files import atomic_write
 
 _BACKUP = "meta/stats.original.json"
@@ -27,7 +31,14 @@ class SavedSplit(Document):
     hold_out: str | None
     train: list[int]
     eval: list[int]
+    excluded: list[int]
+    """Kept off both sides by --exclude, or as failures."""
     unused: list[int]
+    """On neither side for another reason, which a note gives."""
+    kept_from: str | None
+    """The earlier split file whose episodes stayed where they were."""
+    changed_sides: list[int]
+    """Episodes that the replaced split file had on the other side."""
     lerobot_flags: list[str]
     """Arguments for `lerobot-train`, not quoted."""
     flags_select_eval: bool
@@ -49,13 +60,13 @@ def require_writable(catalog: Catalog, output: Path) -> None:
         raise AuditError(f"{output} is inside the dataset, which is never written to: choose another place")
     if not output.parent.is_dir():
         raise AuditError(f"cannot write {output}: there is no folder {output.parent}")
-    _refuse_foreign(output, "a split file", _is_split_file)
+    _refuse_foreign(output, "a split file", lambda document: holds_a_split(output))
     _refuse_foreign(statistics_path(output), "a file of statistics", _is_statistics)
 
 
-def save_split(catalog: Catalog, split: Split, output: Path, notes: Iterable[str] = ()) -> SavedSplit:
+def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
     """Any split within the dataset, planned or edited. All sides that evaluate are saved as one."""
-    dataset, statistics_file = catalog.dataset, statistics_path(output)
+    dataset, split, statistics_file = catalog.dataset, plan.split, statistics_path(output)
     if split.eval_catalog:
         raise AuditError("a split between two datasets has no file: name it with --eval-dataset")
     train, evaluate = sorted(split.train), sorted(frozenset[int]().union(*split.eval_sides.values()))
@@ -65,15 +76,29 @@ def save_split(catalog: Catalog, split: Split, output: Path, notes: Iterable[str
         raise AuditError(f"episode {min(split.train.intersection(evaluate))} is on both sides of the split")
     require_writable(catalog, output)
     statistics, kept = training_statistics(dataset, train)
+    earlier = plan.kept or _replaced(catalog, output)
+    changed = earlier.changing_sides({TRAIN: train, EVAL: evaluate}) if earlier else []
+    placed = {*train, *evaluate}
+    former = {e: side for e, side in plan.kept.sides.items() if e not in placed} if plan.kept else {}
     file = SplitFile(
         train=list(train),
         eval=list(evaluate),
+        excluded=sorted(split.excluded),
         claim=split.claim,
         group=split.group,
         hold_out=split.hold_out,
+        eval_fraction=plan.options.eval_fraction,
+        exclude=plan.options.exclude,
+        include_failures=plan.options.include_failures,
         fingerprint=dataset.episodes_fingerprint,
     )
-    lines = [f'  "{key}": {json.dumps(value)}' for key, value in file.model_dump().items()]
+    known = [*identify(catalog, former), *(plan.kept.absent if plan.kept else ())]
+    lines = [f'  "{key}": {json.dumps(value)}' for key, value in file.model_dump(exclude={"known"}).items()]
+    lines.append(
+        '  "known": [\n'
+        + ",\n".join(f"    {k.model_dump_json(exclude_defaults=True)}" for k in known)
+        + "\n  ]"
+    )
     # Both drafts are written before either takes its place, so a full disk cannot leave them apart.
     with atomic_write(output) as split_draft, atomic_write(statistics_file) as statistics_draft:
         split_draft.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
@@ -96,7 +121,10 @@ def save_split(catalog: Catalog, split: Split, output: Path, notes: Iterable[str
         hold_out=split.hold_out,
         train=train,
         eval=evaluate,
-        unused=sorted(dataset.episodes.keys() - {*train, *evaluate}),
+        excluded=sorted(split.excluded),
+        unused=sorted(dataset.episodes.keys() - placed - split.excluded),
+        kept_from=str(plan.kept.path) if plan.kept else None,
+        changed_sides=changed,
         lerobot_flags=trainer.flags,
         flags_select_eval=trainer.selects_eval,
         statistics=str(statistics_file),
@@ -104,8 +132,36 @@ def save_split(catalog: Catalog, split: Split, output: Path, notes: Iterable[str
         check_command=shlex.join(
             ["dr-audit", "check", dataset.argument, "--split", str(output), "--claim", split.claim]
         ),
-        notes=[*notes, *trainer.notes, *(unpooled if kept else [])],
+        notes=[
+            *_since(earlier, plan, placed, changed),
+            *plan.notes,
+            *trainer.notes,
+            *(unpooled if kept else []),
+        ],
     )
+
+
+def _replaced(catalog: Catalog, output: Path) -> Earlier | None:
+    with suppress(AuditError):
+        return read_earlier(catalog, output)
+    return None
+
+
+def _since(earlier: Earlier | None, plan: Plan, placed: set[int], changed: list[int]) -> list[str]:
+    """What became of the earlier split."""
+    if earlier is None:
+        return []
+    if plan.kept:
+        stayed, new = placed & earlier.sides.keys(), placed - earlier.sides.keys()
+        evaluated = len(new - plan.split.train)
+        added = f" Of {len(new):,} new, {len(new) - evaluated:,} train and {evaluated:,} evaluate." * bool(
+            new
+        )
+        return [f"Kept {count(len(stayed), 'episode')} as {earlier.path} had them.{added}"]
+    if earlier.doubt or not earlier.sides:
+        return [f"{earlier.path} was replaced. None of its episodes is known in this dataset."]
+    moved = f": {index_list(changed)}. Scores from before and after cannot be compared." if changed else "."
+    return [f"{earlier.path} was replaced, and {count(len(changed), 'episode')} changed sides{moved}"]
 
 
 def _refuse_foreign(path: Path, kind: str, is_ours: Callable[[dict[str, object]], bool]) -> None:
@@ -116,12 +172,6 @@ def _refuse_foreign(path: Path, kind: str, is_ours: Callable[[dict[str, object]]
     except UnreadableError:
         pass
     raise AuditError(f"{path} exists and is not {kind}: move it, or choose another --output")
-
-
-def _is_split_file(document: dict[str, object]) -> bool:
-    return document.keys() <= SplitFile.model_fields.keys() and any(
-        isinstance(document.get(side), list | str) for side in (TRAIN, EVAL)
-    )
 
 
 def _is_statistics(document: dict[str, object]) -> bool:

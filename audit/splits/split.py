@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Final, Literal, Self, get_args
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.schemas import APPEARANCE
@@ -10,7 +10,9 @@ from dr_audit.schemas import APPEARANCE
 Claim = Literal["in-distribution", "held-out", "ood"]
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 
-TRAIN, EVAL = "train", "eval"
+TRAIN: Final = "train"
+EVAL: Final = "eval"
+EXCLUDED: Final = "excluded"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class Split:
     eval_catalog: Catalog | None = None
     """If set, the `eval` side's episodes are this other dataset's."""
     eval_seeds: tuple[range, ...] = ()
+    excluded: frozenset[int] = frozenset()
+    """Episodes that were kept off both sides on purpose."""
+    also_by_group: bool = False
+    """One file claims held-out groups, and another something that does not imply it. Both are tested."""
+
+    @property
+    def by_group(self) -> bool:
+        """Whether no group may be on two sides."""
+        return self.also_by_group or (self.claim == "held-out" and self.hold_out is None)
 
     @property
     def train(self) -> frozenset[int]:
@@ -57,4 +68,9 @@ class Split:
         """The same split, with these episodes on the side `to` and no other."""
         moving = frozenset(episodes)
         sides = {name: members - moving for name, members in self.sides.items()}
-        return replace(self, sides=sides | {to: sides.get(to, frozenset()) | moving}, source="edited")
+        return replace(
+            self,
+            sides=sides | {to: sides.get(to, frozenset()) | moving},
+            source="edited",
+            excluded=self.excluded - moving,
+        )

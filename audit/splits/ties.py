@@ -10,8 +10,7 @@ from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.content import Content, Ref
 from dr_audit.audit.content.tracks import Floats
 from dr_audit.audit.text import count
-from dr_audit.schemas import Jitter, LogUniform, Mixture, Normal, Uniform
-from dr_audit.schemas.distributions import Distribution
+from dr_audit.schemas.distributions import is_continuous
 
 # Repeats count only if chance would give one in fewer datasets than this.
 _CHANCE = 1e-4
@@ -30,7 +29,7 @@ class Tie:
 
 
 def seed_ties(catalogs: Sequence[Catalog]) -> list[Tie]:
-    """The same seed in two collectors need not be the same scene, so that tie is not certain."""
+    """The same seed in two collectors need not be the same scene: that is certain only with equal draws."""
 
     def find() -> Iterator[Tie]:
         users: dict[int, dict[str, list[Ref]]] = defaultdict(dict)
@@ -50,9 +49,33 @@ def seed_ties(catalogs: Sequence[Catalog]) -> list[Tie]:
             yield from (Tie(refs, f"seed {seed}") for refs in by_collector.values() if len(refs) > 1)
             if len(by_collector) > 1:
                 refs = [ref for each in by_collector.values() for ref in each]
+                by_draws = defaultdict(list)
+                for collector, ref in ((name, ref) for name, own in by_collector.items() for ref in own):
+                    by_draws[_draw_hashes(catalogs[ref.in_eval_dataset]).get(ref.episode)].append(
+                        (collector, ref)
+                    )
+                for drawn, alike in by_draws.items():
+                    if drawn is not None and len({collector for collector, _ in alike}) > 1:
+                        yield Tie([ref for _, ref in alike], f"seed {seed}")
+                if len(by_draws) == 1 and None not in by_draws:
+                    continue
                 yield Tie(refs, f"seed {seed}, in {' and in '.join(by_collector)}", certain=False)
 
     return catalogs[0].remember((seed_ties, *catalogs[1:]), lambda: list(find()))
+
+
+def _draw_hashes(catalog: Catalog) -> dict[int, int]:
+    """By episode: a hash of what its own seed drew."""
+    query = """
+        SELECT episode_index, bit_xor(hash(parameter, try_cast(value AS FLOAT), label))
+        FROM draws JOIN episodes USING (attempt, run_id)
+        SEMI JOIN (SELECT run_id, name AS parameter FROM parameters
+            WHERE drawn_at = 'reset' AND distribution IS DISTINCT FROM 'constant') USING (run_id, parameter)
+        GROUP BY ALL
+    """
+    return catalog.remember(
+        _draw_hashes, lambda: dict(zip(*catalog.table(query).to_pydict().values(), strict=True))
+    )
 
 
 def scene_ties(content: Content) -> list[Tie]:
@@ -116,7 +139,7 @@ def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[st
     def continuous_draws(parameter: DrawnParameter, values: Floats) -> Floats:
         varied = 2 * len(np.unique(values)) > max(np.isfinite(values).sum(), 4)
         declared = [parameter.distribution(**regime) for regime in regimes]
-        continuous = np.array([varied if each is None else _is_continuous(each) for each in declared], bool)
+        continuous = np.array([varied if each is None else is_continuous(each) for each in declared], bool)
         return np.where(continuous[regime_of], values, np.nan)
 
     draws = {
@@ -124,17 +147,6 @@ def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[st
         for parameter, column in zip(parameters, table.columns[3:], strict=True)
     }
     return table.column(0).to_pylist(), table.column(1).to_pylist(), draws
-
-
-def _is_continuous(distribution: Distribution) -> bool:
-    match distribution:
-        case Uniform(low=low, high=high) | LogUniform(low=low, high=high):
-            return low < high
-        case Jitter(half_width=half_width):
-            return half_width > 0
-        case Mixture(buckets=buckets):
-            return all(_is_continuous(bucket.distribution) for bucket in buckets)
-    return isinstance(distribution, Normal)
 
 
 def _equal_starts(content: Content) -> Iterator[Tie]:

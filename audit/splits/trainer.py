@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.dataset.locate import cached_repo_id
 
 _LONG_LIST = 200
+_EVAL_STEPS = 1000
 # Linux refuses a longer argument.
 _ARGUMENT_BYTES = 128 * 1024
 
@@ -25,8 +25,7 @@ class TrainerFlags:
 def trainer_flags(catalog: Catalog, train: Collection[int], evaluate: Collection[int]) -> TrainerFlags:
     """LeRobot holds out the last episodes of each task as they are listed, so the eval episodes go last."""
     dataset, notes = catalog.dataset, []
-    recorded = next((run.repo_id for run in catalog.provenance.runs if run.repo_id), None)
-    repo_id = cached_repo_id(dataset.root) or recorded or f"local/{dataset.root.name}"
+    repo_id = catalog.repo_id or f"local/{dataset.root.name}"
     flags = [f"--dataset.repo_id={repo_id}", f"--dataset.root={dataset.root}"]
     fraction = _fraction(dataset, train, evaluate)
     episodes = sorted(train) + (sorted(evaluate) if fraction else [])
@@ -38,7 +37,8 @@ def trainer_flags(catalog: Catalog, train: Collection[int], evaluate: Collection
             "The list is too long for a command line: put it under dataset.episodes in a --config_path file."
         )
     if fraction:
-        flags.append(f"--dataset.eval_split={fraction}")
+        # Without the second, the episodes are held out and never evaluated.
+        flags += [f"--dataset.eval_split={fraction}", f"--eval_steps={_EVAL_STEPS}"]
     else:
         notes.append(
             "LeRobot holds out one fraction of every task, rounded up, and no fraction gives this split. "

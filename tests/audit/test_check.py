@@ -1,6 +1,7 @@
 """The runner, the verdict and the report formats. Each rule has its own tests under rules/."""
 
 import dataclasses
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -12,6 +13,8 @@ from dr_audit.audit.reports import check_ci
 from dr_audit.audit.rules import NotChecked, Unverifiable, all_rules
 from support import REPOSITORY, SIDECAR, WRIST, run, run_json, video
 from support.audits import audit_of
+from support.synthetic import randomized_dataset
+from support.toy import collect
 
 FORMATS = ["text", "json", "junit", "github", "markdown"]
 
@@ -113,4 +116,48 @@ def test_the_rules_page_is_current():
     page = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
     assert page == run("explain", "--format", "markdown").stdout, (
         "dr-audit explain --format markdown > docs/rules.md"
+    )
+
+
+def test_a_rule_with_nothing_to_judge_is_not_passed(l11, depth_ramp):
+    report = run_json("check", l11, "--eval-seeds", "5000:5050")
+    idle = {
+        "group-leak",
+        "content-leak",
+        "seed-leak",
+        "episode-leak",
+        "depth-unit",
+        "contract-width",
+        "level-stuck",
+    }
+    assert idle <= set(report["not_applicable"]) - set(report["passed"])
+    assert "rollout-seed-leak" in report["passed"]
+    assert report["not_applicable_reasons"]["depth-unit"] == "no depth camera"
+    text = run("check", l11, "--eval-seeds", "5000:5050").stdout
+    assert ("judged as" in text, f"({len(report['passed'])} rules passed)" in text) == (False, True)
+    assert "depth-invalid" in run_json("check", depth_ramp)["passed"]
+
+
+def test_without_cameras_or_lerobot_their_rules_do_not_apply(tmp_path):
+    about_frames = {name for name, rule in all_rules().items() if "video" in rule.needs} - {
+        "first-frame-stale"
+    }
+    assert about_frames <= set(run_json("check", randomized_dataset(tmp_path / "blind"))["not_applicable"])
+    passed = run_json("check", collect(tmp_path / "attempts"))["passed"]
+    assert passed
+    assert not [name for name in passed if all_rules()[name].family in ("integrity", "observations")]
+
+
+@pytest.mark.parametrize(
+    "arguments", [["check", "nowhere"], ["check", ".", "--bogus"], ["triage", "nowhere"]]
+)
+def test_status_2_has_a_json_document_too(arguments):
+    result = run(*arguments, "--format", "json")
+    assert (result.exit_code, json.loads(result.stdout)["error"] in result.stderr) == (2, True)
+
+
+def test_a_claim_that_cannot_be_verified_is_the_documents_error(l11):
+    assert (
+        "names no eval episodes"
+        in run_json("check", l11, "--eval-seeds", "0:5", "--claim", "held-out")["error"]
     )

@@ -9,6 +9,7 @@ from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.catalog.database import Database
 from dr_audit.audit.coverage import coverage, coverage_columns
 from support import FIXTURES, SAMPLES, run, run_json
+from support.leaks import recorded
 from support.synthetic import randomized_dataset, trajectories, write_dataset
 
 HEAVY, PUSHT, MASS = FIXTURES / "heavy_banana", SAMPLES / "pusht", "mass_ratios.011_banana"
@@ -133,3 +134,9 @@ def test_a_bins_condition_selects_exactly_its_values(values, count):
     selected = [database.value(f"SELECT count(*) FROM t WHERE {each.condition('x')}") for each in binned.bins]
     assert selected == binned.counts()
     assert sum(selected) == sum(isinstance(v, str) or (v is not None and np.isfinite(v)) for v in values)
+
+
+def test_a_cell_that_is_sparse_in_training_is_listed_with_its_training_episodes(tmp_path):
+    root = recorded(tmp_path / "d", 6, tasks=("lift", "push"))
+    listed = run("coverage", root, "--by", "task", "--eval", "4").stdout.partition("in training")[2]
+    assert listed.split()[:7] == ["task", "lift", "2", "episodes", "episodes", "0,", "2"]

@@ -1,10 +1,9 @@
 """The SPLIT options as a table, and the question that changes each."""
 
-from dataclasses import fields
-
 from dr_audit.audit.browse.sides import flag
-from dr_audit.audit.splits import CLAIMS, SplitOptions
+from dr_audit.audit.splits import CLAIMS
 from dr_audit.audit.splits.groups import group_names
+from dr_audit.audit.splits.options import OPTION_NAMES
 from dr_audit.tui.look import ACCENT, FAINT, MUTED, say
 from dr_audit.tui.session import Session
 from dr_audit.tui.widgets.dialogs import Choice, Dialog, Picker, Prompt
@@ -19,6 +18,7 @@ _HINTS = {
     "eval_dataset": "Another dataset's folder: this one trains, that one evaluates.",
     "eval_seeds": "Seeds of closed-loop rollouts, such as 1000:1050.",
     "hold_out": "A subrange that only eval has, such as friction_ratio > 1.15.",
+    "trained_as": "The repo id that --train-config has for this dataset, if it was moved or renamed.",
 }
 CLAIM_MEANINGS = {
     "in-distribution": "no episode, seed or content is shared",
@@ -33,7 +33,7 @@ class OptionTable(ListTable[str]):
         self._session = session
 
     def on_mount(self) -> None:
-        self.show([field.name for field in fields(SplitOptions)])
+        self.show(list(OPTION_NAMES))
 
     def question(self, name: str) -> Dialog[str]:
         value = getattr(self._session.options, name)

@@ -13,7 +13,7 @@ from dr_audit.audit.browse.sides import options_naming, typed_path
 from dr_audit.audit.check import CancelledError
 from dr_audit.audit.reports.split import split_commands
 from dr_audit.audit.splits import CLAIMS, Claim, Split, SplitOptions
-from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, Plan, plan_split
+from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, Plan, PlanOptions, plan_split
 from dr_audit.audit.splits.save import SavedSplit, save_split
 from dr_audit.audit.text import printable
 from dr_audit.tui.lane import Lane
@@ -27,7 +27,11 @@ class Planning:
     def __init__(self, view: View, change: Callable[[SplitOptions, Split | None], None]) -> None:
         self._view, self._session, self._change = view, view.session, change
         self._planning, self._saving = Lane(view, "plan"), Lane(view, "save")
-        self._fraction, self._file = f"{DEFAULT_EVAL_FRACTION:g}", "split.json"
+        self._fraction, self._file = (
+            f"{DEFAULT_EVAL_FRACTION:g}",
+            str(self._session.options.split or "split.json"),
+        )
+        self._planned: Plan | None = None
 
     def plan(self, shown: Split | None) -> None:
         def ask_fraction(claim: Claim | None) -> None:
@@ -66,13 +70,15 @@ class Planning:
                 raise CancelledError
 
         def planned(plan: Plan) -> None:
+            self._planned = plan
             self._change(options_naming(plan.split, options), plan.split)
-            self._view.tell(" ".join(["Planned; w saves it.", *plan.notes]))
+            kept = f", keeping the sides of {plan.kept.path}" if plan.kept else ""
+            self._view.tell(" ".join([f"Planned{kept}; w saves it.", *plan.notes]))
 
         self._view.notify("Planning…", timeout=1)
-        self._planning.submit(
-            lambda: plan_split(catalog, claim, fraction, options.group, hold_out, progress), planned
-        )
+        terms = SplitOptions(claim=claim, group=options.group, hold_out=hold_out)
+        wanted = PlanOptions(eval_fraction=fraction, output=options.split or typed_path(self._file))
+        self._planning.submit(lambda: plan_split(catalog, terms, wanted, progress), planned)
 
     def _confirm(self, typed: str | None) -> None:
         if not typed:
@@ -89,8 +95,9 @@ class Planning:
     def _write(self, path: Path) -> None:
         catalog, split = self._session.catalog, self._session.split
         if split:
+            plan = self._planned if self._planned and self._planned.split is split else Plan(split)
             self._saving.submit(
-                lambda: save_split(catalog, split, path),
+                lambda: save_split(catalog, plan, path),
                 lambda saved: self._view.app.push_screen(Saved(saved)),
             )
 

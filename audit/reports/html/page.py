@@ -130,7 +130,7 @@ def _evidence(audit: Audit, report: CheckReport, triaged: TriageReport | None) -
         unshown.append("That a driver causes the failures. It goes with them; a replay can confirm it.")
     unshown += [*(caveat_lines(triaged) if triaged else []), *_NEVER_SHOWN]
     depth = tag("p.note", _DEPTHS[report.depth]) if audit.dataset.cameras else None
-    idle = tag("p.note", "A rule with nothing to judge in this dataset finds nothing too.")
+    idle = tag("p.note", f"{count(len(report.not_applicable), 'other rule')} had nothing to judge here.")
     return section(
         "What the evidence does and does not show",
         tag(

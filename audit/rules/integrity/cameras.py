@@ -6,6 +6,7 @@ import av
 
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import unscanned
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
@@ -14,7 +15,7 @@ from dr_audit.audit.rules.scanned import scanned
 from dr_audit.audit.text import named
 
 
-@rule("integrity", needs=("video",), caused_by=("file-unreadable", "column-type"))
+@rule("integrity", needs=("video",), about=subjects.CAMERAS, caused_by=("file-unreadable", "column-type"))
 def frames_corrupt(audit: Audit) -> Results:
     """A video or an embedded image does not decode.
 
@@ -42,7 +43,7 @@ def frames_corrupt(audit: Audit) -> Results:
         yield from unscanned(audit)
 
 
-@rule("integrity", needs=("video",))
+@rule("integrity", needs=("video",), about=subjects.CAMERAS)
 def frame_size(audit: Audit) -> Results:
     """Frames have another width or height than their camera declares.
 
@@ -61,7 +62,12 @@ def frame_size(audit: Audit) -> Results:
     yield from unscanned(audit)
 
 
-@rule("integrity", needs=("video",), caused_by=("frame-size", "video-fps", "fps-mismatch"))
+@rule(
+    "integrity",
+    needs=("video",),
+    about=subjects.VIDEOS,
+    caused_by=("frame-size", "video-fps", "fps-mismatch"),
+)
 def video_declaration(audit: Audit) -> Results:
     """A camera's `info` gives another codec, size or frame rate than its videos have.
 

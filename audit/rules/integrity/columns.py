@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dr_audit.audit.dataset import Feature, RowBatch
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
 from dr_audit.audit.rules.rule import rule
@@ -47,7 +48,7 @@ def _by_schema(audit: Audit, name: str, judge: Callable[[pa.Schema], Iterable[Co
         )
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def column_missing(audit: Audit) -> Results:
     """A data file lacks a declared feature, or one of LeRobot's own index columns.
 
@@ -67,7 +68,7 @@ def column_missing(audit: Audit) -> Results:
     return _by_schema(audit, "column-missing", judge)
 
 
-@rule("integrity", caused_by=("column-missing",))
+@rule("integrity", about=subjects.ROWS, caused_by=("column-missing",))
 def column_undeclared(audit: Audit) -> Results:
     """A data file has a column that `meta/info.json` does not declare, or has one twice.
 
@@ -87,7 +88,7 @@ def column_undeclared(audit: Audit) -> Results:
     return _by_schema(audit, "column-undeclared", judge)
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def column_type(audit: Audit) -> Results:
     """A column is stored as another type than its feature declares.
 
@@ -149,7 +150,7 @@ def _wrong_widths(audit: Audit, batch: RowBatch) -> Notes:
     return notes
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def column_shape(audit: Audit) -> Results:
     """A row has more or fewer values than its feature's shape, or none at all.
 

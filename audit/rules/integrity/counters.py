@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
 from dr_audit.audit.rules.rule import rule
@@ -116,7 +117,7 @@ def _judge_times(found: Counters, episode: int, periods: NDArray[np.float64], fp
         found.gaps[episode] = f"{steps.max() / fps:.3g} s pass before frame {steps.argmax() + 1}"
 
 
-@rule("integrity", caused_by=("episode-length",))
+@rule("integrity", about=subjects.column("frame_index"), caused_by=("episode-length",))
 def frame_index(audit: Audit) -> Results:
     """`frame_index` does not count 0, 1, 2 and so on through an episode.
 
@@ -127,7 +128,7 @@ def frame_index(audit: Audit) -> Results:
     return about("frame-index", counters(audit).frame_breaks, "frame_index is out of step in {episodes}")
 
 
-@rule("integrity", caused_by=("episode-length",))
+@rule("integrity", about=subjects.column("timestamp"), caused_by=("episode-length",))
 def timestamp_order(audit: Audit) -> Results:
     """An episode's timestamps stand still, run backwards or are negative.
 
@@ -138,7 +139,7 @@ def timestamp_order(audit: Audit) -> Results:
     return about("timestamp-order", counters(audit).time_breaks, "time does not run forward in {episodes}")
 
 
-@rule("integrity", caused_by=("episode-length", "timestamp-off-frames"))
+@rule("integrity", about=subjects.column("timestamp"), caused_by=("episode-length", "timestamp-off-frames"))
 def timestamp_gap(audit: Audit) -> Results:
     """An episode's timestamps skip a frame or more, or start late.
 
@@ -156,7 +157,7 @@ def timestamp_gap(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("episode-length",))
+@rule("integrity", about=subjects.column("timestamp"), caused_by=("episode-length",))
 def fps_mismatch(audit: Audit) -> Results:
     """The timestamps advance at another rate than the `fps` of `meta/info.json`.
 

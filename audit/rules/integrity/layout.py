@@ -9,15 +9,18 @@ from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, about, incomplete
 from dr_audit.audit.rules.integrity.counters import counters
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import Subject, rule
 from dr_audit.audit.splits.ranges import parse_ranges
 from dr_audit.audit.text import count
 
+_RANGES = Subject("only v3.0 lists ranges of rows", lambda audit: audit.dataset.info.is_v3)
 
-@rule("integrity")
+
+@rule("integrity", about=subjects.EPISODES)
 def episode_list_order(audit: Audit) -> Results:
     """The episode list repeats an episode, or in v3.0 is out of order.
 
@@ -38,7 +41,7 @@ def episode_list_order(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("frame-index",))
+@rule("integrity", about=subjects.column("index"), caused_by=("frame-index",))
 def row_index(audit: Audit) -> Results:
     """The `index` column does not count the rows in the order in which they are stored.
 
@@ -66,7 +69,7 @@ def row_index(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("row-index",))
+@rule("integrity", about=(subjects.EPISODES, _RANGES), caused_by=("row-index",))
 def row_range(audit: Audit) -> Results:
     """`dataset_from_index` and `dataset_to_index` are not the rows that an episode has.
 
@@ -74,8 +77,6 @@ def row_range(audit: Audit) -> Results:
 
     Remedy: set each range to the episode's first row and one past its last, counted across all data files.
     """
-    if not audit.dataset.info.is_v3:
-        return
     if reason := incomplete(audit):
         yield reason
         return
@@ -93,7 +94,7 @@ def row_range(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("file-unfinished", "file-unreadable"))
+@rule("integrity", about=subjects.ROWS, caused_by=("file-unfinished", "file-unreadable"))
 def pointer_stale(audit: Audit) -> Results:
     """The metadata points to another data file than the one that holds an episode's rows.
 
@@ -116,7 +117,7 @@ def pointer_stale(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("dataset-empty",))
+@rule("integrity", about=subjects.LEROBOT, caused_by=("dataset-empty",))
 def splits_stale(audit: Audit) -> Results:
     """The `splits` of `meta/info.json` name episodes that the dataset does not have.
 
@@ -161,7 +162,7 @@ def _row_counts(dataset: Dataset) -> Counter[str]:
     return counts
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def metadata_encoding(audit: Audit) -> Results:
     """A JSON file of LeRobot's was saved with a byte order mark, or as UTF-16.
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from dr_audit.audit.dataset.stats import FeatureStats, Stats, read_stats
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules.rule import NotChecked, Subject, rule
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # An error of this share of a feature's spread changes what a policy sees.
@@ -36,7 +37,10 @@ def _normalized(name: str) -> bool:
     return name.startswith(("observation", "action"))
 
 
-@rule("integrity", caused_by=("dataset-empty",))
+_STORED = Subject("no readable statistics", lambda audit: not audit.shared(_stored).fault)
+
+
+@rule("integrity", about=subjects.EPISODES, caused_by=("dataset-empty",))
 def stats_missing(audit: Audit) -> Results:
     """The normalization statistics are absent or unreadable, or lack an observation or an action.
 
@@ -57,7 +61,7 @@ def stats_missing(audit: Audit) -> Results:
         yield Finding(rule="stats-missing", message=message, files=[stats.path], remedy=_RECOMPUTE)
 
 
-@rule("integrity", caused_by=_CAUSES)
+@rule("integrity", about=(subjects.ROWS, _STORED), caused_by=_CAUSES)
 def stats_invalid(audit: Audit) -> Results:
     """A feature's statistics are not finite, have the wrong length, or contradict themselves.
 
@@ -74,7 +78,11 @@ def stats_invalid(audit: Audit) -> Results:
         yield _finding("stats-invalid", f"{stats.path} cannot be used for", wrong, stats)
 
 
-@rule("integrity", caused_by=(*_CAUSES, "rows-repeated", "provenance-mismatch", "episode-length"))
+@rule(
+    "integrity",
+    about=subjects.ROWS,
+    caused_by=(*_CAUSES, "rows-repeated", "provenance-mismatch", "episode-length"),
+)
 def stats_mismatch(audit: Audit) -> Results:
     """The stored mean, standard deviation, minimum or maximum does not describe the data.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Results, about
 from dr_audit.audit.rules.rule import NotChecked, rule
@@ -33,7 +34,7 @@ def _is_unreadable(audit: Audit) -> bool:
     return any(fault.path == _task_list(audit) for fault in audit.dataset.listing.faults)
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.LEROBOT)
 def task_list(audit: Audit) -> Results:
     """The task list repeats an index, has a task without text, or in v3.0 is out of position.
 
@@ -64,7 +65,7 @@ def task_list(audit: Audit) -> Results:
         )
 
 
-@rule("integrity", caused_by=("task-list",))
+@rule("integrity", about=subjects.column("task_index"), caused_by=("task-list",))
 def task_unknown(audit: Audit) -> Results:
     """Rows have a `task_index` that the task list does not have.
 
@@ -85,7 +86,7 @@ def task_unknown(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", caused_by=("task-list",))
+@rule("integrity", about=subjects.column("task_index"), caused_by=("task-list",))
 def task_mismatch(audit: Audit) -> Results:
     """An episode's rows have another task than the episode list gives it.
 

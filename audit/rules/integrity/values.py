@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import (
     ACTION,
@@ -19,7 +20,7 @@ from dr_audit.audit.rules.integrity.common import (
 )
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.integrity.moments import moments
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import Subject, rule
 
 # Fewer rows than this can be equal, or far apart, by chance.
 _FEWEST_ROWS = 5
@@ -38,7 +39,7 @@ def _non_finite(audit: Audit, batch: RowBatch) -> Notes:
     return notes
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.ROWS)
 def non_finite(audit: Audit) -> Results:
     """A value is NaN, infinite or null.
 
@@ -135,7 +136,13 @@ def _stuck(batch: RowBatch, repeats: NDArray[np.bool_], fps: float) -> Iterator[
         yield batch.episodes[place], f"the state is the same from frame {start - offset} to {stop - offset}"
 
 
-@rule("integrity")
+_STATE_OR_ACTION = Subject(
+    "no state and no action",
+    lambda audit: state_column(audit.dataset) or ACTION in audit.dataset.value_columns,
+)
+
+
+@rule("integrity", about=(subjects.ROWS, _STATE_OR_ACTION))
 def rows_repeated(audit: Audit) -> Results:
     """The state or the action is one row, repeated to the last bit through an episode.
 
@@ -164,7 +171,9 @@ def rows_repeated(audit: Audit) -> Results:
     return about("rows-repeated", notes, "one row of values repeats in {episodes}", _COPY, severity)  # type: ignore[arg-type]
 
 
-@rule("integrity", caused_by=("episode-length", "rows-repeated", "non-finite", "row-index"))
+@rule(
+    "integrity", about=subjects.ROWS, caused_by=("episode-length", "rows-repeated", "non-finite", "row-index")
+)
 def rollouts_joined(audit: Audit) -> Results:
     """Several rollouts were saved as one episode.
 

@@ -1,6 +1,7 @@
 """The rules for each way in which rows and video frames fail to line up."""
 
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import alignment, unscanned
 from dr_audit.audit.rules.integrity.common import Results, about, incomplete
@@ -16,11 +17,11 @@ _CORRECT = "Correct the windows under meta/episodes/, or delete these episodes."
 def _noted(audit: Audit, name: str, message: str, remedy: str = _CORRECT, *, packets: bool = True) -> Results:
     found = alignment(audit)
     yield from about(name, dict(sorted(found.notes[name].items())), message, remedy, files=found.files[name])
-    if packets and any(camera.is_video for camera in audit.dataset.cameras):
+    if packets:
         yield from [NotChecked("--quick reads no frames")] if audit.depth == "quick" else unscanned(audit)
 
 
-@rule("integrity")
+@rule("integrity", about=subjects.VIDEOS)
 def video_window_missing(audit: Audit) -> Results:
     """The metadata does not say where in the videos a camera's part of an episode is.
 
@@ -32,7 +33,7 @@ def video_window_missing(audit: Audit) -> Results:
     return _noted(audit, "video-window-missing", message, packets=False)
 
 
-@rule("integrity", caused_by=("fps-mismatch",))
+@rule("integrity", about=subjects.VIDEOS, caused_by=("fps-mismatch",))
 def video_window_overlap(audit: Audit) -> Results:
     """Two episodes claim the same frames of a video.
 
@@ -44,7 +45,7 @@ def video_window_overlap(audit: Audit) -> Results:
     return _noted(audit, "video-window-overlap", "the video windows of {episodes} overlap", packets=False)
 
 
-@rule("integrity", caused_by=_ROW_CAUSES)
+@rule("integrity", about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
 def video_length(audit: Audit) -> Results:
     """A camera has more or fewer frames in an episode than the episode has rows.
 
@@ -61,7 +62,7 @@ def video_length(audit: Audit) -> Results:
     return _noted(audit, "video-length", message, remedy, packets=not audit.dataset.info.is_v3)
 
 
-@rule("integrity", needs=("video",), caused_by=_ROW_CAUSES)
+@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
 def video_ends_early(audit: Audit) -> Results:
     """An episode's window passes the end of its video file.
 
@@ -74,7 +75,7 @@ def video_ends_early(audit: Audit) -> Results:
     return _noted(audit, "video-ends-early", "the video ends before the rows of {episodes} do", remedy)
 
 
-@rule("integrity", needs=("video",), caused_by=_ROW_CAUSES)
+@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
 def video_off_grid(audit: Audit) -> Results:
     """An episode's window, or the frames in it, lie between the times that its rows ask for.
 
@@ -85,7 +86,7 @@ def video_off_grid(audit: Audit) -> Results:
     return _noted(audit, "video-off-grid", "the video windows of {episodes} miss the frame grid")
 
 
-@rule("integrity", needs=("video",), caused_by=_ROW_CAUSES)
+@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
 def video_frames_dropped(audit: Audit) -> Results:
     """A video has holes where some rows should have their frames.
 
@@ -97,7 +98,7 @@ def video_frames_dropped(audit: Audit) -> Results:
     return _noted(audit, "video-frames-dropped", "frames are missing from the video of {episodes}", remedy)
 
 
-@rule("integrity", needs=("video",), caused_by=(*_ROW_CAUSES, "non-finite"))
+@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=(*_ROW_CAUSES, "non-finite"))
 def timestamp_off_frames(audit: Audit) -> Results:
     """The rows' timestamps are not the times of their video frames.
 
@@ -117,7 +118,7 @@ def timestamp_off_frames(audit: Audit) -> Results:
             yield result
 
 
-@rule("integrity", needs=("video",), caused_by=("fps-mismatch",))
+@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=("fps-mismatch",))
 def video_fps(audit: Audit) -> Results:
     """A video's frame rate is not the dataset's.
 
@@ -129,7 +130,7 @@ def video_fps(audit: Audit) -> Results:
     return _noted(audit, "video-fps", message, "Encode the video again at the dataset's fps.")
 
 
-@rule("integrity", needs=("video",))
+@rule("integrity", needs=("video",), about=subjects.VIDEOS)
 def video_frames_unused(audit: Audit) -> Results:
     """A video file has frames that no episode claims.
 
@@ -138,7 +139,7 @@ def video_frames_unused(audit: Audit) -> Results:
 
     Remedy: none is needed if `--deep` finds nothing.
     """
-    if reason := incomplete(audit) if audit.dataset.video_episodes else None:
+    if reason := incomplete(audit):
         yield reason
         return
     scan, found = scanned(audit), alignment(audit)

@@ -2,6 +2,7 @@
 
 from dr_audit.audit.catalog import QueryError
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.leaks import (
     BySide,
@@ -15,9 +16,9 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
-from dr_audit.audit.splits import TRAIN
-from dr_audit.audit.splits.claims import novelty, regimes, subrange, untrained_declarations
+from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
+from dr_audit.audit.splits import TRAIN, Claim
+from dr_audit.audit.splits.claims import meeting, novelty, regimes, untrained_declarations
 
 
 def _placed(audit: Audit, episodes: dict[str, set[int]]) -> BySide:
@@ -31,7 +32,18 @@ def _finding(
     return episode_finding(audit, name, message, refs, evidence[:EVIDENCE_LINES], remedy)
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak",))
+def _claiming(claim: Claim) -> tuple[Subject, Subject]:
+    return subjects.EVAL_EPISODES, Subject(
+        f"the claim is not {claim}", lambda audit: split_of(audit).claim == claim
+    )
+
+
+@rule(
+    "leakage",
+    needs=("split",),
+    about=(subjects.EVAL_EPISODES, Subject("no --hold-out", lambda audit: split_of(audit).hold_out)),
+    caused_by=("episode-leak",),
+)
 def hold_out_unmet(audit: Audit) -> Results:
     """Under `--hold-out`, a training episode lies in the held-out range, or an eval episode outside it.
 
@@ -40,14 +52,13 @@ def hold_out_unmet(audit: Audit) -> Results:
     Remedy: make the split with `dr-audit split --hold-out`.
     """
     split = split_of(audit)
-    if split.hold_out is None or not split.eval_sides:
-        return
+    assert split.hold_out is not None
     misplaced, unknown = {}, {}
     for side, episodes in split.sides.items():
         try:
-            meets = subrange(split.catalog_of(side, audit.catalog), split.hold_out)
+            meets = meeting(split.catalog_of(side, audit.catalog), split.hold_out, "--hold-out")
         except QueryError as error:
-            yield Unverifiable(f"--hold-out cannot be tested on the {side} side: {error}")
+            yield Unverifiable(f"the {side} side cannot be tested: {error}")
             continue
         misplaced[side] = {episode for episode in episodes if meets[episode] is (side == TRAIN)}
         unknown[side] = {episode for episode in episodes if meets[episode] is None}
@@ -67,7 +78,7 @@ def hold_out_unmet(audit: Audit) -> Results:
         yield Unverifiable(f"it is not known whether {split.hold_out} for {listed(untested)}")
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak",))
+@rule("leakage", needs=("split",), about=_claiming("ood"), caused_by=("episode-leak",))
 def ood_unmet(audit: Audit) -> Results:
     """Under the claim `ood`, an eval episode has every draw inside the training side's declared ranges.
 
@@ -78,8 +89,6 @@ def ood_unmet(audit: Audit) -> Results:
     range, claim `held-out` with `--hold-out`.
     """
     split = split_of(audit)
-    if split.claim != "ood" or not split.eval_sides:
-        return
     if undeclared := _placed(audit, {TRAIN: without_attempt(audit.catalog) & split.train}):
         yield Unverifiable(f"ood cannot be verified: no ranges are declared for {listed(undeclared)}")
         return
@@ -104,7 +113,7 @@ def ood_unmet(audit: Audit) -> Results:
         )
 
 
-@rule("leakage", needs=("split",))
+@rule("leakage", needs=("split",), about=_claiming("in-distribution"))
 def distribution_differs(audit: Audit) -> Results:
     """Under the claim `in-distribution`, eval episodes were drawn from distributions that training was not.
 
@@ -113,8 +122,6 @@ def distribution_differs(audit: Audit) -> Results:
     Remedy: record both sides with the same settings, or claim `ood` or `held-out`.
     """
     split = split_of(audit)
-    if split.claim != "in-distribution" or not split.eval_sides:
-        return
     if not audit.catalog.provenance.records:
         yield NotChecked("no provenance")
         return

@@ -8,6 +8,7 @@ from dr_audit.audit.content.pixels import Likeness
 from dr_audit.audit.content.tracks import TrackBatch
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import EVIDENCE_LINES, Pair
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.leakage.leaks import (
     Leak,
@@ -21,7 +22,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     leak_finding,
     listed,
     sharing,
-    split_of,
 )
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.splits.ties import seed_ties
@@ -76,7 +76,13 @@ def _unseen(audit: Audit) -> Results:
         yield NotChecked("some frames cannot be read, so those episodes were compared by their values alone")
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak", "seed-leak"), statistical=True)
+@rule(
+    "leakage",
+    needs=("split",),
+    about=subjects.EVAL_EPISODES,
+    caused_by=("episode-leak", "seed-leak"),
+    statistical=True,
+)
 def content_leak(audit: Audit) -> Results:
     """The same content is on two sides: an exact copy, or one re-encoded, perturbed, trimmed or shifted.
 
@@ -87,8 +93,6 @@ def content_leak(audit: Audit) -> Results:
 
     Remedy: delete the copies and run `dr-audit relink`, or let `dr-audit split` keep them on one side.
     """
-    if not split_of(audit).eval_sides:
-        return
     certain, seeds = audit.shared(certain_copies), shared_seeds(audit)
     for leaks in by_cause(audit, certain, seeds):
         yield leak_finding(audit, "content-leak", leaks, "hold the same content")
@@ -120,7 +124,7 @@ _OTHER_CAUSES = (
 )
 
 
-@rule("leakage", caused_by=_OTHER_CAUSES)
+@rule("leakage", about=subjects.episodes(2), caused_by=_OTHER_CAUSES, follows_split=True)
 def duplicate_episodes(audit: Audit) -> Results:
     """The dataset holds the same content more than once, though not on two sides of a split.
 
@@ -161,5 +165,4 @@ def duplicate_episodes(audit: Audit) -> Results:
             "Delete the copies and run `dr-audit relink`. Until then, `dr-audit split` keeps them together.",
             "warning",
         ).model_copy(update={"pairs": pairs})
-    if audit.split is None:
-        yield from _unseen(audit)
+    yield from _unseen(audit)

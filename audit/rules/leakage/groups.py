@@ -7,6 +7,7 @@ from itertools import combinations, product
 from dr_audit.audit.content import Ref, Sets
 from dr_audit.audit.content.pixels import Pixels, backdrop_distance
 from dr_audit.audit.content.tracks import Floats
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import certain_copies
 from dr_audit.audit.rules.leakage.leaks import (
@@ -23,7 +24,7 @@ from dr_audit.audit.rules.leakage.leaks import (
     side_refs,
     split_of,
 )
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 from dr_audit.audit.splits import GroupSides, episode_groups, group_sides
 from dr_audit.audit.text import some
 from dr_audit.schemas import APPEARANCE
@@ -35,9 +36,22 @@ _SAMPLED_EPISODES = 3
 _FEW_PAIRS, _FEW_REBUILDS = 32, 6
 
 
-def _by_group(audit: Audit) -> bool:
+def _is_claimed(audit: Audit) -> bool:
+    """A claim that was made without eval episodes is group-leak's to refuse."""
     split = split_of(audit)
-    return split.claim == "held-out" and split.hold_out is None
+    return (
+        split.by_group
+        if split.eval_sides
+        else split.claim != "in-distribution" and not split.claim_is_default
+    )
+
+
+_BY_GROUP = Subject("no groups are held out", lambda audit: split_of(audit).by_group)
+_CLAIMED = Subject(_BY_GROUP.lacking, _is_claimed)
+_BY_APPEARANCE = Subject(
+    "no appearance groups are held out",
+    lambda audit: split_of(audit).group == APPEARANCE and audit.shared(_groups),
+)
 
 
 def _groups(audit: Audit) -> list[tuple[GroupSides, list[Ref]]]:
@@ -90,24 +104,21 @@ def _as_seen(audit: Audit, pixels: Pixels, refs: list[Ref]) -> list[list[Ref]]:
     return sets.all()
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak", "content-leak"))
+@rule("leakage", needs=("split",), about=_CLAIMED, caused_by=("episode-leak", "content-leak"))
 def group_leak(audit: Audit) -> Results:
     """Under the claim `held-out`, a group is on two sides.
 
     The score then says nothing about new appearances. LeRobot's own `eval_split` cuts through groups. A
-    group is known by what built it, not by its index: the same collector and appearance seed is the same
-    group, unless recorded draws or frames show otherwise. `--group` names another kind of group, or a column.
+    group is known by the evidence, not by its index. Equal appearance draws from a continuous range are one
+    group, and so is an equal seed with equal draws, whatever script built them. Without draws, it takes the
+    same label, or the same collector and seed, unless frames show otherwise. `--group` names another kind of
+    group, or a column.
 
     Remedy: hold out whole groups with `dr-audit split`, or claim only `in-distribution`.
     """
     split = split_of(audit)
     if not split.eval_sides:
-        if split.claim != "in-distribution" and not split.claim_is_default:
-            yield Unverifiable(
-                f"--eval-seeds alone names no eval episodes to test the claim {split.claim} on"
-            )
-        return
-    if not _by_group(audit):
+        yield Unverifiable(f"--eval-seeds alone names no eval episodes to test the claim {split.claim} on")
         return
     leaks, labels = [], dict[Ref, str]()
     with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
@@ -138,23 +149,74 @@ def group_leak(audit: Audit) -> Results:
         )
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak", "content-leak", "group-leak"))
+@rule(
+    "leakage",
+    needs=("split",),
+    about=(subjects.EVAL_EPISODES, _BY_GROUP, _BY_APPEARANCE),
+    caused_by=("episode-leak", "content-leak", "group-leak"),
+)
 def group_lookalike(audit: Audit) -> Results:
     """Under the claim `held-out`, two groups that plainly show one appearance are on two sides.
 
-    By the provenance these are different groups. But their recorded appearance draws are equal, or their
-    frames have the same colours where other groups differ. A renamed or copied collector does this, and so
-    does a rebuild that did not take.
+    By the provenance these are different groups. But two collectors drew the same values for them, under
+    other names or beside other parameters; or their frames have the same colours where other groups differ.
+    A copied collector does this, and so does a rebuild that did not take.
 
     Remedy: look at the two episodes. If they show one scene, put both groups on one side.
     """
-    if not _by_group(audit) or split_of(audit).group != APPEARANCE:
-        return
-    for leaks in by_cause(audit, list(_lookalikes(audit)), audit.shared(certain_copies)):
+    for leaks in by_cause(audit, [*_lookalikes(audit), *_same_values(audit)], audit.shared(certain_copies)):
         finding = leak_finding(audit, "group-lookalike", leaks, "seem to show one appearance", "warning")
         yield finding.model_copy(update={"remedy": "If they show one scene, put both groups on one side."})
     if audit.depth == "quick" and audit.dataset.cameras:
         yield NotChecked("--quick reads no frames")
+    elif not audit.dataset.cameras and _same_seed_unseen(audit):
+        yield NotChecked(
+            "two collectors used the same appearance seeds, and no draws or frames show what those built"
+        )
+
+
+def _same_seed_unseen(audit: Audit) -> bool:
+    by_seed = defaultdict(list)
+    for group, refs in audit.shared(_groups):
+        by_seed[group.key.seed].append((group.key.look, refs[0]))
+    return any(
+        seed is not None and crosses(audit, (ref for _, ref in own)) and any(look is None for look, _ in own)
+        for seed, own in by_seed.items()
+    )
+
+
+def _same_values(audit: Audit) -> Iterator[Leak]:
+    """All continuous draws of one group are another's too, though the two runs record other parameters."""
+    recorded = "SELECT DISTINCT list_sort(list(parameter)) FROM appearance_parameters GROUP BY run_id"
+    if len({tuple(names) for catalog in catalogs(audit) for names in catalog.column(recorded)}) < 2:
+        return
+    draws = {
+        Ref(position > 0, row["episode_index"]): (row["names"], frozenset(row["drawn"]))
+        for position, catalog in enumerate(catalogs(audit))
+        for row in catalog.rows("""
+            SELECT episode_index, list_sort(list(parameter)) AS names, list(value) AS drawn
+            FROM appearance_draws JOIN episodes USING (attempt) WHERE is_continuous AND value <> round(value)
+            GROUP BY episode_index
+        """)
+    }
+    groups = [
+        (group.key.seed, refs, *draws[refs[0]]) for group, refs in audit.shared(_groups) if refs[0] in draws
+    ]
+    having = defaultdict(list)
+    for position, (*_, values) in enumerate(groups):
+        for value in values:
+            having[value].append(position)
+    pairs = {
+        tuple(sorted((position, other)))
+        for position, (seed, _, names, values) in enumerate(groups)
+        for other in having[min(values, key=lambda value: len(having[value]))]
+        # One value alone may come twice by chance.
+        if names != groups[other][2]
+        and values <= groups[other][3]
+        and (len(values) > 1 or seed == groups[other][0] is not None)
+    }
+    for first, second in sorted(pairs):
+        yield sharing([*groups[first][1], *groups[second][1]], "the same values were drawn for both")
 
 
 def _lookalikes(audit: Audit) -> Iterator[Leak]:

@@ -4,13 +4,14 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
+from pathlib import Path
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.content import Ref
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Pair, Severity
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.rule import NotChecked
+from dr_audit.audit.rules.rule import NotChecked, Subject
 from dr_audit.audit.splits import TRAIN, Split
 from dr_audit.audit.text import index_list, named
 
@@ -38,6 +39,9 @@ def sharing(refs: Sequence[Ref], what: str) -> Leak:
 def split_of(audit: Audit) -> Split:
     assert audit.split is not None, "the rule needs a split"
     return audit.split
+
+
+ONE_DATASET = Subject("the sides are two datasets", lambda audit: not split_of(audit).eval_catalog)
 
 
 def catalogs(audit: Audit) -> list[Catalog]:
@@ -195,7 +199,9 @@ def sound_split(audit: Audit) -> str:
     else:
         command += ["--group", split.group] if split.group != Split.group else []
         command += ["--eval-fraction", f"{min(max(split.eval_fraction, 0.001), 0.99):.2g}"]
-    return f"Make a sound split with `{shlex.join([*command, '--output', 'split.json'])}`."
+    # Never a file that is there: a policy may have been trained on it.
+    output = next(name for n in count(1) if not Path(name := f"split{f'-{n}' * (n > 1)}.json").exists())
+    return f"Make a sound split with `{shlex.join([*command, '--output', output])}`."
 
 
 def other_claim(split: Split, instead: str) -> str:

@@ -3,9 +3,11 @@
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.content import Ref
 from dr_audit.audit.findings import EVIDENCE_LINES
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import certain_copies, content, shared_seeds
 from dr_audit.audit.rules.leakage.leaks import (
+    ONE_DATASET,
     Results,
     among,
     by_cause,
@@ -20,7 +22,7 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 from dr_audit.audit.splits import TRAIN
 from dr_audit.audit.splits.ties import scene_ties
 from dr_audit.audit.text import count, named
@@ -38,7 +40,7 @@ def _seeds(catalog: Catalog) -> dict[int, int]:
     return catalog.remember(_seeds, read)
 
 
-@rule("leakage", needs=("split",))
+@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET))
 def episode_leak(audit: Audit) -> Results:
     """An episode is on two sides of the split.
 
@@ -52,7 +54,7 @@ def episode_leak(audit: Audit) -> Results:
         yield episode_finding(audit, "episode-leak", message, refs, [], sound_split(audit))
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak",))
+@rule("leakage", needs=("split",), about=subjects.EVAL_EPISODES, caused_by=("episode-leak",))
 def seed_leak(audit: Audit) -> Results:
     """Episodes on two sides have the same attempt seed.
 
@@ -62,8 +64,6 @@ def seed_leak(audit: Audit) -> Results:
 
     Remedy: give each run seeds of its own, or let `dr-audit split` keep such episodes on one side.
     """
-    if not split_of(audit).eval_sides:
-        return
     for leaks in by_cause(audit, shared_seeds(audit)):
         what = leaks[0].shared(*leaks[0].refs[:2]) if len(leaks) == 1 else count(len(leaks), "attempt seed")
         seeded = {ref for leak in leaks for ref in leak.refs}
@@ -81,7 +81,12 @@ def seed_leak(audit: Audit) -> Results:
         yield NotChecked(f"no attempt seed is known for {listed(unseeded)}")
 
 
-@rule("leakage", needs=("split",), caused_by=("episode-leak", "seed-leak", "content-leak"))
+@rule(
+    "leakage",
+    needs=("split",),
+    about=subjects.EVAL_EPISODES,
+    caused_by=("episode-leak", "seed-leak", "content-leak"),
+)
 def scene_leak(audit: Audit) -> Results:
     """Episodes on two sides have different seeds, but the same scene or start.
 
@@ -91,8 +96,6 @@ def scene_leak(audit: Audit) -> Results:
 
     Remedy: make the seed reach every random generator, or let `dr-audit split` keep them on one side.
     """
-    if not split_of(audit).eval_sides:
-        return
     scenes = [sharing(tie.refs, f"they share {tie.shared}") for tie in scene_ties(content(audit))]
     for leaks in by_cause(audit, scenes, [*shared_seeds(audit), *audit.shared(certain_copies)]):
         yield leak_finding(audit, "scene-leak", leaks, "start from the same scene")
@@ -101,7 +104,7 @@ def scene_leak(audit: Audit) -> Results:
         yield NotChecked(f"no draws are known for {which}, so only their starts were compared")
 
 
-@rule("leakage", needs=("split",))
+@rule("leakage", needs=("split",), about=Subject("no --eval-seeds", lambda audit: split_of(audit).eval_seeds))
 def rollout_seed_leak(audit: Audit) -> Results:
     """A seed of `--eval-seeds` made a training episode.
 
@@ -111,8 +114,6 @@ def rollout_seed_leak(audit: Audit) -> Results:
     Remedy: evaluate on seeds that no training episode used.
     """
     split, seeds = split_of(audit), _seeds(audit.catalog)
-    if not split.eval_seeds:
-        return
     trained = {episode: seeds[episode] for episode in sorted(split.train) if episode in seeds}
     if used := {e: seed for e, seed in trained.items() if any(seed in part for part in split.eval_seeds)}:
         wanted, free = sum(part.stop - part.start for part in split.eval_seeds), max(seeds.values()) + 1

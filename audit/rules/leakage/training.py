@@ -8,13 +8,14 @@ from dr_audit.audit.check import check
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.dataset.stats import read_stats
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.moments import moments
-from dr_audit.audit.rules.leakage.leaks import Results, split_of
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.rules.leakage.leaks import ONE_DATASET, Results, split_of
+from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 
 
-@rule("leakage", needs=("split",))
+@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET))
 def stats_include_eval(audit: Audit) -> Results:
     """The normalization statistics were computed with the eval episodes.
 
@@ -25,8 +26,6 @@ def stats_include_eval(audit: Audit) -> Results:
     """
     split = split_of(audit)
     evaluate = frozenset[int]().union(*split.eval_sides.values()) - split.train
-    if split.eval_catalog or not evaluate:
-        return
     stats = audit.catalog.remember(read_stats, lambda: read_stats(audit.dataset))
     included = []
     for name, found in audit.catalog.remember(moments, lambda: moments(audit)).items():
@@ -55,7 +54,11 @@ def stats_include_eval(audit: Audit) -> Results:
         )
 
 
-@rule("leakage", needs=("split",))
+@rule(
+    "leakage",
+    needs=("split",),
+    about=Subject(f"the split is not from {INFO_PATH}", lambda audit: split_of(audit).source == INFO_PATH),
+)
 def splits_not_trained(audit: Audit) -> Results:
     """The split comes from `splits` in `meta/info.json`, which `lerobot-train` never reads.
 
@@ -63,17 +66,20 @@ def splits_not_trained(audit: Audit) -> Results:
 
     Remedy: check what the trainer really holds out, with `--train-config` or `--eval-split`.
     """
-    if split_of(audit).source == INFO_PATH:
-        yield Finding(
-            rule="splits-not-trained",
-            severity="info",
-            message=f"lerobot-train does not read the splits in {INFO_PATH}",
-            files=[INFO_PATH],
-            remedy="Select them with --dataset.episodes, and check the run itself with --train-config.",
-        )
+    yield Finding(
+        rule="splits-not-trained",
+        severity="info",
+        message=f"lerobot-train does not read the splits in {INFO_PATH}",
+        files=[INFO_PATH],
+        remedy="Select them with --dataset.episodes, and check the run itself with --train-config.",
+    )
 
 
-@rule("leakage", needs=("split",))
+@rule(
+    "leakage",
+    needs=("split",),
+    about=Subject("no --eval-dataset", lambda audit: split_of(audit).eval_catalog),
+)
 def eval_dataset_damaged(audit: Audit) -> Results:
     """The dataset of `--eval-dataset` has errors of its own.
 
@@ -83,8 +89,7 @@ def eval_dataset_damaged(audit: Audit) -> Results:
     Remedy: run `dr-audit check` on it, and mend what that finds.
     """
     other = split_of(audit).eval_catalog
-    if other is None:
-        return
+    assert other is not None
     alone = Audit(other, None, audit.depth, audit.progress, audit.cluster)
     report = other.remember((check, audit.depth), lambda: check(alone))
     for finding in filter(lambda finding: finding.severity == "error", report.findings):

@@ -1,7 +1,7 @@
 """A batch of rows, cut into the segments that its contract declares. The contract rules share it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from dr_audit.audit.contracts import episodes_by_contract
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules import Audit
+from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.text import named, some
 from dr_audit.schemas import Contract, Normal, Segment
 
@@ -117,6 +118,22 @@ class Breach:
 
 def declarations(audit: Audit) -> list[Declared]:
     return audit.shared(_declarations)
+
+
+CONTRACT = Subject("no observation contract", declarations)
+
+
+def segments(kind: str, test: Callable[[Segment], object]) -> Subject:
+    """For a rule about one kind of segment."""
+    return Subject(
+        f"the contract declares no {kind}",
+        lambda audit: any(
+            test(segment)
+            for declared in declarations(audit)
+            for vector in declared.contract.features.values()
+            for segment in vector.segments
+        ),
+    )
 
 
 def declared_rows(audit: Audit, batch: RowBatch) -> Iterator[Rows]:

@@ -14,7 +14,7 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.frames.depth import METRES_PER_UNIT, declared_unit
 from dr_audit.audit.frames.footage import spread
 from dr_audit.audit.frames.video import DECODE_ERRORS, is_lossless
-from dr_audit.audit.rules import Audit, NotChecked, rule
+from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import DepthSurvey, depth_surveys
 from dr_audit.audit.text import named, number
 
@@ -28,7 +28,7 @@ _FEWEST_TERRACES = 16
 Results = Iterator[Finding | NotChecked]
 
 
-@rule("observations")
+@rule("observations", about=subjects.DEPTH)
 def depth_unit(audit: Audit) -> Results:
     """A depth camera names no unit, or its values are implausible in the unit that it names.
 
@@ -63,7 +63,7 @@ def depth_unit(audit: Audit) -> Results:
         yield from survey.omitted
 
 
-@rule("observations")
+@rule("observations", about=subjects.DEPTH)
 def depth_invalid(audit: Audit) -> Results:
     """In some episodes, most pixels of a depth camera have no reading or sit at the far limit.
 
@@ -91,7 +91,7 @@ def depth_invalid(audit: Audit) -> Results:
         yield from survey.omitted
 
 
-@rule("observations")
+@rule("observations", about=subjects.DEPTH)
 def depth_degraded(audit: Audit) -> Results:
     """Depth is stored in 8 bits, went through 8 bits on its way, or is in a lossy codec.
 
@@ -112,7 +112,7 @@ def depth_degraded(audit: Audit) -> Results:
             yield from survey.omitted
 
 
-@rule("observations")
+@rule("observations", about=subjects.DEPTH)
 def depth_stats_missing(audit: Audit) -> Results:
     """A depth camera has no statistics that could normalize it.
 

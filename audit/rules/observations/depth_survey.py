@@ -86,8 +86,6 @@ def sampled_episodes(audit: Audit, most: int, what: str) -> tuple[list[int], lis
 
 def _surveys(audit: Audit) -> list[DepthSurvey]:
     surveys = [DepthSurvey(camera) for camera in audit.dataset.cameras if camera.is_depth]
-    if not surveys:
-        return []
     episodes, omitted = sampled_episodes(audit, _EPISODES, "depth was measured")
     with FrameSource(audit.dataset) as source:
         for done, episode in enumerate(episodes):

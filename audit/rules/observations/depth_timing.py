@@ -11,7 +11,7 @@ from PIL import Image
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.frames import Footage, FrameSource, Picture, colour_partner, episode_footage
-from dr_audit.audit.rules import Audit, NotChecked, rule
+from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import sampled_episodes
 from dr_audit.audit.text import count, named
 
@@ -30,6 +30,7 @@ _PARALLAX_CELLS = 3
 
 @rule(
     "observations",
+    about=(subjects.DEPTH, subjects.colour_cameras(1)),
     caused_by=("video-length", "video-window-overlap", "video-frames-dropped", "video-fps", "video-off-grid"),
 )
 def depth_out_of_step(audit: Audit) -> Iterator[Finding | NotChecked]:
@@ -42,8 +43,6 @@ def depth_out_of_step(audit: Audit) -> Iterator[Finding | NotChecked]:
     """
     cameras = audit.dataset.cameras
     pairs = [(camera, colour_partner(cameras, camera)) for camera in cameras if camera.is_depth]
-    if not pairs or all(camera.is_depth for camera in cameras):
-        return
     episodes, omitted = sampled_episodes(audit, _EPISODES, "depth was compared with colour")
     yield from omitted
     with FrameSource(audit.dataset) as source:

@@ -12,6 +12,7 @@ from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
+    CONTRACT,
     Breach,
     Part,
     Rows,
@@ -19,6 +20,7 @@ from dr_audit.audit.rules.observations.declared import (
     declarations,
     declared_rows,
     differs,
+    segments,
 )
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
 from dr_audit.audit.text import number
@@ -30,7 +32,11 @@ _FORMS: tuple[ActionForm, ...] = get_args(ActionForm)
 _ROW_FAULTS = ("episode-length", "frame-index", "rows-repeated", "rollouts-joined")
 
 
-@rule("observations", caused_by=_ROW_FAULTS)
+@rule(
+    "observations",
+    about=(CONTRACT, segments("history", lambda segment: segment.history > 1)),
+    caused_by=_ROW_FAULTS,
+)
 def history_mismatch(audit: Audit) -> Iterator[Finding]:
     """The history in a row is not what the rows before it held.
 
@@ -47,7 +53,11 @@ def history_mismatch(audit: Audit) -> Iterator[Finding]:
     )
 
 
-@rule("observations", caused_by=(*_ROW_FAULTS, *LAYOUT_RULES))
+@rule(
+    "observations",
+    about=(CONTRACT, segments("history or previous action", lambda s: s.history > 1 or s.previous_action)),
+    caused_by=(*_ROW_FAULTS, *LAYOUT_RULES),
+)
 def history_carried_over(audit: Audit) -> Iterator[Finding]:
     """An episode starts with a history or a previous action that the reset should have cleared.
 
@@ -64,7 +74,11 @@ def history_carried_over(audit: Audit) -> Iterator[Finding]:
     )
 
 
-@rule("observations", caused_by=(*_ROW_FAULTS, *LAYOUT_RULES))
+@rule(
+    "observations",
+    about=(CONTRACT, segments("previous action", lambda segment: segment.previous_action)),
+    caused_by=(*_ROW_FAULTS, *LAYOUT_RULES),
+)
 def previous_action_mismatch(audit: Audit) -> Iterator[Finding | NotChecked]:
     """The declared previous action is not the action of the row before.
 

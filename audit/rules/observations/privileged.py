@@ -15,8 +15,16 @@ from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
-from dr_audit.audit.rules.observations.declared import Part, Rows, declarations, declared_rows
+from dr_audit.audit.rules.observations.declared import (
+    CONTRACT,
+    Part,
+    Rows,
+    declarations,
+    declared_rows,
+    segments,
+)
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
+from dr_audit.audit.rules.rule import Subject
 
 _EXACT = 1 - 1e-7
 _STRONG = 0.8
@@ -34,7 +42,15 @@ _PERCEIVABLE = {
 _REMEDY = "Move it to a feature that is declared privileged, for the critic alone."
 
 
-@rule("observations", caused_by=LAYOUT_RULES)
+def _hidden(audit: Audit) -> list[DrawnParameter]:
+    return [p for p in audit.catalog.parameters if p.has_draws and not _is_perceivable(p)]
+
+
+_HIDDEN_DRAWS = Subject("no draws that a policy should not see", _hidden)
+_PRIVILEGED = segments("privileged value", lambda segment: segment.privileged)
+
+
+@rule("observations", about=(CONTRACT, _PRIVILEGED), caused_by=LAYOUT_RULES)
 def privileged_observed(audit: Audit) -> Iterator[Finding]:
     """A privileged segment is inside what the policy observes: by declaration, or as a copy of its values.
 
@@ -63,7 +79,7 @@ def privileged_observed(audit: Audit) -> Iterator[Finding]:
         )
 
 
-@rule("observations", caused_by=LAYOUT_RULES, statistical=True)
+@rule("observations", about=(CONTRACT, _HIDDEN_DRAWS), caused_by=LAYOUT_RULES, statistical=True)
 def parameter_observed(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A drawn parameter, such as friction, is inside what the policy observes.
 
@@ -73,14 +89,13 @@ def parameter_observed(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: move it to a `privileged` feature. If the policy is meant to see it, declare it a `command`.
     """
-    hidden = [p for p in audit.catalog.parameters if p.has_draws and not _is_perceivable(p)]
     by_element: dict[tuple[str, bool], list[_Levels]] = defaultdict(list)
     for levels in (levels for batch in audit.measured(_levels) for levels in batch):
         by_element[levels.element, levels.is_command].append(levels)
     steady = {key: held for key, parts in by_element.items() if (held := _steady(parts))}
-    if not hidden or not steady:
+    if not steady:
         return
-    draws = list(_episode_draws(audit, hidden))
+    draws = list(_episode_draws(audit, _hidden(audit)))
     order = np.array(list(audit.dataset.episodes))
     alpha = audit.alpha / (3 * max(len(draws), 1) * len(steady))
     fits = {

@@ -12,6 +12,7 @@ from dr_audit.audit.dataset import Info, RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import Audit, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
+    CONTRACT,
     Breach,
     Declared,
     Part,
@@ -20,7 +21,9 @@ from dr_audit.audit.rules.observations.declared import (
     declarations,
     declared_rows,
     differs,
+    segments,
 )
+from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.series import GRIPPER_NAME
 from dr_audit.audit.text import named, number
 from dr_audit.schemas import Segment, Vector
@@ -33,7 +36,17 @@ _SATURATED = 0.1
 LAYOUT_RULES = ("history-mismatch",)
 
 
-@rule("observations")
+_SEGMENT_CLIP = segments("clip", lambda segment: segment.clip)
+_CLIP = Subject(
+    _SEGMENT_CLIP.lacking,
+    lambda audit: (
+        _SEGMENT_CLIP.is_present(audit)
+        or any(each.contract.action and each.contract.action.clip for each in declarations(audit))
+    ),
+)
+
+
+@rule("observations", about=CONTRACT)
 def contract_width(audit: Audit) -> Iterator[Finding]:
     """The segments of a contract do not add up to the width of their feature, or name no feature.
 
@@ -59,7 +72,7 @@ def contract_width(audit: Audit) -> Iterator[Finding]:
             )
 
 
-@rule("observations")
+@rule("observations", about=CONTRACT)
 def contract_mismatch(audit: Audit) -> Iterator[Finding]:
     """The contract contradicts `meta/info.json`, or another run's contract.
 
@@ -87,7 +100,11 @@ def contract_mismatch(audit: Audit) -> Iterator[Finding]:
         )
 
 
-@rule("observations", caused_by=LAYOUT_RULES)
+@rule(
+    "observations",
+    about=(CONTRACT, segments("direction or quaternion", lambda s: s.quaternion_order or s.unit_length)),
+    caused_by=LAYOUT_RULES,
+)
 def not_unit_length(audit: Audit) -> Iterator[Finding]:
     """A declared direction or quaternion does not have length 1, within its declared noise.
 
@@ -104,7 +121,7 @@ def not_unit_length(audit: Audit) -> Iterator[Finding]:
     )
 
 
-@rule("observations", caused_by=LAYOUT_RULES)
+@rule("observations", about=(CONTRACT, _CLIP), caused_by=LAYOUT_RULES)
 def values_at_clip(audit: Audit) -> Iterator[Finding]:
     """A value sits at its declared clip in more than a tenth of all frames, or lies beyond it.
 

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from dr_audit.audit.dataset.files import FileFault, diagnose, file_fault
 from dr_audit.audit.dataset.rows import READ_ERRORS
 from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results
 from dr_audit.audit.rules.rule import rule
@@ -14,8 +15,10 @@ from dr_audit.audit.scan import scan_clips
 from dr_audit.audit.scan.results import Stretch
 from dr_audit.audit.text import count, named
 
+_CLIPS = subjects.any_row("no clips", "recorded_attempts WHERE cardinality(clips) > 0 OR trace NOT NULL")
 
-@rule("provenance", needs=("provenance", "video"), caused_by=("fps-mismatch",))
+
+@rule("provenance", needs=("provenance", "video"), about=_CLIPS, caused_by=("fps-mismatch",))
 def clip_unreadable(audit: Audit) -> Results:
     """The clip or the trace of a failed attempt is missing, cut short or corrupt.
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import ACTION, Notes, Results, about, state_column
 from dr_audit.audit.rules.integrity.values import jumps
@@ -30,7 +31,7 @@ _VISIBLE = 0.6
 _CHANGED, _FINGERS = 9, 0.4
 
 
-@rule("integrity", needs=("video",))
+@rule("integrity", needs=("video",), about=subjects.colour_cameras(1))
 def frames_blank(audit: Audit) -> Results:
     """A camera shows one flat colour.
 
@@ -53,7 +54,7 @@ def _blank_frames(scan: StretchScan) -> str:
     return "every frame decoded" if len(scan.blank) == len(scan.decoded) else named("frame", scan.blank)
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-frozen"))
+@rule("integrity", needs=("video",), about=subjects.ROWS, caused_by=("frames-blank", "camera-frozen"))
 def first_frame_stale(audit: Audit) -> Results:
     """Frame 0 shows the scene, or the state, from before the reset.
 
@@ -110,7 +111,7 @@ _CUT_CAUSES = (
 )
 
 
-@rule("integrity", needs=("video",), caused_by=_CUT_CAUSES)
+@rule("integrity", needs=("video",), about=subjects.colour_cameras(1), caused_by=_CUT_CAUSES)
 def video_cut(audit: Audit) -> Results:
     """The picture cuts to another scene in the middle of an episode.
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, about
 from dr_audit.audit.rules.pixels.continuity import cuts
@@ -42,7 +43,12 @@ class _Still:
     """It fills the episode, or ends with the picture leaping to catch up."""
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-swapped", "rollouts-joined"))
+@rule(
+    "integrity",
+    needs=("video",),
+    about=subjects.colour_cameras(1),
+    caused_by=("frames-blank", "camera-swapped", "rollouts-joined"),
+)
 def camera_frozen(audit: Audit) -> Results:
     """A camera repeats one picture while the robot moves.
 

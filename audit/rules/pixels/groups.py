@@ -7,11 +7,12 @@ import numpy as np
 
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import View, look_distance, spaced, unseen, views
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
-from dr_audit.audit.rules.rule import all_rules, rule
+from dr_audit.audit.rules.rule import Subject, all_rules, rule
 from dr_audit.audit.scan.results import Pixels
 from dr_audit.audit.text import count
 from dr_audit.schemas import Jitter
@@ -56,7 +57,19 @@ def _typical(view: View, places: list[int]) -> Pixels:
     return np.asarray(np.sort(view.backdrops[chosen], axis=0)[len(chosen) // 2])
 
 
-@rule("provenance", needs=("provenance", "video"))
+def _plain_parameters(audit: Audit) -> list[DrawnParameter]:
+    groups = spaced(list(audit.shared(_groups)), _REFERENCES)
+    return [p for p in audit.catalog.parameters if groups[1:] and _is_plain(audit, p, groups)]
+
+
+_SEVERAL_IN_A_GROUP = Subject(
+    "no appearance group has two episodes",
+    lambda audit: any(each[1:] for each in audit.shared(_groups).values()),
+)
+_PLAIN_CHANGE = Subject("nothing large is declared to differ between appearance groups", _plain_parameters)
+
+
+@rule("provenance", needs=("provenance", "video"), about=(subjects.colour_cameras(1), _SEVERAL_IN_A_GROUP))
 def episode_unlike_group(audit: Audit) -> Results:
     """An episode does not look like the others of its appearance group.
 
@@ -81,7 +94,7 @@ def episode_unlike_group(audit: Audit) -> Results:
     message = "the appearance group of {episodes} does not fit the frames"
     remedy = "Compare the frames with `dr-audit inspect`, then restore the videos or the provenance."
     yield from about("episode-unlike-group", dict(sorted(notes.items())), message, remedy, "warning")
-    yield from unseen(audit) if audit.shared(_groups) else ()
+    yield from unseen(audit)
 
 
 def _with_wrong_frames(audit: Audit) -> set[int]:
@@ -124,6 +137,7 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
 @rule(
     "provenance",
     needs=("provenance", "video"),
+    about=(subjects.colour_cameras(1), _PLAIN_CHANGE),
     caused_by=("frames-unlike-record", "frames-blank", "episode-unlike-group"),
 )
 def groups_look_alike(audit: Audit) -> Results:
@@ -136,7 +150,7 @@ def groups_look_alike(audit: Audit) -> Results:
     Remedy: apply appearance before the scene is built, and compare two groups with `dr-audit preview`.
     """
     groups = audit.shared(_groups)
-    cameras = [(view, _places(audit, view)) for view in views(audit)] if len(groups) > 1 else []
+    cameras = [(view, _places(audit, view)) for view in views(audit)]
     compared = spaced([g for g in groups if all(g in places for _, places in cameras)], _REFERENCES)
     if cameras and len(compared) > 1:
         plain = [p for p in audit.catalog.parameters if _is_plain(audit, p, compared)]
@@ -156,7 +170,7 @@ def groups_look_alike(audit: Audit) -> Results:
                 + [f"{parameter.name}: {parameter.requested}" for parameter in plain[:3]],
                 remedy="Check that the drawn appearance reaches the renderer before the scene is built.",
             )
-    yield from unseen(audit) if len(groups) > 1 else ()
+    yield from unseen(audit)
 
 
 def _palette_distance(a: Pixels, b: Pixels) -> Pixels:

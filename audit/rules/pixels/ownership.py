@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from dr_audit.audit.content.neighbours import nearest
 from dr_audit.audit.errors import UnreadableError
 from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.scan import StretchScan
 from dr_audit.audit.scan.results import sample_frames
 from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
@@ -32,7 +33,7 @@ def _same(a: StretchScan, b: StretchScan) -> bool:
     return cell_change(a.thumbnails, b.thumbnails) <= codec_noise(a.sizes | b.sizes)
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank",))
+@rule("integrity", needs=("video",), about=subjects.colour_cameras(2), caused_by=("frames-blank",))
 def camera_duplicate(audit: Audit) -> Results:
     """Two cameras show the same frames.
 
@@ -51,7 +52,12 @@ def camera_duplicate(audit: Audit) -> Results:
     yield from unseen(audit)
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-duplicate"))
+@rule(
+    "integrity",
+    needs=("video",),
+    about=(subjects.colour_cameras(2), subjects.episodes(2)),
+    caused_by=("frames-blank", "camera-duplicate"),
+)
 def camera_swapped(audit: Audit) -> Results:
     """In some episodes, a camera shows what another camera shows in the rest.
 
@@ -88,7 +94,12 @@ def _likeness(layouts: NDArray[Any], of: View, references: NDArray[Any], among: 
     return np.asarray(np.ma.median(np.ma.array(correlations, mask=itself), axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
-@rule("integrity", needs=("video",), caused_by=("frames-blank", "camera-frozen"))
+@rule(
+    "integrity",
+    needs=("video",),
+    about=(subjects.colour_cameras(1), subjects.episodes(2)),
+    caused_by=("frames-blank", "camera-frozen"),
+)
 def frames_repeated(audit: Audit) -> Results:
     """A camera shows the same frames in two episodes in which the robot moves differently.
 
@@ -97,6 +108,9 @@ def frames_repeated(audit: Audit) -> Results:
 
     Remedy: restore the video, or delete the episode whose frames do not follow its state.
     """
+    if views(audit) and not audit.shared(Motion).is_known:
+        yield NotChecked("no state column shows when the robot moves")
+        return
     pairs = [(v, *pair) for v in views(audit) for pair in (*_twins(audit, v), *_cut_twins(audit, v))]
     involved = {episode for _, *pair in pairs for episode in pair}
     states = audit.shared(Motion).states(involved) if pairs else ()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.dataset.stats import recorded_colours
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import View, unseen, views
@@ -33,7 +34,7 @@ _FOREIGN_SIGNATURE, _FOREIGN_COLOUR = 48, 6
 _SEARCHES = 200
 
 
-@rule("provenance", needs=("video",), caused_by=FRAME_CAUSES)
+@rule("provenance", needs=("video",), about=subjects.colour_cameras(1), caused_by=FRAME_CAUSES)
 def frames_unlike_record(audit: Audit) -> Results:
     """An episode's frames are not the ones that were recorded for it.
 

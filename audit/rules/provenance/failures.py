@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from dr_audit.audit.catalog import Row
+from dr_audit.audit.catalog.catalog import FAILED_PREFIX
 from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.provenance.sidecar import COLLECTOR as COURSE_COLLECTOR
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.text import named
 
-FAILED_PREFIX = "FAILED: "
 SUCCESS_COLUMN = "next.success"
 
 _CONTRADICTIONS = f"""
@@ -53,7 +54,12 @@ def contradictions(audit: Audit) -> list[Row]:
     return audit.catalog.rows(_CONTRADICTIONS, course=COURSE_COLLECTOR, prefix=FAILED_PREFIX, never=never)
 
 
-@rule("provenance", needs=("provenance",), caused_by=("provenance-bad-value",))
+@rule(
+    "provenance",
+    needs=("provenance",),
+    about=subjects.any_row("no episode has an attempt", "episodes WHERE attempt NOT NULL"),
+    caused_by=("provenance-bad-value",),
+)
 def failure_saved_as_success(audit: Audit) -> Iterator[Finding]:
     """An episode is a success by one part of its record, and a failure by another.
 
@@ -75,8 +81,8 @@ def failure_saved_as_success(audit: Audit) -> Iterator[Finding]:
         )
 
 
-@rule("provenance", caused_by=("provenance-bad-value",))
-def failure_in_training(audit: Audit) -> Iterator[Finding]:
+@rule("provenance", about=subjects.EPISODES, caused_by=("provenance-bad-value",), follows_split=True)
+def failure_in_training(audit: Audit) -> Iterator[Finding | NotChecked]:
     """Failed attempts are among the episodes that a policy trains on.
 
     An episode counts if its attempt failed or crashed, or if its task starts with `FAILED: `, as
@@ -88,14 +94,7 @@ def failure_in_training(audit: Audit) -> Iterator[Finding]:
     """
     contradicted = {row["episode_index"] for row in audit.shared(contradictions)}
     training = set(audit.split.sides["train"] if audit.split else audit.dataset.episodes) - contradicted
-    failed = audit.catalog.rows(
-        """
-        SELECT episode_index, attempt, coalesce(failure_reason, task, outcome) AS what FROM episodes
-        WHERE outcome IN ('failure', 'crashed') OR starts_with(task, $prefix) ORDER BY episode_index
-        """,
-        prefix=FAILED_PREFIX,
-    )
-    if rows := [row for row in failed if row["episode_index"] in training]:
+    if rows := [row for row in audit.catalog.failed_episodes if row["episode_index"] in training]:
         episodes = [row["episode_index"] for row in rows]
         yield attempt_finding(
             audit,
@@ -106,3 +105,5 @@ def failure_in_training(audit: Audit) -> Iterator[Finding]:
             "warning",
             episodes,
         )
+    elif not audit.catalog.provenance.records:
+        yield NotChecked("no provenance")

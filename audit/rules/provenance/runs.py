@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.rule import rule
@@ -37,7 +38,12 @@ def find_gaps(audit: Audit) -> list[dict[str, int]]:
     return audit.catalog.rows(_GAPS)
 
 
-@rule("provenance", needs=("provenance",), caused_by=("provenance-unreadable", "provenance-bad-value"))
+@rule(
+    "provenance",
+    needs=("provenance",),
+    about=subjects.ATTEMPTS,
+    caused_by=("provenance-unreadable", "provenance-bad-value"),
+)
 def attempt_gap(audit: Audit) -> Iterator[Finding]:
     """Attempt numbers are missing from a run.
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.provenance.failures import contradictions
@@ -56,7 +57,19 @@ _OFF_SCHEDULE_GROUPS = """
 """
 
 
-@rule("provenance", needs=("provenance",), caused_by=(*_DAMAGE, "seed-reused", "seed-draws-differ"))
+_SEED_SCHEDULE = subjects.any_row("no schedule of seeds", "runs WHERE schedule.seed NOT NULL")
+_APPEARANCE_SCHEDULE = subjects.any_row(
+    "no schedule of appearance groups",
+    "runs WHERE coalesce(schedule.appearance_seed, schedule.rebuild_every) NOT NULL",
+)
+
+
+@rule(
+    "provenance",
+    needs=("provenance",),
+    about=_SEED_SCHEDULE,
+    caused_by=(*_DAMAGE, "seed-reused", "seed-draws-differ"),
+)
 def seed_schedule(audit: Audit) -> Iterator[Finding]:
     """An attempt's seed is not the run's base seed plus its attempt index.
 
@@ -80,7 +93,12 @@ def seed_schedule(audit: Audit) -> Iterator[Finding]:
         )
 
 
-@rule("provenance", needs=("provenance",), caused_by=(*_DAMAGE, "provenance-summary"))
+@rule(
+    "provenance",
+    needs=("provenance",),
+    about=_APPEARANCE_SCHEDULE,
+    caused_by=(*_DAMAGE, "provenance-summary"),
+)
 def appearance_schedule(audit: Audit) -> Iterator[Finding]:
     """An attempt's appearance group or its seed is not the one that the schedule gives.
 
@@ -89,8 +107,6 @@ def appearance_schedule(audit: Audit) -> Iterator[Finding]:
 
     Remedy: restore the provenance that the recording wrote. In a collector, count only kept successes.
     """
-    if not any(run.schedule for run in audit.catalog.provenance.runs):
-        return
     countable = not audit.shared(find_gaps) and not audit.shared(contradictions)
     off = audit.catalog.rows(_OFF_SCHEDULE_GROUPS, countable=countable)
     if attempts := [row["attempt"] for row in off]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.rule import rule
@@ -62,7 +63,21 @@ _DIFFERING = """
 """
 
 
-@rule("provenance", needs=("provenance",), caused_by=("seed-draws-differ",))
+_SEEDS = subjects.any_row(
+    "no attempt has a seed of its own", "attempts WHERE seed_scope = 'attempt' AND seed NOT NULL"
+)
+_REPEATED_SEEDS = subjects.any_row(
+    "no two attempts share a seed",
+    """(
+        SELECT count(appearance_seed) - count(DISTINCT appearance_seed) AS built,
+            count(seed) FILTER (seed_scope = 'attempt')
+                - count(DISTINCT seed) FILTER (seed_scope = 'attempt') AS reset
+        FROM attempts
+    ) WHERE built + reset > 0""",
+)
+
+
+@rule("provenance", needs=("provenance",), about=_SEEDS, caused_by=("seed-draws-differ",))
 def seed_reused(audit: Audit) -> Iterator[Finding]:
     """Several attempts have the same seed, and so the same scene.
 
@@ -89,7 +104,12 @@ def seed_reused(audit: Audit) -> Iterator[Finding]:
             )
 
 
-@rule("randomization", needs=("provenance",), caused_by=("appearance-schedule",))
+@rule(
+    "randomization",
+    needs=("provenance",),
+    about=(subjects.DRAWS, _REPEATED_SEEDS),
+    caused_by=("appearance-schedule",),
+)
 def seed_draws_differ(audit: Audit) -> Iterator[Finding]:
     """Attempts with the same seed and the same declared ranges drew different values.
 

@@ -20,7 +20,7 @@ from dr_audit.audit.rules.randomization.series import (
     stages_in_force,
 )
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, timeline
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules.rule import NotChecked, Subject, rule
 from dr_audit.audit.text import count, some
 from dr_audit.schemas import Mixture, Parameter
 
@@ -61,7 +61,15 @@ class _Missed:
     """The attempts that should have been in it."""
 
 
-@rule("randomization")
+_STAGES = Subject("no stages", lambda audit: any(p.stages for p in audit.catalog.provenance.parameters))
+_MIXTURES = Subject(
+    "no mixtures",
+    lambda audit: any(isinstance(d, Mixture) for p in audit.catalog.parameters for d in p.distributions),
+)
+_LEVELS = Subject("no levels", lambda audit: "level" not in audit.catalog.empty_columns)
+
+
+@rule("randomization", about=_STAGES)
 def stage_never_reached(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A curriculum declares a stage that no attempt was in.
 
@@ -73,7 +81,8 @@ def stage_never_reached(audit: Audit) -> Iterator[Finding | NotChecked]:
     as `start_step` does.
     """
     provenance = audit.catalog.provenance
-    if provenance.is_recording or not any(parameter.stages for parameter in provenance.parameters):
+    if provenance.is_recording:
+        yield NotChecked("the dataset is being recorded")
         return
     line, unplaced = audit.shared(timeline), []
     missed: dict[str, list[_Missed]] = defaultdict(list)
@@ -121,7 +130,7 @@ def _missed(
         yield _Missed(declared.name, stage.name, evidence, overdue)
 
 
-@rule("randomization", statistical=True)
+@rule("randomization", about=_STAGES, statistical=True)
 def stage_no_effect(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A curriculum stage began, but the draws stayed as they were in an earlier one.
 
@@ -132,12 +141,11 @@ def stage_no_effect(audit: Audit) -> Iterator[Finding | NotChecked]:
     Remedy: change the settings that the sampler reads. In mjlab, get them from the manager, which has
     its own copy.
     """
-    if any(parameter.stages for parameter in audit.catalog.provenance.parameters):
-        yield from diagnosed(audit, "stage-no-effect")
-        yield from _too_few(audit, lambda series: series.stage > 0 and series.distribution is not None)
+    yield from diagnosed(audit, "stage-no-effect")
+    yield from _too_few(audit, lambda series: series.stage > 0 and series.distribution is not None)
 
 
-@rule("randomization", statistical=True)
+@rule("randomization", about=_MIXTURES, statistical=True)
 def bucket_share(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A bucket of a mixture was drawn more or less often than its weight says.
 
@@ -147,9 +155,8 @@ def bucket_share(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: check that the weights are the declared ones, and that no later rule overwrites a bucket's draw.
     """
-    if any(isinstance(each, Mixture) for drawn in audit.catalog.parameters for each in drawn.distributions):
-        yield from diagnosed(audit, "bucket-share")
-        yield from _too_few(audit, lambda series: isinstance(series.distribution, Mixture))
+    yield from diagnosed(audit, "bucket-share")
+    yield from _too_few(audit, lambda series: isinstance(series.distribution, Mixture))
 
 
 def _too_few(audit: Audit, concerned: Callable[[Series], bool]) -> Iterator[NotChecked]:
@@ -162,7 +169,7 @@ def _too_few(audit: Audit, concerned: Callable[[Series], bool]) -> Iterator[NotC
         yield NotChecked(f"fewer than {ENOUGH_DRAWS} independent draws of {some(few)}")
 
 
-@rule("randomization")
+@rule("randomization", about=_LEVELS)
 def level_stuck(audit: Audit) -> Iterator[Finding | NotChecked]:
     """No environment ever moves up from a level, although most attempts there succeed.
 
@@ -172,9 +179,6 @@ def level_stuck(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: check the condition for promotion against what a success achieves, such as the distance walked.
     """
-    levels = audit.catalog.provenance.attempts["level"]
-    if levels.null_count == len(levels):
-        return
     for row in audit.catalog.rows(_STUCK_LEVELS, successes=_SUCCESSES, streak=_STREAK):
         if row["may_be_top"]:
             yield NotChecked(

@@ -6,7 +6,7 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.faults import findings, quantity
-from dr_audit.audit.rules.randomization.series import all_series
+from dr_audit.audit.rules.randomization.series import CONTINUOUS, NUMBERS, all_series, any_series
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.text import some
 from dr_audit.schemas import Jitter
@@ -32,7 +32,10 @@ def _too_few(audit: Audit) -> Iterator[NotChecked]:
         )
 
 
-@rule("randomization", needs=("provenance",))
+_DECLARED = any_series("no draws with a declared distribution", lambda series: series.parts)
+
+
+@rule("randomization", needs=("provenance",), about=_DECLARED)
 def draw_out_of_range(audit: Audit) -> Iterator[Finding]:
     """A draw is one that its declared distribution cannot give.
 
@@ -45,7 +48,7 @@ def draw_out_of_range(audit: Audit) -> Iterator[Finding]:
     return diagnosed(audit, "draw-out-of-range")
 
 
-@rule("randomization", needs=("provenance",))
+@rule("randomization", needs=("provenance",), about=CONTINUOUS)
 def draw_constant(audit: Audit) -> Iterator[Finding]:
     """A parameter that is declared to vary has the same value in every attempt.
 
@@ -57,7 +60,7 @@ def draw_constant(audit: Audit) -> Iterator[Finding]:
     return diagnosed(audit, "draw-constant")
 
 
-@rule("randomization", needs=("provenance",), statistical=True)
+@rule("randomization", needs=("provenance",), about=NUMBERS, statistical=True)
 def draw_drift(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A parameter's draws depend on when they were made, even if they stay in range.
 
@@ -72,7 +75,9 @@ def draw_drift(audit: Audit) -> Iterator[Finding | NotChecked]:
     yield from _too_few(audit)
 
 
-@rule("randomization", needs=("provenance",), statistical=True, caused_by=("draws-repeated",))
+@rule(
+    "randomization", needs=("provenance",), about=_DECLARED, statistical=True, caused_by=("draws-repeated",)
+)
 def draw_distribution(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A parameter's draws are in range, but are not spread as declared.
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import content
 from dr_audit.audit.rules.rule import rule
@@ -11,7 +12,12 @@ from dr_audit.audit.text import named
 _FEWEST = 3
 
 
-@rule("randomization", needs=("provenance",), caused_by=("seed-reused", "rows-repeated", "draw-not-applied"))
+@rule(
+    "randomization",
+    needs=("provenance",),
+    about=(subjects.episodes(_FEWEST), subjects.DRAWS),
+    caused_by=("seed-reused", "rows-repeated", "draw-not-applied"),
+)
 def reset_constant(audit: Audit) -> Iterator[Finding]:
     """Most episodes have one trajectory, to the last bit, although their physics or task draws differ.
 

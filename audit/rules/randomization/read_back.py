@@ -1,6 +1,6 @@
 """Draws against what the simulator reported after the reset."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from dr_audit.audit.arrays import Floats, Mask
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.bounds import nominal
-from dr_audit.audit.rules.randomization.faults import Fault, findings
-from dr_audit.audit.rules.randomization.series import Series, all_series
+from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
+from dr_audit.audit.rules.randomization.series import NUMBERS, Series, all_series, any_series
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import number
+from dr_audit.audit.text import number, some
 
 # Simulators hold float32, and a read-back is often worked out from several such values.
 _OF_VALUE, _OF_RANGE, _AT_LEAST = 1e-5, 1e-3, 1e-9
@@ -43,7 +43,7 @@ def _fault(series: Series) -> Fault | None:
     level, unchanged = float(read[first]), nominal(series)
     is_nominal = isinstance(unchanged, float) and bool(close(read[first], unchanged))
     stuck = bool(close(read[wrong], level).all()) and (is_nominal or np.ptp(drawn[wrong]) > 0)
-    if stuck and "friction" in series.name.lower():
+    if stuck and _is_friction(series):
         for limit, word in ((np.maximum, "below"), (np.minimum, "above")):
             # If no draw got through either way, nothing says that it was ever applied.
             if close(read, limit(drawn, level)).all() and (word == "below" or not close(read, level).all()):
@@ -73,7 +73,25 @@ def _fault(series: Series) -> Fault | None:
     return Fault("read-back-differs", series.name, claim, attempts, "; ".join([seen, *why[:1]]))
 
 
-@rule("randomization", needs=("provenance",))
+def _is_friction(series: Series) -> bool:
+    return series.labels is None and "friction" in series.name.lower()
+
+
+_FRICTION = any_series("no draws of friction", _is_friction)
+
+
+def _not_read_back(
+    audit: Audit, concerned: Callable[[Series], bool] = lambda series: True
+) -> Iterator[NotChecked]:
+    numeric = [series for series in audit.shared(all_series) if series.labels is None]
+    read = {series.name for series in numeric if np.isfinite(series.read_back).any()}
+    if not read:
+        yield NotChecked("no value was read back from the simulator, so nothing shows that draws took effect")
+    elif unread := [quantity(s.name) for s in numeric if s.name not in read and concerned(s)]:
+        yield NotChecked(f"{some(unread)} had no read-back, so nothing shows that those draws took effect")
+
+
+@rule("randomization", needs=("provenance",), about=NUMBERS)
 def read_back_differs(audit: Audit) -> Iterator[Finding | NotChecked]:
     """After a reset, the simulator reported another value than the one that was drawn.
 
@@ -85,13 +103,11 @@ def read_back_differs(audit: Audit) -> Iterator[Finding | NotChecked]:
     for a ratio.
     """
     yield from findings(audit, "read-back-differs", audit.shared(_faults))
-    numeric = [series for series in audit.shared(all_series) if series.labels is None]
-    if numeric and not any(np.isfinite(series.read_back).any() for series in numeric):
-        yield NotChecked("no value was read back from the simulator, so nothing shows that draws took effect")
+    yield from _not_read_back(audit)
 
 
-@rule("randomization", needs=("provenance",))
-def draw_not_applied(audit: Audit) -> Iterator[Finding]:
+@rule("randomization", needs=("provenance",), about=NUMBERS)
+def draw_not_applied(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A value was drawn, but the simulator kept the one that it had.
 
     The provenance shows a variety that the episodes do not have. The setter was never called, missed one
@@ -99,11 +115,12 @@ def draw_not_applied(audit: Audit) -> Iterator[Finding]:
 
     Remedy: apply the draw after the simulator's own reset, to every target.
     """
-    return findings(audit, "draw-not-applied", audit.shared(_faults))
+    yield from findings(audit, "draw-not-applied", audit.shared(_faults))
+    yield from _not_read_back(audit)
 
 
-@rule("randomization", needs=("provenance",))
-def friction_masked(audit: Audit) -> Iterator[Finding]:
+@rule("randomization", needs=("provenance",), about=_FRICTION)
+def friction_masked(audit: Audit) -> Iterator[Finding | NotChecked]:
     """A friction draw reached the contact only on one side of a fixed value.
 
     Genesis and MuJoCo give a contact the larger friction of its two surfaces, so lowering the object's
@@ -111,4 +128,5 @@ def friction_masked(audit: Audit) -> Iterator[Finding]:
 
     Remedy: scale both surfaces of each contact by the same ratio, and read back the contact's friction.
     """
-    return findings(audit, "friction-masked", audit.shared(_faults))
+    yield from findings(audit, "friction-masked", audit.shared(_faults))
+    yield from _not_read_back(audit, _is_friction)

@@ -8,6 +8,7 @@ import numpy as np
 from dr_audit.audit import limits
 from dr_audit.audit.arrays import Integers, Mask
 from dr_audit.audit.findings import Finding
+from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import BASE, all_series, declarations, stages_in_force
@@ -38,7 +39,12 @@ def _not_finite(audit: Audit) -> list[Fault]:
     ]
 
 
-@rule("randomization", needs=("provenance",))
+_DUE = subjects.any_row(
+    "nothing is drawn at each build or reset", "parameters WHERE drawn_at IN ('build', 'reset')"
+)
+
+
+@rule("randomization", needs=("provenance",), about=subjects.DRAWS)
 def draw_not_finite(audit: Audit) -> Iterator[Finding]:
     """A draw, or the value read back from the simulator, is NaN or infinite.
 
@@ -50,7 +56,7 @@ def draw_not_finite(audit: Audit) -> Iterator[Finding]:
     return findings(audit, "draw-not-finite", audit.shared(_not_finite))
 
 
-@rule("randomization", needs=("provenance",))
+@rule("randomization", needs=("provenance",), about=subjects.DRAWS)
 def draw_undeclared(audit: Audit) -> Iterator[Finding]:
     """Draws were recorded for a parameter that the run does not declare.
 
@@ -68,7 +74,7 @@ def draw_undeclared(audit: Audit) -> Iterator[Finding]:
     return findings(audit, "draw-undeclared", faults)
 
 
-@rule("randomization", needs=("provenance",), caused_by=("provenance-bad-value",))
+@rule("randomization", needs=("provenance",), about=_DUE, caused_by=("provenance-bad-value",))
 def draw_missing(audit: Audit) -> Iterator[Finding | NotChecked]:
     """An attempt has no draw of a parameter that is declared to be drawn at every build or reset.
 

@@ -13,7 +13,7 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.randomization.faults import quantity
-from dr_audit.audit.rules.randomization.series import Positions, Series, all_series
+from dr_audit.audit.rules.randomization.series import CONTINUOUS, Positions, Series, all_series
 from dr_audit.audit.rules.randomization.timeline import Timeline, firsts, grouped, timeline
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.text import named, some
@@ -25,7 +25,7 @@ _MATERIAL = re.compile("friction|restitution|material", re.IGNORECASE)
 _BEYOND_DOUBT = 1e-5
 
 
-@rule("randomization", needs=("provenance",), statistical=True)
+@rule("randomization", needs=("provenance",), about=CONTINUOUS, statistical=True)
 def draws_repeated(audit: Audit) -> Iterator[Finding]:
     """Attempts with different seeds drew the same value of every continuous parameter.
 

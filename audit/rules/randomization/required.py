@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
 from dr_audit.audit.regions import attempt_tally, kept_tally
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
+from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 
 
-@rule("randomization")
+@rule("randomization", about=Subject("no --require", lambda audit: audit.regions), follows_split=True)
 def region_missed(audit: Audit) -> Iterator[Finding | NotChecked]:
     """Too little of the kept data lies in a region that `--require` or `[[require]]` names.
 
@@ -24,6 +25,8 @@ def region_missed(audit: Audit) -> Iterator[Finding | NotChecked]:
     for region in audit.regions:
         try:
             kept = kept_tally(audit.catalog, region, audit.split.train if audit.split else None)
+        except AmbiguousNameError:
+            raise
         except AuditError as error:
             yield Unverifiable(str(error))
             continue

@@ -1,7 +1,7 @@
 """Draws, sorted into series that each have one declaration: a parameter in one collection and stage."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from dr_audit.audit.provenance.wide import WideArray
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.parts import Part, held, parts_of
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
+from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.text import number
 from dr_audit.schemas import Distribution, Parameter
 
@@ -249,3 +250,11 @@ def _outlasts(line: Timeline, rows: Positions, stages: Integers) -> Mask:
     last = np.zeros(turn.max() + 1, np.intp)
     np.maximum.at(last, turn, rows)
     return np.asarray(rows == last[turn])
+
+
+def any_series(lacking: str, test: Callable[[Series], object]) -> Subject:
+    return Subject(lacking, lambda audit: any(map(test, audit.shared(all_series))))
+
+
+NUMBERS = any_series("no draws that are numbers", lambda series: series.labels is None)
+CONTINUOUS = any_series("no draws from a continuous range", lambda series: series.is_continuous)

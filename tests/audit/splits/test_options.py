@@ -21,7 +21,9 @@ def sides(catalog, **options):
     return {name: sorted(own) for name, own in resolve_split(catalog, SplitOptions(**options)).sides.items()}
 
 
-@pytest.mark.parametrize("text", ["0:2,3", "0, 1, 3", "[0,1,3]", " :2 3: ", "０：２，３", "3,0 : 2,1,"])
+@pytest.mark.parametrize(
+    "text", ["0:2,3", "0, 1, 3", "[0,1,3]", " :2 3: ", "０：２，３", "3,0 : 2,1,", "0-1, 3", "0 – 1,3-3"]
+)
 def test_lists_as_people_type_them(catalog, text):
     assert sides(catalog, train=text) == {"train": [0, 1, 3], "eval": [2]}
 
@@ -39,7 +41,8 @@ def test_both_sides_may_leave_episodes_unused(catalog):
     [
         ({"eval": "4"}, "no episode 4"),
         ({"eval": "2:99999999999999"}, "no episode 4"),
-        ({"eval": "1-3"}, "cannot read '1-3'"),
+        ({"eval": "1..3"}, "cannot read '1..3'"),
+        ({"eval": "2-1"}, "runs backwards"),
         ({"eval": "3:1"}, "runs backwards"),
         ({"eval": "2:2"}, "eval side of the split has no episodes"),
         ({"eval": "0:4"}, "train side of the split has no episodes"),

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.splits import CLAIMS, save
+from dr_audit.audit.splits import CLAIMS, SplitOptions, save
 from dr_audit.audit.splits.options import lerobot_sides
-from dr_audit.audit.splits.plan import ImpossibleSplitError, plan_split
+from dr_audit.audit.splits.plan import Plan, PlanOptions, plan_split
+from dr_audit.audit.splits.planner import ImpossibleSplitError
 from dr_audit.audit.splits.ranges import format_ranges
 from dr_audit.audit.splits.trainer import trainer_flags
 from dr_audit.schemas import Stage, Uniform
@@ -26,8 +27,8 @@ STAGED = {
 }
 
 
-def planned(root, *arguments, **options):
-    sides = plan_split(open_catalog(root), *arguments, **options).split.sides
+def planned(root, claim=None, fraction=None):
+    sides = plan_split(open_catalog(root), SplitOptions(claim=claim), PlanOptions(fraction)).split.sides
     return sorted(sides["train"]), sorted(sides["eval"])
 
 
@@ -40,8 +41,8 @@ def test_the_courses_two_splits(tmp_path, claim, train, held):
     file = json.loads(output.read_text())
     assert (file["train"], file["eval"], file["claim"], file["group"]) == (train, held, claim, "appearance")
     assert (
-        f"--dataset.episodes='{json.dumps(train + held).replace(' ', '')}' --dataset.eval_split=0.5"
-        in result.stdout
+        f"--dataset.episodes='{json.dumps(train + held).replace(' ', '')}' "
+        "--dataset.eval_split=0.5 --eval_steps=" in result.stdout
     )
     assert run("check", L11, "--split", output).exit_code == 0
 
@@ -82,7 +83,7 @@ def test_every_planned_split_passes_check(tmp_path_factory, recording, fraction)
     catalog = open_catalog(root)
     for options in [*({"claim": claim} for claim in CLAIMS), {"hold_out": "friction_ratio > 1"}]:
         try:
-            split = plan_split(catalog, eval_fraction=fraction, **options).split
+            split = plan_split(catalog, SplitOptions(**options), PlanOptions(fraction)).split
         except ImpossibleSplitError:
             continue
         train, evaluate = split.sides.values()
@@ -155,7 +156,7 @@ def test_ood_evaluates_on_a_stage_outside_the_others_range(tmp_path):
 
 def test_one_trajectory_under_many_appearances_can_be_split(tmp_path):
     filmed(tmp_path, list(trajectories(1)) * 4, [scene(table=(50 * i, 90, 90)) for i in range(4)])
-    plan = plan_split(open_catalog(tmp_path), eval_fraction=0.5)
+    plan = plan_split(open_catalog(tmp_path), options=PlanOptions(0.5))
     assert (plan.split.train, "--quick" in plan.notes[0]) == ({0, 1}, True)
 
 
@@ -236,4 +237,4 @@ def test_an_edited_split_with_an_empty_side_is_not_saved(tmp_path):
     catalog = open_catalog(L11)
     split = plan_split(catalog).split.moved(range(4), "train")
     with pytest.raises(save.AuditError, match="eval side"):
-        save.save_split(catalog, split, tmp_path / "split.json")
+        save.save_split(catalog, Plan(split), tmp_path / "split.json")
