@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
@@ -56,6 +57,7 @@ class Labels:
     def __init__(self, root: Path, database: "Database") -> None:
         self._root, self._database = root, database
         self._folder = _folder_identity(root)
+        self._turn = RLock()
         self.history: list[Change] = []
         self.findings: list[Finding] = []
         self.reload()
@@ -117,16 +119,22 @@ class Labels:
 
     def reload(self) -> None:
         """Take in what others have saved. A file that cannot be read becomes a finding."""
-        tables, self.findings = [], []
-        for path in label_paths(self._root):
-            try:
-                tables.append(read_labels(self._root, path))
-            except LabelsError as error:
-                remedy = "Restore the file, or move it away to start afresh. Until then no label is saved."
-                self.findings.append(
-                    Finding(rule="labels-unreadable", severity="warning", message=str(error), remedy=remedy)
-                )
-        self._show(latest(tables))
+        tables, findings = [], []
+        with self._turn:
+            for path in label_paths(self._root):
+                try:
+                    tables.append(read_labels(self._root, path))
+                except LabelsError as error:
+                    remedy = (
+                        "Restore the file, or move it away to start afresh. Until then no label is saved."
+                    )
+                    findings.append(
+                        Finding(
+                            rule="labels-unreadable", severity="warning", message=str(error), remedy=remedy
+                        )
+                    )
+            self.findings = findings
+            self._show(latest(tables))
 
     @cached_property
     def _run_ids(self) -> frozenset[str]:
@@ -141,7 +149,7 @@ class Labels:
     @contextmanager
     def _editing(self) -> Iterator[None]:
         self._require_same_dataset()
-        with sole_writer(self._root):
+        with self._turn, sole_writer(self._root):
             self._require_same_dataset()  # the wait for the lock can be long
             self.reload()
             if self.findings:

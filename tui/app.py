@@ -10,7 +10,7 @@ from textual.screen import Screen
 
 from dr_audit.tui.checker import Checker
 from dr_audit.tui.help import explained
-from dr_audit.tui.launch import Start
+from dr_audit.tui.launch import Source, Start
 from dr_audit.tui.look import DARK, LIGHT
 from dr_audit.tui.main_screen import VIEWS, MainScreen
 from dr_audit.tui.player.player import Player
@@ -31,7 +31,8 @@ class InspectApp(App[None]):
         self.theme = wanted if wanted in self.available_themes else DARK.name
         self.session = Session(self, start, graphics or Graphics())
         self._opening = start
-        self._checker, self._reloader = Checker(self, self.session), Reloader(self, self.session)
+        self._checker = Checker(self, self.session)
+        self._reloader = Reloader(self, self.session, start.source or Source(start.catalog.dataset.root))
         self._started = False
 
     def get_default_screen(self) -> Screen[None]:

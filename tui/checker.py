@@ -1,6 +1,7 @@
 """Runs the rules of `check` behind the screen, and again as far as a change makes necessary."""
 
 import time
+from functools import partial
 
 from textual.app import App
 
@@ -48,7 +49,14 @@ class Checker:
                 regions=session.settings.regions,
             )
             session.set_progress("")
-            self._lane.submit(lambda: self._check(audit, results), session.set_audited, self._failed)
+            self._lane.submit(
+                lambda: self._check(audit, results), partial(self._checked, audit), self._failed
+            )
+
+    def _checked(self, audit: Audit, audited: Audited) -> None:
+        session = self._session
+        if audit.catalog is session.catalog and audit.split is session.split and not session.out_of_date:
+            session.set_audited(audited)
 
     def _read(self, audited: Audited) -> None:
         if self._session.audited.report is None:

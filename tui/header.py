@@ -44,6 +44,10 @@ class TitleBar(Canvas):
         session = self._session
         if session.catalog.provenance.is_recording:
             return line(say("● RECORDING", f"bold {BAD}"), say(" following", MUTED))
+        if session.no_verdict:
+            word, reason = session.no_verdict
+            said = say(f" {reason}", WARN).truncate(self.size.width // 2, ellipsis=True)
+            return line(say(f" {word} ", f"bold $background on {WARN}"), said)
         report = session.audited.report
         if report is None:
             errors = sum(finding.severity == "error" for finding in session.audited.findings)

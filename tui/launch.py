@@ -2,10 +2,12 @@
 
 import os
 import sys
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.settings import Settings
+from dr_audit.audit.settings import Settings, load_settings
 from dr_audit.audit.splits import Split, SplitOptions
 from dr_audit.tui.terminal import asking_terminal
 
@@ -21,11 +23,25 @@ class Beside:
 
 
 @dataclass(frozen=True)
+class Source:
+    """What the user named, so that it can be read again. Make it before reading any of it."""
+
+    dataset: str | Path
+    flags: SplitOptions = SplitOptions()  # noqa: RUF009 (it is frozen)
+    has_settings: bool = False
+    """Whether a settings file applies, if there is one."""
+    read_ns: int = field(default_factory=time.time_ns)
+
+    def settings(self) -> Settings:
+        return load_settings()[0] if self.has_settings else Settings()
+
+
+@dataclass(frozen=True)
 class Start:
     """What the app opens with."""
 
     catalog: Catalog
-    options: SplitOptions = SplitOptions()  # noqa: RUF009 (it is frozen)
+    options: SplitOptions = SplitOptions()  # noqa: RUF009
     split: Split | None = None
     """What `options` resolve to."""
     split_problem: str | None = None
@@ -34,6 +50,8 @@ class Start:
     attempt: int | None = None
     """The one to select first."""
     beside: Beside | None = None
+    source: Source | None = None
+    """By default, the catalog's folder."""
 
 
 def has_terminal() -> bool:

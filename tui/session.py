@@ -10,6 +10,7 @@ from dr_audit.audit.browse import Browser
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.check import CheckReport
 from dr_audit.audit.findings import Finding, Severity, worst_first
+from dr_audit.audit.settings import Settings
 from dr_audit.audit.splits import Split, SplitOptions
 from dr_audit.tui.launch import Start
 from dr_audit.tui.terminal import Graphics
@@ -52,6 +53,17 @@ class Audited:
         ]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """All that is read from disk at one time."""
+
+    browser: Browser
+    settings: Settings
+    options: SplitOptions
+    split: Split | None
+    split_problem: str | None = None
+
+
 class Session:
     def __init__(self, app: App[None], start: Start, graphics: Graphics) -> None:
         self.changed: Signal[Topic] = Signal(app, "session")
@@ -60,6 +72,8 @@ class Session:
         self.browser = Browser(start.catalog)
         self.options, self.split, self.split_problem = start.options, start.split, start.split_problem
         self.audited = Audited()
+        self.out_of_date: str | None = None
+        """Why what is shown is no longer what is on disk."""
         self.progress = ""
         """What the rules are doing now."""
         self.thumbnails = Thumbnails(app, start.catalog, lambda: self.changed.publish("thumbnails"))
@@ -68,6 +82,13 @@ class Session:
     @property
     def catalog(self) -> Catalog:
         return self.browser.catalog
+
+    @property
+    def no_verdict(self) -> tuple[str, str] | None:
+        """A headline and a reason, where the rules' report is not what `check` would say now."""
+        if self.out_of_date:
+            return "OUT OF DATE", self.out_of_date
+        return ("NO VERDICT", self.split_problem) if self.split_problem else None
 
     def browser_of(self, catalog: Catalog) -> Browser:
         """For this dataset, an eval dataset or a replay. Slow the first time: call it in a lane."""
@@ -83,15 +104,21 @@ class Session:
         self.audited = replace(self.audited, report=None)
         self.changed.publish("split")
 
-    def set_dataset(self, browser: Browser, split: Split | None, problem: str | None) -> None:
+    def set_dataset(self, reading: Reading) -> None:
+        browser = reading.browser
         browser.catalog.labels.take_over(self.catalog.labels)
         if browser.catalog.provenance.is_recording:
             self.audited = replace(self.audited, report=None)
         else:
             self.audited = Audited()
         self.thumbnails.reopen(browser.catalog, keep=self.catalog.provenance.is_recording)
-        self.browser, self.split, self.split_problem = browser, split, problem
+        self.browser, self.settings, self.out_of_date = browser, reading.settings, None
+        self.options, self.split, self.split_problem = reading.options, reading.split, reading.split_problem
         self.changed.publish("dataset")
+
+    def set_out_of_date(self, reason: str) -> None:
+        self.out_of_date = reason
+        self.set_audited(replace(self.audited, report=None))
 
     def set_audited(self, audited: Audited) -> None:
         self.audited = audited

@@ -12,7 +12,6 @@ from dr_audit.audit.cli.inspect import inspect
 from dr_audit.audit.cli.options import FOLDER, examples, format_option
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.errors import AuditError
-from dr_audit.audit.settings import Settings
 from dr_audit.audit.splits import SplitOptions
 from dr_audit.audit.text import printable
 
@@ -30,7 +29,7 @@ SAMPLES = Path(str(files("dr_audit.samples")))
 def command(copy_to: Path | None, output_format: str) -> None:
     """Open the packaged sample dataset, or write the samples out."""
     if copy_to is None:
-        inspect(SAMPLES / "demo", SplitOptions(), Settings(), output_format)
+        inspect(SAMPLES / "demo", SplitOptions(), output_format, has_settings=False)
         return
     samples = sorted(info.parent.parent for info in SAMPLES.glob(f"*/{INFO_PATH}"))
     folder = Path(os.path.expanduser(copy_to))  # noqa: PTH111 (pathlib raises on a folder named "~x")

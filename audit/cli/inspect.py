@@ -6,7 +6,6 @@ from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.cli.options import INDEX, dataset_argument, examples, format_option, report, split_options
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.reports.show import summary_text
-from dr_audit.audit.settings import Settings, load_settings
 from dr_audit.audit.splits import SplitOptions, resolve_split
 from dr_audit.audit.story import attempt_row
 from dr_audit.audit.summary import summarize
@@ -28,18 +27,21 @@ def command(dataset: str, attempt: int | None, split_options: SplitOptions, outp
 
     Without a terminal, or with --format json, it prints the dataset's summary instead.
     """
-    inspect(dataset, split_options, load_settings()[0], output_format, attempt)
+    inspect(dataset, split_options, output_format, attempt)
 
 
 def inspect(
     dataset: str | Path,
     flags: SplitOptions,
-    settings: Settings,
     output_format: str,
     attempt: int | None = None,
+    *,
+    has_settings: bool = True,
 ) -> None:
-    from dr_audit.tui.launch import Start, has_terminal, launch
+    from dr_audit.tui.launch import Source, Start, has_terminal, launch
 
+    source = Source(dataset, flags, has_settings)
+    settings = source.settings()
     catalog, options = open_catalog(dataset), settings.split_options(flags)
     if attempt is not None:
         attempt_row(catalog, attempt)  # refuses one that is not there
@@ -51,7 +53,7 @@ def inspect(
             raise
         split, problem = None, str(error)
     if output_format == "text" and has_terminal():
-        raise SystemExit(launch(Start(catalog, options, split, problem, settings, attempt)))
+        raise SystemExit(launch(Start(catalog, options, split, problem, settings, attempt, source=source)))
     if problem:
         click.echo(f"no split is shown: {printable(problem)}", err=True)
     summary = summarize(catalog, split)

@@ -17,12 +17,16 @@ class Labelling:
         self._view = view
         self._turn = asyncio.Lock()
 
-    def ask(self, field: Field, attempts: Iterable[int], whom: str, current: str | None = None) -> None:
+    def ask(
+        self, labels: Labels, field: Field, attempts: Iterable[int], whom: str, current: str | None = None
+    ) -> None:
+        """`labels` are those of the catalog that numbers the attempts. Another may be shown by the answer."""
+
         def answered(text: str | None) -> None:
             if text is not None:
-                self._change(lambda labels: _saved(labels, attempts, field, text))
+                self._change(labels, lambda: _saved(labels, attempts, field, text))
 
-        known = self._view.session.catalog.labels.in_use() if field == "label" else []
+        known = labels.in_use() if field == "label" else []
         hint = (
             f"In use: {', '.join(known[:6])}. " * bool(known)
             + "Saved at once; empty removes it, and u undoes it."
@@ -30,15 +34,15 @@ class Labelling:
         self._view.app.push_screen(Prompt(f"{field.title()} {whom}", hint, current or "", known), answered)
 
     def undo(self) -> None:
-        self._change(_undone)
+        labels = self._view.session.catalog.labels
+        self._change(labels, lambda: _undone(labels))
 
-    def _change(self, change: Callable[[Labels], str]) -> None:
+    def _change(self, labels: Labels, change: Callable[[], str]) -> None:
         async def work() -> None:
             session = self._view.session
             async with self._turn:
-                labels = session.catalog.labels
                 try:
-                    self._view.tell(await asyncio.to_thread(change, labels))
+                    self._view.tell(await asyncio.to_thread(change))
                 except AuditError as error:
                     self._view.tell(str(error), problem=True)
                 if labels is not session.catalog.labels:  # the dataset was read again meanwhile

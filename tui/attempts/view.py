@@ -182,16 +182,17 @@ class AttemptsView(View):
             self._set_enlarged(True)
 
     def action_label(self, field: Field) -> None:
-        key, scene = self.list.table.key, self.player.scene
-        if key is None or key < 0:
+        listing, key, scene = self.list.table.listing, self.list.table.key, self.player.scene
+        if listing is None or key is None or key < 0:
             self.tell("Labels belong to attempts, and this row has none.", problem=True)
             return
         current = getattr(scene.first, field) if scene and scene.first.key == key else None
-        self._labelling.ask(field, [key], f"attempt {key}", current)
+        self._labelling.ask(listing.browser.catalog.labels, field, [key], f"attempt {key}", current)
 
     def action_label_all(self, field: Field) -> None:
         if (listing := self.list.table.listing) and len(attempts := listing.attempts):
-            self._labelling.ask(field, attempts, f"all {count(len(attempts), 'attempt')} in the list")
+            whom = f"all {count(len(attempts), 'attempt')} in the list"
+            self._labelling.ask(listing.browser.catalog.labels, field, attempts, whom)
 
     def action_undo(self) -> None:
         self._labelling.undo()

@@ -52,7 +52,8 @@ class FindingsView(View):
             if self.session.catalog.provenance.is_recording
             else "checking…"
         )
-        self.table.border_title = say(report.headline if report else waiting, "bold")
+        headline = report.headline if report else waiting
+        self.table.border_title = say(": ".join(self.session.no_verdict or [headline]), "bold")
         self.table.show(list(entries_of(self.session.audited)))
 
     @on(Table.Moved)

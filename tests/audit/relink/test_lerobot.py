@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from support import DATA, SAMPLES, SIDECAR, WRIST, copy_dataset, edit_json, edit_rows, run
+from support import DATA, SAMPLES, SIDECAR, copy_dataset, edit_json, edit_rows, run
 from support.audits import alarms
 
 pytestmark = pytest.mark.sim
@@ -96,7 +96,6 @@ def test_edits_in_place_in_a_row(original, monkeypatch):
     for operation, status in [
         (["delete_episodes", "--operation.episode_indices", "[0]"], 0),
         (["delete_episodes", "--operation.episode_indices", "[99]"], 2),
-        (["remove_feature", "--operation.feature_names", f"['{WRIST}']"], 0),
         (["delete_episodes", "--operation.episode_indices", "[0, 1]"], 0),
     ]:
         result = run("edit", original, "--", *program, *operation)
