@@ -6,6 +6,7 @@ from dr_audit.recorder.dataset import RecordedDataset
 from dr_audit.recorder.declarations import Param
 from dr_audit.recorder.locks import AlreadyRecordingError
 from dr_audit.recorder.resume import settle_runs
+from dr_audit.recorder.saving import NeedsRepairError
 from dr_audit.schemas import (
     Action,
     Bucket,
@@ -37,6 +38,7 @@ __all__ = [
     "LiveAttempt",
     "LogUniform",
     "Mixture",
+    "NeedsRepairError",
     "Normal",
     "Param",
     "RecordedDataset",

@@ -1,11 +1,13 @@
 """Attempts of vectorised environments, many in a call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakMethod
 
 from pydantic import TypeAdapter
 
-from dr_audit.recorder.attempt import name_failure_phase
+from dr_audit.recorder.attempt import LiveAttempt, name_failure_phase
 from dr_audit.recorder.draws import Entry, Values
 from dr_audit.recorder.fields import Groups, checked
 from dr_audit.recorder.ledger import UNFINISHED, Ledger
@@ -17,15 +19,26 @@ _FLAGS = TypeAdapter(list[bool])
 _ENDING = ("failure_reason", "failure_phase", "failure_frame", "frame_count", "phases", "metrics")
 
 
+@dataclass(slots=True)
+class _Slot:
+    """An environment's latest attempt. It may be ended singly, by `batch.end`, or both ways."""
+
+    entry: Entry
+    live: LiveAttempt | None = None
+    """Set from `attempt_of` until it ends singly."""
+    ended_in_batch: bool = False
+    ended_singly: bool = False
+
+
 class Batch:
     """Each environment makes one attempt at a time, so `envs` (indices, or a mask) names the attempts.
 
     Every other value is one for all of them, or has an entry for each along its first axis.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._running: dict[int, Entry] = {}
+    def __init__(self, ledger: Ledger, on_restart: WeakMethod[Callable[[LiveAttempt], None]]) -> None:
+        self._ledger, self._on_restart = ledger, on_restart
+        self._slots: dict[int, _Slot] = {}
 
     def start(
         self,
@@ -54,7 +67,7 @@ class Batch:
         fields |= {"env_index": indices, "task": task, "stage": stage, "step": step, "level": level}
         drawn, read = (ledger.draws.columns(values, len(entries)) for values in (draws, read_back))
         ledger.describe(entries, fields, drawn, read, buckets)
-        self._running.update(zip(indices, entries, strict=True))
+        self._slots.update(zip(indices, map(_Slot, entries), strict=True))
         ledger.write(entries)
         return [entry.row["attempt_index"] for entry in entries]
 
@@ -87,18 +100,17 @@ class Batch:
         metrics: Values | None = None,
     ) -> None:
         """End the attempts. `phases` maps a name to its start frames, negative where it was not reached."""
-        ledger, entries = self._ledger, self._entries(envs)
-        if not entries:
+        ledger, slots = self._ledger, self._running(envs)
+        if not (entries := [slot.entry for slot in slots]):
             return
         metrics = ledger.draws.columns(metrics, len(entries))
         ledger.set(entries, frame_count=frame_count, phases=phases, metrics=metrics)
-        for entry in entries:
-            self._running.pop(entry.row["env_index"], None)
-            entry.row.update(outcome="crashed", failure_reason=UNFINISHED)
+        flags: Sequence[bool | None] = [None] * len(slots)
         with ledger.problems.tolerating("success"):
             flags = _FLAGS.validate_python(per_attempt(success, len(entries)))
-            for entry, flag in zip(entries, flags, strict=True):
-                entry.row.update(outcome="success" if flag else "failure", failure_reason=None)
+        for slot, flag in zip(slots, flags, strict=True):
+            slot.ended_in_batch = True
+            _judge(slot, flag)
         failed = [i for i, entry in enumerate(entries) if entry.row["outcome"] == "failure"]
         blame = {
             "failure_reason": failure_reason,
@@ -121,18 +133,39 @@ class Batch:
         self.end(envs, success=success, **ending)
         return indices
 
-    def take(self, env: Any) -> Entry:
-        """Hand an environment's attempt over to be finished singly."""
-        (entry,) = self._entries([env]) or self._ledger.new_entries(1)
-        self._running.pop(entry.row["env_index"], None)
-        return entry
+    def live(self, env: Any, make: Callable[[Entry], LiveAttempt]) -> LiveAttempt:
+        """An environment's attempt, to go on with singly. It is the same until it is released."""
+        indices = self._indices([env])
+        if not indices:
+            return make(self._ledger.new_entries(1)[0])
+        (slot,) = self._started(indices, lambda slot: slot.ended_singly)
+        slot.live = slot.live or make(slot.entry)
+        return slot.live
+
+    def holds(self, attempt: LiveAttempt) -> bool:
+        """Whether `live` would return this attempt again."""
+        slot = self._slots.get(attempt.entry.row["env_index"])
+        return slot is not None and slot.live is attempt
+
+    def held(self) -> list[LiveAttempt]:
+        return [slot.live for slot in self._slots.values() if slot.live]
+
+    def release(self, attempt: LiveAttempt) -> None:
+        if self.holds(attempt):
+            slot = self._slots[attempt.entry.row["env_index"]]
+            slot.live, slot.ended_singly = None, True
 
     def abandon(self, reason: str, envs: Sequence[int] | None = None) -> None:
-        """Record the attempts still running in these environments, or in all, as crashed."""
-        running = self._running
-        entries = [running.pop(env) for env in (list(running) if envs is None else envs) if env in running]
-        for entry in entries:
-            entry.row.update(outcome="crashed", failure_reason=reason)
+        """Let go of the attempts in these environments, or in all. Those without an outcome have crashed."""
+        entries = []
+        for env in list(self._slots) if envs is None else envs:
+            if (slot := self._slots.pop(env, None)) is None or slot.ended_singly:
+                continue
+            if slot.live and (on_restart := self._on_restart()):
+                on_restart(slot.live)
+            elif slot.entry.row["outcome"] == "running":
+                slot.entry.row.update(outcome="crashed", failure_reason=reason)
+                entries.append(slot.entry)
         if entries:
             self._ledger.write(entries)
 
@@ -150,9 +183,27 @@ class Batch:
         return []
 
     def _entries(self, envs: Any) -> list[Entry]:
-        indices = self._indices(envs)
-        if idle := [env for env in indices if env not in self._running]:
+        return [slot.entry for slot in self._running(envs)]
+
+    def _running(self, envs: Any) -> list[_Slot]:
+        return self._started(self._indices(envs), lambda slot: slot.ended_in_batch)
+
+    def _started(self, indices: list[int], is_over: Callable[[_Slot], bool]) -> list[_Slot]:
+        if idle := [env for env in indices if env not in self._slots or is_over(self._slots[env])]:
             message = f"environment {idle[0]} had no attempt started, so its seed and draws are not recorded"
             self._ledger.problems.report("not started", message, len(idle))
             self.start(idle)
-        return [self._running[env] for env in indices]
+        return [self._slots[env] for env in indices]
+
+
+def _judge(slot: _Slot, success: bool | None) -> None:
+    """What was said of the attempt singly stands, unless `success` contradicts it."""
+    row, frames = slot.entry.row, slot.live.frame_count if slot.live else 0
+    row["frame_count"] = frames or row["frame_count"]
+    if success:
+        row.update(outcome="success", failure_reason=None, failure_phase=None, failure_frame=None)
+    elif success is None:
+        if row["outcome"] == "running":
+            row.update(outcome="crashed", failure_reason=UNFINISHED)
+    elif row["outcome"] in ("running", "success"):
+        row.update(outcome="failure", failure_frame=frames - 1 if frames else None)

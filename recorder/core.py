@@ -25,7 +25,9 @@ from dr_audit.recorder.locks import sole_recorder
 from dr_audit.recorder.privacy import describe_error
 from dr_audit.recorder.resume import readable_episodes, settle_locked, settled
 from dr_audit.recorder.run import RunDetails, new_run
+from dr_audit.recorder.signals import handlers_deferred
 from dr_audit.schemas import Group
+from dr_audit.schemas.changes import clear_recording_folder
 from dr_audit.schemas.records import SeedScope
 from dr_audit.schemas.store import RunRecords, read_run, write_run
 
@@ -53,6 +55,8 @@ class Recorder:
         self._declarations = Declarations(parameters, run.run_id)
         with ExitStack() as stack:
             stack.enter_context(sole_recorder(self.root))
+            clear_recording_folder(self.root)
+            self._open_episodes()
             earlier = settle_locked(self.root)
             resumes = earlier[-1].run.run_id if earlier else None
             self.run = run.model_copy(update={"resumes": resumes, "fps": float(fps)})
@@ -63,7 +67,7 @@ class Recorder:
         last = [pc.max(records.attempts["attempt_index"]).as_py() for records in earlier if records.attempts]
         self._ledger = Ledger(self._journals, self._declarations, max(last, default=-1) + 1)
         self._earlier_successes = sum(map(self._successes, earlier))
-        self.batch = Batch(self._ledger)
+        self.batch = Batch(self._ledger, WeakMethod(self._restarted))
         self.current: LiveAttempt | None = None
         self._unannounced = False
         self._earlier_errors = (sys.exception(), _uncaught_error())
@@ -125,9 +129,12 @@ class Recorder:
         return self.current
 
     def attempt_of(self, env: Any) -> LiveAttempt:
-        """Go on singly with an attempt that `batch.start` began, to give it frames or an episode."""
+        """Make an environment's attempt the current one, to give it frames or an episode.
+
+        The attempts of other environments wait meanwhile, each with its own frames.
+        """
         footage = self._make_way()
-        self.current = self._live(self.batch.take(env), footage)
+        self.current = self.batch.live(env, lambda entry: self._live(entry, footage))
         return self.current
 
     def add_frame(self, frame: Mapping[str, Any]) -> None:
@@ -159,23 +166,38 @@ class Recorder:
         return attempt
 
     def _make_way(self) -> Footage | None:
-        """End the current attempt for the next. Returns frames that the next one must take over."""
+        """End the current attempt, or let it wait. Returns frames that the next one must take over."""
+        if self.current and self.batch.holds(self.current):
+            self.current = None
         self._end()
         return None
 
     def _leave(self, attempt: LiveAttempt, error: BaseException | None) -> None:
-        if attempt is self.current:
-            self._end(error)
+        held = self.batch.holds(attempt)
+        # A loop may enter an environment's attempt at every step.
+        goes_on = held and error is None and attempt.entry.row["outcome"] == "running"
+        if (held or attempt is self.current) and not goes_on:
+            self._finish(attempt, error)
+
+    def _restarted(self, attempt: LiveAttempt) -> None:
+        """Its environment has begun another. The current attempt may yet be given frames, or be saved."""
+        if attempt is not self.current:
+            self._finish(attempt)
 
     def _end(self, error: BaseException | None = None) -> None:
-        attempt, self.current = self.current, None
-        if attempt is None:
-            return
+        if self.current:
+            self._finish(self.current, error)
+
+    def _finish(self, attempt: LiveAttempt, error: BaseException | None = None) -> None:
         row = attempt.entry.row
-        if self._unannounced:
-            self._unannounced = False
-            message = f"attempt {attempt.index} has no seed or draws: call attempt() before its first frame"
-            self._ledger.problems.report("unannounced", message)
+        self.batch.release(attempt)
+        if attempt is self.current:
+            unannounced, self.current, self._unannounced = self._unannounced, None, False
+            if unannounced:
+                message = (
+                    f"attempt {attempt.index} has no seed or draws: call attempt() before its first frame"
+                )
+                self._ledger.problems.report("unannounced", message)
         self._mark_if_crashed(attempt, error)
         row["frame_count"] = attempt.frame_count or row["frame_count"]
         if row["outcome"] != "success" and row["episode_status"] == "never_saved":
@@ -193,12 +215,16 @@ class Recorder:
             row["outcome"] = "crashed"
             attempt.blame(describe_error(error) if error else UNFINISHED)
 
+    def _open_episodes(self) -> None:
+        """Called under the lock, before the run begins."""
+
     def _close_episodes(self) -> None:
-        """Make the saved episodes readable."""
+        """Called once the last attempt has ended."""
 
     def _successes(self, records: RunRecords) -> int:
         return len(records.attempts.filter(pc.field("outcome") == "success"))
 
+    @handlers_deferred()
     def _close(self, error: BaseException | None, complete: bool | None = None) -> None:
         if self._ledger.closed:
             return
@@ -208,6 +234,9 @@ class Recorder:
         try:
             try:
                 self._end(error)
+                for attempt in self.batch.held():
+                    # An error that ends the run does not undo the outcome of an attempt that was waiting.
+                    self._finish(attempt, error if attempt.entry.row["outcome"] == "running" else None)
                 self.batch.abandon(describe_error(error) if error else UNFINISHED)
             finally:
                 self._close_episodes()
@@ -221,9 +250,7 @@ class Recorder:
     def _compact(self, episodes_closed: bool, complete: bool | None) -> None:
         self._journals.flush()
         records = read_run(self._journals.folder)
-        records = settled(
-            records, None if episodes_closed else readable_episodes(self.root, records.attempts)
-        )
+        records = settled(records, readable_episodes(self.root, records.attempts))
         if complete is None:
             successes = self._earlier_successes + self._successes(records)
             complete = episodes_closed and successes >= (self.run.target_episodes or 0)

@@ -50,6 +50,12 @@ class Journals:
             with suppress(OSError):
                 journal.merge_if_due(self.folder)
 
+    def sync(self) -> None:
+        """Flush, so that the rows outlast a power cut too."""
+        self.flush()
+        for journal in self._journals.values():
+            journal.sync()
+
     def close(self) -> None:
         for journal in self._journals.values():
             journal.close()
@@ -67,6 +73,9 @@ class _Journal:
         _append(self._file, rows.serialize())
         self._writes += 1
         self._rows += len(rows)
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
 
     def merge_if_due(self, folder: Path) -> None:
         # Ever rarer as the journal grows, which keeps the total work linear.

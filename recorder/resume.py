@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from dr_audit.recorder.locks import sole_recorder
 from dr_audit.recorder.problems import log
 from dr_audit.schemas import Attempt, Draw
+from dr_audit.schemas.changes import clear_recording_folder
 from dr_audit.schemas.fingerprint import fingerprint
 from dr_audit.schemas.store import (
     CLIPS_DIR,
@@ -36,6 +37,7 @@ def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
     if not (Path(root) / PROVENANCE_DIR).is_dir():
         return []
     with sole_recorder(Path(root)):
+        clear_recording_folder(Path(root))
         return settle_locked(Path(root))
 
 
@@ -58,15 +60,13 @@ def settle_locked(root: Path) -> list[RunRecords]:
     return sorted(runs.values(), key=lambda r: r.run.started_at.timestamp() if r.run.started_at else 0)
 
 
-def settled(records: RunRecords, readable: Collection[int] | None) -> RunRecords:
-    """Pending attempts become saved if their index is among `readable` (None: all are), and else lost."""
+def settled(records: RunRecords, readable: Collection[int]) -> RunRecords:
+    """Pending attempts become saved if their index is among `readable`, and else lost."""
     attempts = records.attempts
     pending = pc.equal(attempts["episode_status"], "pending")
-    status = pc.if_else(pending, "saved", attempts["episode_status"])
-    episode = attempts["episode_index"]
-    if readable is not None:
-        lost = pc.and_not(pending, pc.is_in(attempts["attempt_index"], pa.array(list(readable), pa.int64())))
-        status, episode = pc.if_else(lost, "lost", status), pc.if_else(lost, None, episode)
+    lost = pc.and_not(pending, pc.is_in(attempts["attempt_index"], pa.array(list(readable), pa.int64())))
+    status = pc.if_else(lost, "lost", pc.if_else(pending, "saved", attempts["episode_status"]))
+    episode = pc.if_else(lost, None, attempts["episode_index"])
     for name, column in {"episode_status": status, "episode_index": episode}.items():
         attempts = attempts.set_column(attempts.column_names.index(name), name, column)
     # A kill can fall between an attempt's draws and its row; that attempt never began.

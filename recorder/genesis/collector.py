@@ -15,9 +15,6 @@ from dr_audit.recorder.genesis.recording import Recording
 from dr_audit.recorder.genesis.scene import FIRST_BUILD_NOTE, Scene, SceneCache
 from dr_audit.recorder.genesis.settings import Settings
 
-# The most episodes that a kill can cost. Each checkpoint starts new data and video files.
-CHECKPOINT_EPISODES = 50
-
 
 class Collection:
     """Making one checks the settings and the folder, and needs neither Genesis nor LeRobot.
@@ -54,12 +51,8 @@ class Collection:
         with closing(scenes or SceneCache()) as scenes:
             scene = scenes.get(settings, self._draw(first))
             with _deferred_interrupts() as stop_if_asked, self._start(scene) as recording:
-                closed_episodes = output.episode_count()
                 for index in chain([first], due):
                     stop_if_asked()
-                    if output.episode_count() >= closed_episodes + CHECKPOINT_EPISODES:
-                        recording.checkpoint()
-                        closed_episodes = output.episode_count()
                     report(self._attempt(index, recording, scenes, stop_if_asked))
         for problem in recording.recorder.problems:
             report(problem)
@@ -106,7 +99,7 @@ class Collection:
 
 @contextmanager
 def _deferred_interrupts() -> Iterator[Callable[[], None]]:
-    """Hold Ctrl-C and SIGTERM until the yielded function is called: LeRobot cannot be cut off in a save."""
+    """Hold Ctrl-C and SIGTERM until the yielded function is called: a simulator step must not be cut off."""
     received: list[int] = []
 
     def stop_if_asked() -> None:

@@ -35,11 +35,10 @@ def resumed_settings(output: Output, given: Mapping[str, Any]) -> Settings:
 
 
 def finished_attempts(output: Output) -> dict[int, bool]:
-    """Whether each attempt succeeded, for those that need no rerun. It first undoes what a kill left."""
-    output.roll_back()
-    episodes = output.episode_count()
+    """Whether each attempt succeeded, for those that need no rerun."""
+    runs, episodes = settle_runs(output.root), output.episode_count()
     finished, accounted = {}, set()
-    for records in settle_runs(output.root):
+    for records in runs:
         columns = records.attempts.select(["attempt_index", "outcome", "episode_status", "episode_index"])
         for row in columns.to_pylist():
             if row["episode_status"] == "saved" and row["episode_index"] < episodes:
@@ -49,6 +48,7 @@ def finished_attempts(output: Output) -> dict[int, bool]:
             finished[row["attempt_index"]] = row["outcome"] == "success"
     if len(accounted) != episodes:
         raise CollectorError(
-            f"cannot resume {output.name}: its provenance covers {len(accounted)} of {episodes} episodes"
+            f"cannot resume {output.name}: its provenance covers {len(accounted)} of {episodes} episodes. "
+            "If a crash left it so, run `dr-audit repair` on it first"
         )
     return finished

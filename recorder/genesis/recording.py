@@ -24,7 +24,7 @@ class Recording:
     def __init__(
         self, output: Output, settings: Settings, knobs: Iterable[Knob], scene: Scene, **details: Any
     ) -> None:
-        self._output, self._settings = output, settings
+        self._settings = settings
         self._knobs = [knob for knob in knobs if knob.distribution is not None]
         self.recorder = RecordedDataset(
             output.open(settings),
@@ -75,21 +75,13 @@ class Recording:
         recorder.save_episode(parallel_encoding=False)
         return result
 
-    def checkpoint(self) -> None:
-        """Have LeRobot close its files, so that a kill can no longer cost the episodes so far."""
-        self._output.close(self.recorder.dataset)
-        self.recorder.dataset = self._output.open(self._settings)
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        try:
-            self._output.close(self.recorder.dataset)
-        finally:
-            self.recorder.__exit__(kind, error, trace)
+        self.recorder.__exit__(kind, error, trace)
 
 
 def _declaration(knob: Knob) -> Param:

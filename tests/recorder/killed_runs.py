@@ -21,8 +21,8 @@ PARAMETERS = [Param("friction", "physics", Uniform(low=0, high=ATTEMPTS))]
 def record(root, log, lerobot):
     if lerobot:
         features = {"action": {"dtype": "float32", "shape": (2,), "names": None}}
-        # So small that files roll over, and some episodes outlive the kill.
-        dataset = lerobot.create("local/killed", 10, features, root=root, data_files_size_in_mb=0.001)
+        # So small that episodes are packed on the way.
+        dataset = lerobot.create("local/killed", 10, features, root=root, data_files_size_in_mb=0.05)
         recorder = RecordedDataset(dataset, PARAMETERS, git_commit=None)
     else:
         recorder = Recorder(root, PARAMETERS, git_commit=None)

@@ -88,7 +88,7 @@ def test_every_kind_of_feature_and_torch_values(tmp_path):
                 frame |= {"count": np.array([2**40 + step]), "note": "a", "still": torch.rand(3, 48, 64)}
                 dataset.add_frame(frame | {"depth": np.full((48, 64, 1), 900, np.uint16)})
             end()
-        assert stored(root).attempts[1].episode_status == "pending"
+        assert stored(root).attempts[1].episode_status == "saved"
     run, rows = stored(root), pq.read_table(root / "data")
     failure, success = run.attempts
     assert dataset.problems == []

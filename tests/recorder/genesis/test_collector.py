@@ -9,7 +9,8 @@ from dr_audit.recorder.genesis import collector
 from dr_audit.recorder.genesis.collector import Collection
 from dr_audit.recorder.genesis.scene import SceneCache
 from dr_audit.recorder.genesis.settings import CollectorError
-from support import INFO, copy_dataset, cut, edit_json, run
+from dr_audit.schemas.changes import Change
+from support import INFO, copy_dataset, edit_json, run
 from support.audits import alarms
 from support.collector import FakeScene, assert_same_episodes, opened_by_lerobot
 from support.recording import stored, stored_runs
@@ -41,6 +42,10 @@ def resume(root, **given):
     Collection(root, given, resume=True).run(scenes=SceneCache(FakeScene))
 
 
+def folders_with_files(root):
+    return {path.relative_to(root).parts[0] for path in root.rglob("*") if path.is_file()}
+
+
 def settled_attempts(root):
     """Each attempt that counts, once: not a crash, nor one whose episode was lost."""
     attempts = (attempt for run in stored_runs(root) for attempt in run.attempts)
@@ -63,36 +68,29 @@ def test_the_schedule_is_followed_and_recorded(uninterrupted):
     assert [(g.index, g.seed) for a in records.attempts for g in a.groups] == [(0, 600)] * 3 + [(1, 601)]
     assert [a.episode_index for a in records.attempts] == [0, None, 1, 2]
     assert (records.run.status, records.run.target_episodes, records.run.max_attempts) == ("complete", 3, 15)
-    assert {path.name for path in uninterrupted.iterdir()} == {"attempts", "data", "meta", "videos"}
+    assert folders_with_files(uninterrupted) == {"attempts", "data", "meta", "videos"}
 
 
-@pytest.mark.parametrize("checkpoint_episodes", [50, 2])
-def test_resuming_after_a_kill_gives_the_uninterrupted_episodes(
-    checkpoint_episodes, uninterrupted, tmp_path, monkeypatch
-):
+def test_resuming_after_a_kill_gives_the_uninterrupted_episodes(uninterrupted, tmp_path, monkeypatch):
     """A copy of the folder, taken while the collector stands still, is what kill -9 would leave."""
-    from lerobot.datasets import dataset_metadata
     from lerobot.datasets.dataset_writer import DatasetWriter
 
-    monkeypatch.setattr(collector, "CHECKPOINT_EPISODES", checkpoint_episodes)
     live, kills = tmp_path / "live", []
 
-    def kill_after(patch, owner, name, damage=lambda root: None):
+    def kill_after(patch, owner, name):
         original = getattr(owner, name)
 
         def wrapped(*args, **kwargs):
             result = original(*args, **kwargs)
             kills.append(shutil.copytree(live, tmp_path / f"{len(kills)}-{name}") / "out")
-            damage(kills[-1])
             return result
 
         patch.setattr(owner, name, wrapped)
 
     with monkeypatch.context() as patch:
-        if checkpoint_episodes == 50:
-            kill_after(patch, FakeScene, "read_back")
-            kill_after(patch, DatasetWriter, "_save_episode_data")
-        kill_after(patch, dataset_metadata, "write_info", lambda root: cut(root / INFO))
+        kill_after(patch, FakeScene, "read_back")
+        kill_after(patch, DatasetWriter, "_save_episode_data")
+        kill_after(patch, Change, "apply")
         kill_after(patch, DatasetWriter, "finalize")
         record(live / "out")
 
@@ -103,20 +101,18 @@ def test_resuming_after_a_kill_gives_the_uninterrupted_episodes(
         assert_same_episodes(root, uninterrupted)
         assert settled_attempts(root) == settled_attempts(uninterrupted), root
         assert list(root.parent.iterdir()) == [root]
-        assert {path.name for path in root.iterdir()} == {"attempts", "data", "meta", "videos"}
+        assert folders_with_files(root) == {"attempts", "data", "meta", "videos"}
 
 
-def test_a_kill_costs_nothing_before_the_last_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(collector, "CHECKPOINT_EPISODES", 2)
-
+def test_a_kill_costs_no_saved_episode(tmp_path):
     def report(line):
-        if line.startswith("[3/3]"):
+        if line.startswith("[2/3]"):
             shutil.copytree(tmp_path / "live", tmp_path / "killed")
 
     Collection(tmp_path / "live", SETTINGS).run(report, SceneCache(FakeScene))
     resume(tmp_path / "killed")
     crashed, resumed = stored_runs(tmp_path / "killed")
-    assert [a.episode_status for a in crashed.attempts] == ["saved", "never_saved", "saved", "lost"]
+    assert [a.episode_status for a in crashed.attempts] == ["saved", "never_saved", "saved"]
     assert [a.attempt_index for a in resumed.attempts] == [3]
     assert resumed.run.resumes == crashed.run.run_id
 
