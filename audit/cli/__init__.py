@@ -22,7 +22,7 @@ DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql"],
-    "Audit it": ["check", "diff", "contract", "split", "explain", "edit", "relink"],
+    "Audit it": ["check", "diff", "contract", "split", "explain", "edit", "relink", "repair"],
     "Understand failures": ["triage", "coverage", "replay"],
     "Record in Genesis": ["record", "preview"],
 }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from dr_audit.audit.dataset.files import fault_findings, file_fault
+from dr_audit.audit.dataset.files import REPAIR, fault_findings, file_fault
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.dataset.reader import Dataset
 from dr_audit.audit.findings import Finding
@@ -59,7 +59,7 @@ def _disagreements(dataset: Dataset, rowless: list[int]) -> Iterator[Finding]:
             rule="episode-unlisted",
             message=f"the metadata does not list {named('episode', unlisted)}, though the rows are there",
             episodes=unlisted,
-            remedy="Restore the episode metadata, or remove rows left over from another dataset.",
+            remedy=f"If files of meta/episodes/ are missing, restore them. {REPAIR}",
         )
     if uneven := [e for e in episodes if e.listed and e.rows and e.rows.count != e.declared_length]:
         indices = [episode.index for episode in uneven]
@@ -70,7 +70,7 @@ def _disagreements(dataset: Dataset, rowless: list[int]) -> Iterator[Finding]:
             evidence=[
                 f"episode {e.index}: {e.length} rows, listed as {e.declared_length}" for e in uneven[:5]
             ],
-            remedy="Restore the dataset from a good copy, or delete these episodes.",
+            remedy=f"{REPAIR} Otherwise restore the data files from a good copy.",
         )
 
 
@@ -80,7 +80,7 @@ def _empty_episodes(dataset: Dataset) -> Iterator[Finding]:
             rule="episode-empty",
             message=f"the metadata lists {named('episode', empty)} with no frames",
             episodes=empty,
-            remedy="Delete these episodes.",
+            remedy="Delete these episodes through `dr-audit edit`.",
         )
 
 
@@ -99,7 +99,8 @@ def _stray_rows(dataset: Dataset) -> Iterator[Finding]:
             episodes=episodes,
             files=files,
             evidence=[f"{path} is not where the metadata places them" for path in files[:5]],
-            remedy="Move the leftover files out of data/.",
+            remedy="Run `dr-audit repair DATASET`, which sets only the leftover rows aside. "
+            "These files may hold good episodes too.",
         )
 
 
@@ -119,7 +120,7 @@ def _numbering(dataset: Dataset) -> Iterator[Finding]:
             message=f"the episode numbers skip {skipped}{' and more' if gaps[5:] else ''}, "
             f"so LeRobot looks for {named('episode', displaced)} in the wrong place",
             episodes=displaced,
-            remedy="Restore the missing episodes, or number the rest from 0 in the rows and the metadata.",
+            remedy="Restore the missing episodes, or have `dr-audit repair DATASET` renumber the rest.",
         )
 
 
@@ -142,5 +143,6 @@ def _wrong_totals(dataset: Dataset) -> Iterator[Finding]:
             severity="error" if used else "warning",
             message=f"{INFO_PATH} does not count what is there: {'; '.join(wrong)}",
             files=[INFO_PATH],
-            remedy=f"If files are missing, restore them. Otherwise correct the totals in {INFO_PATH}.",
+            remedy="If files are missing, restore them. Otherwise "
+            + ("run `dr-audit repair DATASET`." if dataset.info.is_v3 else f"correct {INFO_PATH}."),
         )

@@ -15,20 +15,22 @@ from dr_audit.audit.text import count, first_line, named
 
 FaultKind = Literal["file-missing", "file-lfs-pointer", "file-unfinished", "file-unreadable", "path-outside"]
 
+REPAIR = "If a recording was cut off, run `dr-audit repair DATASET` before you resume it."
+
 _LFS_START = b"version https://git-lfs"
 
 # What each kind of fault is called, and its remedy.
 _WORDING: dict[FaultKind, tuple[str, str]] = {
     "file-missing": (
         "is missing",
-        "Download or copy the dataset again, in full. If the recording crashed, record these episodes again.",
+        "Download or copy what is missing again. If you moved it away, put it back.",
     ),
     "file-lfs-pointer": ("is a Git LFS pointer, not the file", "Run `git lfs pull` in the dataset."),
     "file-unfinished": (
         "is cut short",
-        "If a download stopped early, repeat it. If the recording crashed, record these episodes again.",
+        f"If a download stopped early, repeat it. {REPAIR}",
     ),
-    "file-unreadable": ("cannot be read", "Restore the file from a good copy."),
+    "file-unreadable": ("cannot be read", f"Restore the file from a good copy. {REPAIR}"),
     "path-outside": (
         "lies outside the dataset, and was not opened",
         "Correct the path templates and camera keys in meta/info.json.",

@@ -40,7 +40,7 @@ def file_missing(audit: Audit) -> Iterator[Finding]:
 
     LeRobot fails when it first reaches the file, which can be hours into training.
 
-    Remedy: download or copy the dataset again, in full.
+    Remedy: download or copy what is missing again.
     """
     return _found(audit, "file-missing")
 
@@ -60,10 +60,10 @@ def file_lfs_pointer(audit: Audit) -> Iterator[Finding]:
 def file_unfinished(audit: Audit) -> Iterator[Finding]:
     """A Parquet file has no footer, or a video ends early.
 
-    A download that stopped early does this. So does a recording that was killed: LeRobot writes footers
-    only in `finalize()`, though `meta/info.json` counts each episode as soon as it is saved.
+    A download that stopped early does this. So does a recording that was killed: LeRobot alone writes
+    footers only in `finalize()`, though `meta/info.json` counts each episode as soon as it is saved.
 
-    Remedy: repeat the download, or record the lost episodes again.
+    Remedy: repeat the download. After a crash, run `dr-audit repair DATASET` before you resume.
     """
     return _found(audit, "file-unfinished")
 
@@ -97,7 +97,7 @@ def totals_wrong(audit: Audit) -> Iterator[Finding]:
     LeRobot sizes its sampler from them, and numbers the next recorded episode from them. Wrong totals
     usually mean that a part of the dataset was left behind.
 
-    Remedy: restore the missing files, or correct the totals.
+    Remedy: restore the missing files, or run `dr-audit repair DATASET`.
     """
     return _found(audit, "totals-wrong")
 
@@ -119,7 +119,7 @@ def episode_unlisted(audit: Audit) -> Iterator[Finding]:
 
     LeRobot loads every file under `data/`, so it would train on rows that have no task and no video.
 
-    Remedy: restore the episode metadata, or remove rows left over from another dataset.
+    Remedy: restore the episode metadata. After a crash, run `dr-audit repair DATASET` before you resume.
     """
     return _found(audit, "episode-unlisted")
 
@@ -130,7 +130,7 @@ def episode_length(audit: Audit) -> Iterator[Finding]:
 
     Action chunks and history windows then cross into the neighbouring episode.
 
-    Remedy: restore the dataset from a good copy, or delete the episode.
+    Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise restore the data files from a good copy.
     """
     return _found(audit, "episode-length")
 
@@ -141,7 +141,7 @@ def episode_empty(audit: Audit) -> Iterator[Finding]:
 
     LeRobot takes an episode without rows for an incomplete download, and tries to fetch the dataset.
 
-    Remedy: delete the episode.
+    Remedy: delete the episode through `dr-audit edit`.
     """
     return _found(audit, "episode-empty")
 
@@ -153,7 +153,7 @@ def episode_gap(audit: Audit) -> Iterator[Finding]:
     Resuming after a crash does this, because LeRobot numbers on from the episodes that it lost. It looks
     episodes up by position, so each one after the gap gets another's range of rows and another's video.
 
-    Remedy: restore the missing episodes, or number the rest from 0 in the rows and the metadata.
+    Remedy: restore the missing episodes, or run `dr-audit repair DATASET` to number the rest from 0.
     """
     return _found(audit, "episode-gap")
 
@@ -162,10 +162,11 @@ def episode_gap(audit: Audit) -> Iterator[Finding]:
 def data_file_stray(audit: Audit) -> Iterator[Finding]:
     """More than one data file has rows of the same episode.
 
-    LeRobot loads every file under `data/`, whatever the metadata says. A backup, or a file left over from
-    an earlier upload, doubles those rows and shifts all later ones.
+    LeRobot loads every file under `data/`, whatever the metadata says. A backup, a file left over from an
+    earlier upload, or a save that was cut off doubles those rows and shifts all later ones.
 
-    Remedy: move the leftover file out of `data/`.
+    Remedy: run `dr-audit repair DATASET`, which sets only the leftover rows aside. Their file may hold good
+    episodes too.
     """
     return _found(audit, "data-file-stray")
 
@@ -273,7 +274,7 @@ def labels_unreadable(audit: Audit) -> Iterator[Finding]:
 def recording_in_progress(audit: Audit) -> Iterator[Finding]:
     """A recorder is writing to the dataset right now.
 
-    Episodes that LeRobot has not closed are pending, and cannot be read or audited yet.
+    Its files may change while they are read, and more episodes are to come.
 
     Remedy: check again when the recording has ended.
     """

@@ -57,7 +57,7 @@ def frame_size(audit: Audit) -> Results:
             if camera.size and (wrong := found.sizes - {camera.size}):
                 sizes = "{}x{}, declared as {}x{}".format(*min(wrong), *camera.size)
                 notes[episode] = f"{camera.name} is {sizes}"
-    remedy = f"Correct the camera's shape in {INFO_PATH}, or encode the frames again."
+    remedy = f"Correct the camera's shape in {INFO_PATH}, or encode the frames again in a copy."
     yield from about("frame-size", notes, "frames of {episodes} are not of the declared size", remedy)
     yield from unscanned(audit)
 
@@ -100,7 +100,7 @@ def video_declaration(audit: Audit) -> Results:
             message=first,
             files=sorted(set().union(*wrong.values())),
             evidence=others[:5],
-            remedy=f"Correct the camera's info in {INFO_PATH}, or encode the videos again.",
+            remedy=f"Correct the camera's info in {INFO_PATH}, or encode the videos again in a copy.",
         )
 
 

@@ -20,7 +20,7 @@ from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 Complaint = tuple[Severity, str]
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-_REMEDY = f"Correct the features in {INFO_PATH}, or write the data files again to match them."
+_REMEDY = f"Correct the features in {INFO_PATH}, or write a copy whose data files match them."
 
 
 def _by_schema(audit: Audit, name: str, judge: Callable[[pa.Schema], Iterable[Complaint]]) -> Results:
@@ -74,7 +74,7 @@ def column_undeclared(audit: Audit) -> Results:
 
     LeRobot refuses to load such a file in v3.0. In v2 it loads the column, but no policy sees it.
 
-    Remedy: declare the feature, or drop the column.
+    Remedy: declare the feature, or drop the column in a copy of the dataset.
     """
     info = audit.dataset.info
 

@@ -19,7 +19,8 @@ Results = Iterator[Finding | NotChecked]
 # What is wrong with each episode, as a line of evidence.
 Notes = dict[int, str]
 
-RESTORE = "Restore the dataset from a good copy, or delete these episodes."
+DELETE = "delete these episodes through `dr-audit edit`"
+RESTORE = f"Restore the files from a good copy, or {DELETE}."
 STATE, ACTION = "observation.state", "action"
 
 

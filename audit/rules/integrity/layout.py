@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.dataset import Dataset
+from dr_audit.audit.dataset.files import REPAIR
 from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Finding
@@ -26,7 +27,8 @@ def episode_list_order(audit: Audit) -> Results:
 
     LeRobot takes the list's row N for episode N, so it would pair rows with another episode's video.
 
-    Remedy: sort the episode metadata by `episode_index`, and keep one row for each.
+    Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise sort the episode metadata by
+    `episode_index`, and keep one row for each.
     """
     listed = [entry["episode_index"] for entry in audit.dataset.listing.entries]
     notes = {index: f"listed {times} times" for index, times in Counter(listed).items() if times > 1}
@@ -37,7 +39,7 @@ def episode_list_order(audit: Audit) -> Results:
         "episode-list-order",
         notes,
         "the episode list does not have {episodes} once and in order",
-        "Sort the episode metadata by episode_index, and keep one row for each episode.",
+        f"{REPAIR} Otherwise sort the episode metadata by episode_index, with one row for each episode.",
     )
 
 
@@ -48,7 +50,8 @@ def row_index(audit: Audit) -> Results:
     LeRobot uses `index` as a row position to fetch action chunks and history, so these come from the
     wrong frames, or from another episode.
 
-    Remedy: store the episodes in order, and renumber `index` from 0 across all data files.
+    Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise, in a copy, store the episodes in order
+    and renumber `index` from 0 across all data files.
     """
     found = counters(audit)
     notes = dict(found.index_breaks)
@@ -65,7 +68,7 @@ def row_index(audit: Audit) -> Results:
         "row-index",
         dict(sorted(notes.items())),
         "the index column is not the row's position in {episodes}",
-        "Store the episodes in order, and renumber the index column from 0 across all data files.",
+        f"{REPAIR} Otherwise, in a copy, store the episodes in order and renumber the index column from 0.",
     )
 
 
@@ -75,7 +78,8 @@ def row_range(audit: Audit) -> Results:
 
     Ranges that overlap or leave holes make LeRobot sample, pad and clip in the neighbouring episode.
 
-    Remedy: set each range to the episode's first row and one past its last, counted across all data files.
+    Remedy: run `dr-audit repair DATASET`. It sets each range to the episode's first row and one past its
+    last, counted across all data files.
     """
     if reason := incomplete(audit):
         yield reason
@@ -90,7 +94,7 @@ def row_range(audit: Audit) -> Results:
         "row-range",
         notes,
         "the metadata gives the wrong range of rows for {episodes}",
-        "Correct dataset_from_index and dataset_to_index under meta/episodes/.",
+        "Run `dr-audit repair DATASET`, which corrects dataset_from_index and dataset_to_index.",
     )
 
 
@@ -101,7 +105,7 @@ def pointer_stale(audit: Audit) -> Results:
     Training reads every data file and is not affected. LeRobot's edit tools and subset downloads follow
     the pointer, and lose the episode.
 
-    Remedy: correct `data/chunk_index` and `data/file_index` in the episode metadata, or `data_path`.
+    Remedy: correct `data_path`, or have `dr-audit repair DATASET` correct the pointers.
     """
     notes = {
         episode.index: f"its rows are in {episode.rows.path}, not {episode.declared_file or 'a named file'}"
@@ -112,7 +116,8 @@ def pointer_stale(audit: Audit) -> Results:
         "pointer-stale",
         notes,
         "the metadata points to the wrong data file for {episodes}; training still finds the rows",
-        f"Correct the pointers under meta/episodes/, or data_path in {INFO_PATH}, before any edit.",
+        f"Before any edit, correct data_path in {INFO_PATH}, or have `dr-audit repair DATASET` correct the "
+        "pointers.",
         "warning",
     )
 

@@ -52,7 +52,9 @@ def stats_missing(audit: Audit) -> Results:
     if audit.catalog.provenance.is_recording:
         yield NotChecked("the dataset is being recorded")
     elif stats.fault:
-        remedy = stats.fault.remedy if stats.fault.kind == "file-lfs-pointer" else _RECOMPUTE
+        remedy = (
+            stats.fault.remedy if stats.fault.kind in ("file-lfs-pointer", "file-unfinished") else _RECOMPUTE
+        )
         yield Finding(rule="stats-missing", message=str(stats.fault), files=[stats.path], remedy=remedy)
     elif absent := [
         n for n in _vectors(audit) if _normalized(n) and n not in stats.features | stats.malformed

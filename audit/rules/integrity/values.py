@@ -49,7 +49,7 @@ def non_finite(audit: Audit) -> Results:
     Remedy: delete the episode, and compute the statistics again.
     """
     notes = {episode: note for part in audit.measured(_non_finite) for episode, note in part.items()}
-    remedy = "Delete these episodes, and compute the statistics again."
+    remedy = "Delete these episodes through `dr-audit edit`, and compute the statistics again."
     return about("non-finite", dict(sorted(notes.items())), "values of {episodes} are not finite", remedy)
 
 

@@ -4,14 +4,14 @@ from dr_audit.audit.findings import Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import alignment, unscanned
-from dr_audit.audit.rules.integrity.common import Results, about, incomplete
+from dr_audit.audit.rules.integrity.common import DELETE, Results, about, incomplete
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.rules.scanned import scanned
 from dr_audit.audit.text import count
 
 _ROW_CAUSES = ("episode-length", "fps-mismatch", "frame-index", "timestamp-order", "rollouts-joined")
-_CORRECT = "Correct the windows under meta/episodes/, or delete these episodes."
+_CORRECT = f"Correct the windows under meta/episodes/, or else {DELETE}."
 
 
 def _noted(audit: Audit, name: str, message: str, remedy: str = _CORRECT, *, packets: bool = True) -> Results:
@@ -56,9 +56,7 @@ def video_length(audit: Audit) -> Results:
     Remedy: delete the episode. When discarding an attempt, delete its staged images too.
     """
     message = "the video is not as long as the rows in {episodes}"
-    remedy = (
-        "Delete these episodes. When the recording loop discards an attempt, delete its staged images too."
-    )
+    remedy = f"Have the recording loop delete the staged images of a discarded attempt, and {DELETE}."
     return _noted(audit, "video-length", message, remedy, packets=not audit.dataset.info.is_v3)
 
 
@@ -94,7 +92,7 @@ def video_frames_dropped(audit: Audit) -> Results:
 
     Remedy: restore the video, or delete the episode.
     """
-    remedy = "Restore the video from a good copy, or delete these episodes."
+    remedy = f"Restore the video from a good copy, or {DELETE}."
     return _noted(audit, "video-frames-dropped", "frames are missing from the video of {episodes}", remedy)
 
 
@@ -124,10 +122,10 @@ def video_fps(audit: Audit) -> Results:
 
     Rows then fall between frames, or on those of another moment.
 
-    Remedy: encode the video again at the dataset's `fps`.
+    Remedy: in a copy of the dataset, encode the video again at the dataset's `fps`.
     """
     message = f"the video of {{episodes}} does not run at the dataset's {audit.dataset.info.fps:g} fps"
-    return _noted(audit, "video-fps", message, "Encode the video again at the dataset's fps.")
+    return _noted(audit, "video-fps", message, "In a copy, encode the video again at the dataset's fps.")
 
 
 @rule("integrity", needs=("video",), about=subjects.VIDEOS)

@@ -78,7 +78,8 @@ def run_incomplete(audit: Audit) -> Iterator[Finding]:
     The dataset has fewer episodes than were asked for. A run that used up its attempts also says that the
     task often fails somewhere in the requested range.
 
-    Remedy: resume the recording. If the episodes that are there will do, waive this rule.
+    Remedy: run `dr-audit repair DATASET`, which changes nothing in a whole dataset, and then resume the
+    recording. If the episodes that are there will do, waive this rule.
     """
     for run in audit.catalog.rows(f"""
         WITH tallies AS (
