@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from dr_audit.recorder.privacy import scrub_label
 from dr_audit.recorder.problems import explain
 from dr_audit.recorder.values import as_array, plain
 from dr_audit.schemas import Distribution, Parameter, Stage
@@ -73,7 +74,9 @@ class Declarations:
             for scalar in param.scalars:
                 if scalar.name in self._by_name:
                     raise ValueError(f"parameter {scalar.name} is declared twice")
-                self._by_name[scalar.name] = scalar.model_copy(update={"run_id": run_id})
+                self._by_name[scalar.name] = Parameter.model_validate(
+                    _with_labels_scrubbed(scalar.model_dump()) | {"run_id": run_id}
+                )
                 whole, _, part = scalar.name.rpartition(".")
                 self._parts.setdefault(whole, []).append(part)
 
@@ -125,9 +128,17 @@ def nearest(name: str, known: Mapping[str, object]) -> str | None:
     return name or None
 
 
+def _with_labels_scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_labels_scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_labels_scrubbed(item) for item in value]
+    return scrub_label(value) if isinstance(value, str) else value
+
+
 def _scalar(item: Any) -> float | str | None:
     if item is None or isinstance(item, str):
-        return item
+        return item and scrub_label(item)
     if not isinstance(item, int | float):
         raise ValueError(f"a {type(item).__name__} is neither a number nor a name")
     return float(item)

@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from dr_audit.recorder.declarations import Column
+from dr_audit.recorder.privacy import scrub, scrub_label
 from dr_audit.recorder.problems import Problems
 from dr_audit.recorder.values import per_attempt, plain
 from dr_audit.schemas import Attempt, Group, Phase
@@ -45,7 +46,11 @@ def _column(name: str, value: Any, rows: Sequence[Row], problems: Problems) -> l
         return _phases(value, rows)
     if name == "metrics":
         return _metrics(value, rows, problems)
-    return checked(Attempt, name, value, len(rows))
+    column = checked(Attempt, name, value, len(rows))
+    if name == "failure_reason":  # often the text of an exception
+        scrubbed = {reason: reason and scrub(reason) for reason in set(column)}
+        return [scrubbed[reason] for reason in column]
+    return column
 
 
 def _groups(groups: Groups, rows: Sequence[Row]) -> list[list[Row]]:
@@ -58,7 +63,7 @@ def _groups(groups: Groups, rows: Sequence[Row]) -> list[list[Row]]:
             raise ValueError(f"the group {name} takes a dict of index, seed and label")
         columns = [checked(Group, key, given.get(key), len(rows)) for key in ("index", "seed", "label")]
         for own, index, seed, label in zip(result, *columns, strict=True):
-            own.append({"name": name, "index": index, "seed": seed, "label": label})
+            own.append({"name": name, "index": index, "seed": seed, "label": label and scrub_label(label)})
     return result
 
 

@@ -13,7 +13,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dr_audit.recorder.credentials import hide_secrets
+from dr_audit.recorder.privacy import scrub_run
 from dr_audit.recorder.resume import readable_episodes, settled
+from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.store import (
     CLIPS_DIR,
     PROVENANCE_DIR,
@@ -88,6 +94,12 @@ def _published_run(root: Path, folder: Path) -> RunRecords:
         error.add_note(f"Nothing was uploaded. Restore {error.path}, or move its folder out of the dataset.")
         raise
     records = settled(records, readable_episodes(root, records.attempts))
-    if records.run.status == "recording":
-        return dataclasses.replace(records, run=records.run.model_copy(update={"status": "incomplete"}))
-    return records
+    run = records.run
+    if run.status == "recording":
+        run = run.model_copy(update={"status": "incomplete"})
+    # The release that recorded it may have hidden less.
+    reasons = records.attempts["failure_reason"]
+    distinct = reasons.drop_null().unique()
+    hidden = pa.array(map(hide_secrets, distinct.to_pylist()), pa.string())
+    attempts = with_columns(records.attempts, failure_reason=hidden.take(pc.index_in(reasons, distinct)))
+    return dataclasses.replace(records, run=scrub_run(run), attempts=attempts)

@@ -18,7 +18,7 @@ from typing import Any, TypedDict
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from dr_audit.recorder.privacy import scrub, scrub_command, scrub_settings
+from dr_audit.recorder.privacy import scrub, scrub_run
 from dr_audit.recorder.values import plain
 from dr_audit.schemas import Contract, Run, Schedule
 
@@ -67,12 +67,17 @@ def new_run(details: RunDetails) -> Run:
     fields |= {
         "run_id": f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
         "started_at": now,
-        "command": scrub_command([str(argument) for argument in details.get("command", sys.argv)]),
-        "settings": scrub_settings(settings),
+        "command": [plain(str(argument)) for argument in _arguments(details.get("command", sys.argv))],
+        "settings": settings,
         "libraries": _library_versions() | dict(details.get("libraries", {})),
-        "asset_hashes": {scrub(str(name)): _sha256(asset) for name, asset in assets.items()},
+        "asset_hashes": {plain(str(name)): _sha256(asset) for name, asset in assets.items()},
     }
-    return Run.model_validate(fields)
+    return scrub_run(Run.model_validate(fields))
+
+
+def _arguments(command: Sequence[str]) -> Sequence[str]:
+    # Taken letter by letter, a command in one string would slip past the search for credentials.
+    return [command] if isinstance(command, str) else command
 
 
 def _as_data(value: Any) -> Any:

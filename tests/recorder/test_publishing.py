@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ from dr_audit.recorder import AlreadyRecordingError, Param, RecordedDataset, Rec
 from dr_audit.recorder.publishing import push_to_hub, stage_upload
 from dr_audit.schemas.store import WORK_DIR, DamagedFileError, run_folders
 from support import run
+from support.draws import drawn, write_draws
 from support.hub import mock_hub
 from support.recording import CAMERA, as_json, grey, new_lerobot_dataset, stored
 
@@ -92,6 +94,14 @@ def test_what_a_killed_relink_committed_is_published_in_its_place(tmp_path):
     stage_upload(tmp_path / "set", up := tmp_path / "up", videos=True)
     assert [path.name for path in (up / "meta/provenance").iterdir()] == [old.name]
     assert stored(up).attempts[0].seed == 2
+
+
+def test_credentials_that_an_earlier_release_stored_stay_behind(tmp_path):
+    details = {"command": ["collect.py", "--wandb-key", "abc"], "settings": {"accessToken": "abc", "fps": 30}}
+    reasons = ["HTTPError: https://example.org/a?token=abc", None]
+    write_draws(root := tmp_path / "set", {"mass": drawn([1.0, 1.1])}, run=details, failure_reason=reasons)
+    stage_upload(root, up := tmp_path / "up", videos=True)
+    assert json.dumps(as_json(stored(up))) == json.dumps(as_json(stored(root))).replace("abc", "<hidden>")
 
 
 def test_a_damaged_run_stops_the_upload_by_name(tmp_path):
