@@ -4,6 +4,7 @@
   demo          open the packaged sample in the TUI
   test          ruff, mypy, import-linter and the tests; with arguments, only pytest, given those
   test-install  install from a wheel and from a git URL, outside the checkout, and run the demo
+  test-lowest   run every command on the lowest versions that pyproject.toml admits
   test-sim      the tests that need LeRobot 0.6.0 and Genesis 1.3.3 (8 GB, and Python 3.12+)
   test-newest   the same, on the newest supported LeRobot and Genesis
 
@@ -66,13 +67,17 @@ def development() -> Path:
     return base("[test,dev]")
 
 
+def with_uv(name: str, python: str, *arguments: str) -> Path:
+    uv = [development() / "uv", "pip", "install", "--quiet", "--python", programs(ROOT / name) / "python"]
+    return prepared(name, python, *uv, *arguments)
+
+
 def sim(name: str, *versions: str) -> Path:
     python = os.environ.get("SIM_PYTHON", sys.executable)
     if subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"]).returncode:
         sys.exit("LeRobot needs Python 3.12 or later: set SIM_PYTHON to the path of one.")
     # uv installs these gigabytes in about a minute; pip takes many.
-    uv = [development() / "uv", "pip", "install", "--quiet", "--python", programs(ROOT / name) / "python"]
-    return prepared(name, python, *uv, "--editable", ".[sim,test]", *versions)
+    return with_uv(name, python, "--editable", ".[sim,test]", *versions)
 
 
 def main(task: str = "", *arguments: str) -> None:
@@ -88,6 +93,10 @@ def main(task: str = "", *arguments: str) -> None:
         run(tools / "pytest", *(arguments or IN_PARALLEL))
     elif task == "test-install":
         run(development() / "pytest", "-m", "install", *arguments)
+    elif task == "test-lowest":
+        lowest = ("--resolution", "lowest-direct", "--upgrade", "--editable", ".[cluster,gym]")
+        os.environ["LOWEST_PYTHON"] = str(with_uv(".venv-lowest", sys.executable, *lowest) / "python")
+        run(development() / "pytest", "-m", "lowest", "tests/test_lowest.py", "-n", "auto", *arguments)
     elif task == "test-sim":
         run(sim(".venv-sim", "genesis-world==1.3.3", "lerobot==0.6.0") / "pytest", "-m", "sim", *arguments)
     elif task == "test-newest":
