@@ -9,6 +9,7 @@ from dr_audit.audit.dataset.info import INFO_PATH
 from dr_audit.audit.diff import diff_datasets, diff_deployment
 from dr_audit.audit.diff.deployment import POLICY_CONFIG
 from dr_audit.audit.diff.sheet import write_side_by_side
+from dr_audit.audit.errors import AuditError
 from dr_audit.audit.frames.image_file import IMAGE_FILE
 from dr_audit.audit.reports.diff import diff_text
 from dr_audit.audit.reports.progress import progress_bar
@@ -36,10 +37,10 @@ def command(a: str, b: str, frames: Path | None, quick: bool, output_format: str
     Exit status: 0 the same, 1 different, 2 could not compare what it should have.
     """
     if _deployment_file(a):
-        raise click.UsageError("A must be a dataset; give the contract or the policy's config as B")
+        raise AuditError(f"{a} is not a dataset, as A must be; give a contract or a policy's config as B")
     file = _deployment_file(b)
     if file and frames:
-        raise click.UsageError("--frames needs two datasets")
+        raise AuditError(f"--frames needs two datasets, and {b} is not one")
     if frames:
         IMAGE_FILE.require_writable(frames)
     ours = open_catalog(a)

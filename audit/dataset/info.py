@@ -162,7 +162,7 @@ def read_info(root: Path) -> Info:
         raise AuditError(f"{root} is not a LeRobot dataset: {INFO_PATH} has no codebase_version")
     if version not in VERSIONS:
         raise AuditError(
-            f"{root} has the LeRobot format version {version}; dr-audit reads {', '.join(VERSIONS)}"
+            f"{path} has the LeRobot format version {version}; dr-audit reads {', '.join(VERSIONS)}"
         )
     if (storage := document.get("storage_format") or "parquet") not in ("parquet", "lerobot"):
         raise AuditError(f"{root} uses {str(storage).title()} storage; dr-audit reads only Parquet storage")

@@ -1,7 +1,6 @@
 """Reading what a deployment will feed: a contract file, or a LeRobot policy's `config.json`."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -58,6 +57,8 @@ class Deployment:
     interface: Interface
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """What a policy normalizes with, under keys such as `action.mean`."""
+    unreadable: list[str] = field(default_factory=list)
+    """The preprocessor's files that are damaged."""
 
 
 def read_deployment(path: Path) -> Deployment:
@@ -98,9 +99,12 @@ def _policy(config: _PolicyConfig, folder: Path) -> Deployment:
         except (UnreadableError, ValidationError) as error:
             raise AuditError(f"cannot read {folder / _PREPROCESSOR}, which may rename features") from error
     tensors: dict[str, NDArray[np.float64]] = {}
+    unreadable = []
     for step in preprocessor.steps:
-        with suppress(UnreadableError, OSError, ValueError, KeyError, TypeError, AttributeError):
+        try:
             tensors |= _tensors(inside(folder, step.state_file)) if step.state_file else {}
+        except (UnreadableError, OSError, ValueError, KeyError, TypeError, AttributeError):
+            unreadable.append(str(step.state_file))
     names = config.dataset_feature_names | (
         {"action": config.action_feature_names} if config.action_feature_names else {}
     )
@@ -120,7 +124,7 @@ def _policy(config: _PolicyConfig, folder: Path) -> Deployment:
             features[key] = Values(prod(spec.shape), feature.element_names)
             stored = {name: tensors.get(f"{own_key}.{name}") for name in ("mean", "std")}
             statistics |= {f"{key}.{name}": values for name, values in stored.items() if values is not None}
-    return Deployment(Interface("policy", None, features, cameras), statistics)
+    return Deployment(Interface("policy", None, features, cameras), statistics, unreadable)
 
 
 def _tensors(path: Path) -> dict[str, NDArray[np.float64]]:

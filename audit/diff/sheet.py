@@ -23,9 +23,8 @@ def write_side_by_side(path: Path, a: Dataset, b: Dataset, changes: EpisodeChang
     cameras = viewing_order(list({camera.key: camera for camera in (*a.cameras, *b.cameras)}.values()))
     shown = _choose(a, b, changes)
     if not cameras or not shown:
-        raise AuditError(
-            f"there are no frames to write: neither dataset has {'episodes' if cameras else 'cameras'}"
-        )
+        lacking = "episodes" if cameras else "cameras"
+        raise AuditError(f"there are no frames to write to {path}: neither dataset has {lacking}")
     with FrameSource(a) as ours, FrameSource(b) as theirs:
         rows = [
             list(_row([("A", a, ours, first), ("B", b, theirs, second)], camera.key, frame))

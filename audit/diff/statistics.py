@@ -41,9 +41,13 @@ def compare_with_policy(dataset: Dataset, policy: Deployment) -> Iterator[Outcom
     for key in (key for key in policy.interface.features if key in dataset.info.features):
         mean, std = (policy.statistics.get(f"{key}.{name}") for name in ("mean", "std"))
         if mean is None or std is None:
-            yield NotCompared(
-                subject=f"{key} scale", reason="no normalizer's statistics can be read beside B"
+            missing = ", ".join(policy.unreadable)
+            reason = (
+                f"cannot read {missing} beside B"
+                if missing
+                else "no normalizer's statistics can be read beside B"
             )
+            yield NotCompared(subject=f"{key} scale", reason=reason)
         elif key not in ours:
             yield NotCompared(subject=f"{key} scale", reason="A has no statistics for it", blocking=True)
         elif mean.shape == std.shape == ours[key].mean.shape:

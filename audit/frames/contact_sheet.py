@@ -71,7 +71,9 @@ def footage_tiles(dataset: Dataset, footage: Footage, include: int | None = None
 def write_contact_sheet(path: Path, title: Sequence[str], rows: Sequence[Sequence[Tile]]) -> None:
     tiles = [tile for row in rows for tile in row]
     if all(isinstance(tile.content, str) for tile in tiles):
-        raise UnreadableError(f"there are no frames to write: {tiles[0].content if tiles else 'no cameras'}")
+        raise UnreadableError(
+            f"there are no frames to write to {path}: {tiles[0].content if tiles else 'no cameras'}"
+        )
     write_image(path, _compose(title, rows))
 
 

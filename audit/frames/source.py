@@ -79,7 +79,7 @@ class FrameSource:
     def _from_episode_video(self, camera: Camera, episode: int, frame: int) -> Picture:
         window = self.dataset.episodes[episode].videos.get(camera.key)
         if window is None:
-            raise UnreadableError(f"the metadata does not say where episode {episode} is in the videos")
+            raise UnreadableError(f"meta/episodes does not say where episode {episode} is in the videos")
         time = window.start + float(self._timestamps(episode)[frame])
         # Outside its window, the file holds other episodes.
         if (

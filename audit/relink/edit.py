@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.dataset.locate import hub_commit, locate
+from dr_audit.audit.dataset.locate import hub_commit
 from dr_audit.audit.errors import AuditError
 from dr_audit.audit.labels import carry_labels
 from dr_audit.audit.relink.report import RelinkReport
@@ -68,14 +68,14 @@ def edit_dataset(
 
 def _editable(dataset: str | Path, command: Sequence[str]) -> Path:
     try:
-        root = locate(dataset)
+        catalog = open_catalog(dataset)
     except AuditError as error:
         if copy := _last_copy(Path(dataset).absolute()):
             raise AuditError(f"{error}. An edit was cut short: the dataset as it was is in {copy}") from error
         raise
+    root = catalog.dataset.root
     if hub_commit(root):
         raise AuditError(f"{root} belongs to a download cache: edit a copy of it")
-    catalog = open_catalog(root)
     if catalog.provenance.is_recording:
         raise AuditError(f"{root} is being recorded: edit it when that has ended")
     if not catalog.provenance.records:
@@ -126,6 +126,8 @@ def _run(command: Sequence[str]) -> str | None:
         status = subprocess.run(command, stdout=_STDERR).returncode
     except OSError as error:
         return f"could not be started ({error.strerror or first_line(error)})"
+    except KeyboardInterrupt:  # `run` has killed it
+        return "was interrupted"
     if not status:
         return None
     return f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"

@@ -65,7 +65,7 @@ class Triage:
 def triage(catalog: Catalog) -> Triage:
     """Raises AuditError if there are no attempts to go on."""
     if not catalog.provenance.records:
-        raise AuditError(f"cannot triage: {catalog.provenance.findings[0].message}")
+        raise AuditError(f"cannot triage {catalog.dataset.root}: {catalog.provenance.findings[0].message}")
     sample = load_sample(catalog, FAILED, FINISHED)
     found = search(sample)
     causes = find_causes(sample, found.parts)

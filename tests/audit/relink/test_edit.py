@@ -14,6 +14,7 @@ from support import cut, run, run_json
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
 
 PATHS = list(trajectories(5, 6))
+PROGRAM = [sys.executable, "-c", "from dr_audit.audit.cli import main; main()"]
 TRACE = "attempts/run/4/trace.parquet"
 
 
@@ -88,14 +89,19 @@ def test_a_command_that_changes_nothing_leaves_nothing(root, command, said):
     assert (result.exit_code, said in result.stderr, folders(root)) == (2, True, ["banana"])
 
 
-@pytest.mark.parametrize("signal", ["KILL", "TERM", "INT"])
+@pytest.mark.parametrize("signal", ["KILL", "TERM"])
 def test_after_edit_itself_is_killed_the_next_one_says_how_to_go_on(root, signal):
     script = f"{replacing(root, 1, 2, 3)}; {replacing(root, 2, 3)}; kill -{signal} $PPID"
-    program = [sys.executable, "-c", "from dr_audit.audit.cli import main; main()"]
-    assert subprocess.run([*program, "edit", root, "--", "sh", "-c", script]).returncode
+    assert subprocess.run([*PROGRAM, "edit", root, "--", "sh", "-c", script]).returncode
     remedy = shlex.split(edit(root, replacing(root, 3)).stderr.split("`")[1])
     assert run(*remedy[1:]).exit_code == 0
     assert state(root) == ([2, 3], "slipped", "trace")
+
+
+def test_ctrl_c_leaves_the_dataset_as_it_was(root):
+    script = f"{replacing(root, 3)}; kill -INT $PPID; exec sleep 60"
+    assert subprocess.run([*PROGRAM, "edit", root, "--", "sh", "-c", script]).returncode == 2
+    assert state(root) == ([0, 1, 2, 3], "slipped", "trace")
 
 
 def test_nothing_runs_without_room_for_the_copy(root, monkeypatch):
