@@ -7,6 +7,7 @@ LeRobot needs, so until then the episode does not count, and every state on the 
 This module holds all that the recorder knows of LeRobot's private names.
 """
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -56,7 +57,7 @@ class DurableWriter:
         self._reload()
         if meta.episodes is not None and len(meta.episodes) > meta.total_episodes:
             self._reload_listing()
-        self.is_open = False
+        self._process, self.is_open = os.getpid(), False
 
     def take_over(self) -> None:
         writer = self._writer
@@ -166,6 +167,9 @@ class DurableWriter:
 
     def _finalize(self) -> None:
         writer = self._writer
+        # LeRobot also finalizes when its writer is collected, as at the end of a forked worker.
+        if os.getpid() != self._process:
+            return
         with handlers_deferred():
             self.is_open = False
             del writer.save_episode, writer.finalize

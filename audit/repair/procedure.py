@@ -78,13 +78,13 @@ def _plan(root: Path, settled: list[Step]) -> tuple[RepairReport, list[Edit]]:
         reason = f"the tables under meta/ and data/ are not as LeRobot writes them ({first_line(error)})"
         raise BeyondRepairError(root, reason) from error
     numbers = {whole.block.episode: number for number, whole in enumerate(survey.kept)}
-    listed = {entry["episode_index"] for entries in survey.entries.values() for entry in entries}
+    known = survey.listed.union(range(min(info.total_episodes or 0, _MOST_LOST)))
     steps = [Step(action="rewrite" if e.write else "set aside", path=e.path, reason=e.reason) for e in edits]
     report = RepairReport(
         dataset=str(root),
         steps=settled + steps,
         episodes=len(numbers),
-        lost_episodes=sorted(listed.union(range(min(info.total_episodes or 0, _MOST_LOST))) - numbers.keys()),
+        lost_episodes=sorted(known - numbers.keys()),
         renumbered={old: new for old, new in numbers.items() if old != new},
     )
     return report, edits

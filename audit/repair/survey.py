@@ -18,6 +18,7 @@ from dr_audit.audit.dataset.files import FileFault, diagnose, file_fault
 from dr_audit.audit.dataset.info import Info
 from dr_audit.audit.dataset.rows import READ_ERRORS
 from dr_audit.audit.errors import AuditError
+from dr_audit.audit.text import named
 
 DATA, EPISODES = "data", "meta/episodes"
 
@@ -68,6 +69,12 @@ class Survey:
         blocks = pairwise(whole.block for whole in self.kept)
         if any(a.episode > b.episode or (a.path, a.start) > (b.path, b.start) for a, b in blocks):
             raise BeyondRepairError(root, "its episodes are stored out of order")
+        self.listed: set[int] = {e["episode_index"] for entries in self.entries.values() for e in entries}
+        counted = {episode for episode in self._blocks_of if episode < (info.total_episodes or 0)}
+        # A kill that costs the listing also leaves a file unfinished.
+        if (unlisted := counted - self.listed) and not self.faults:
+            reason = f"{EPISODES}/ does not list {named('episode', unlisted)}. Download or copy it again."
+            raise BeyondRepairError(root, reason)
 
     def files(self, pattern: str) -> list[str]:
         return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))

@@ -1,4 +1,8 @@
+from contextlib import nullcontext
+
 import numpy as np
+import pyarrow.parquet as pq
+import pytest
 
 from dr_audit.recorder import Group, Param, Recorder, Stage, Uniform
 from support.recording import stored
@@ -111,4 +115,46 @@ def test_an_attempt_of_a_batch_can_be_given_frames(tmp_path):
     assert [(a.seed, a.outcome, bool(a.trace)) for a in stored(tmp_path).attempts] == [
         (10, "success", False),
         (11, "failure", True),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["singly", "in blocks", "batch"])
+def test_the_frames_of_environments_may_interleave(tmp_path, ending):
+    with Recorder(tmp_path) as recorder:
+        recorder.batch.start(range(3), seed=[0, 1, 2])
+        for step in range(4):
+            done = [env for env, length in enumerate([2, 3, 9]) if (step + 1) % length == 0]
+            for env in range(3):
+                attempt = recorder.attempt_of(env)
+                with attempt if ending == "in blocks" else nullcontext():
+                    recorder.add_frame({"action": 10 * env + step})
+                    if env in done and ending != "batch":
+                        attempt.fail("fell") if env else attempt.succeed()
+            if ending == "batch":
+                recorder.batch.end(done, success=[env == 0 for env in done], failure_reason="fell")
+            if step < 3:
+                recorder.batch.start(done, seed=[10 + env for env in done])
+    attempts = stored(tmp_path).attempts
+    assert [(a.seed, a.outcome, a.frame_count, a.failure_frame) for a in attempts] == [
+        (0, "success", 2, None),
+        (1, "failure", 3, 2),
+        (2, "crashed", 4, 3),
+        (10, "success", 2, None),
+        (11, "crashed", 1, 0),
+    ]
+    assert pq.read_table(tmp_path / attempts[1].trace)["action"].to_pylist() == [10, 11, 12]
+    assert (attempts[1].failure_reason, recorder.problems) == ("fell", [])
+
+
+def test_an_attempt_may_get_its_frames_after_its_environment_has_moved_on(tmp_path):
+    with Recorder(tmp_path) as recorder:
+        recorder.batch.start([0], seed=[10])
+        attempt = recorder.attempt_of(0)
+        recorder.batch.start([0], seed=[11])
+        recorder.add_frame({"action": 1.0})
+        attempt.fail("fell")
+        recorder.attempt_of(0).succeed()
+    assert [(a.seed, a.outcome, a.frame_count) for a in stored(tmp_path).attempts] == [
+        (10, "failure", 1),
+        (11, "success", None),
     ]

@@ -54,12 +54,48 @@ def decoded(path):
         return [(f.time, f.key_frame, f.to_ndarray(format="rgb24")) for f in video.decode(video=0)]
 
 
-def new_lerobot_dataset(root, features=STATE | VIDEO, **options):
+def new_lerobot_dataset(root, features=STATE | VIDEO, fps=10, encoder=None, **options):
     from lerobot.configs.video import RGBEncoderConfig
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-    encoder = RGBEncoderConfig(vcodec="h264")
-    return LeRobotDataset.create("local/test", 10, features, root=root, rgb_encoder=encoder, **options)
+    encoder = RGBEncoderConfig(**encoder or {"vcodec": "h264"})
+    return LeRobotDataset.create("local/test", fps, features, root=root, rgb_encoder=encoder, **options)
+
+
+def resumed(root, vcodec="h264"):
+    from lerobot.configs.video import RGBEncoderConfig
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    return LeRobotDataset.resume("local/test", root=root, rgb_encoder=RGBEncoderConfig(vcodec=vcodec))
+
+
+def add_episode(dataset, levels):
+    """Frames whose state, pictures and task all follow from one level each."""
+    for level in levels:
+        pictures = {key: grey(level, *dataset.features[key]["shape"][:2]) for key in dataset.meta.camera_keys}
+        task = f"task {level // 100}"
+        dataset.add_frame({"observation.state": np.full(2, level, np.float32), "task": task} | pictures)
+
+
+def loaded(root):
+    """The levels of each episode that plain LeRobot loads, if each frame is as `add_episode` made it."""
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    dataset, episodes = LeRobotDataset("local/test", root=root, video_backend="pyav"), []
+    for number in range(dataset.num_episodes):
+        listed = dataset.meta.episodes[number]
+        episodes.append([])
+        for index in range(listed["dataset_from_index"], listed["dataset_to_index"]):
+            frame = dataset[index]
+            episodes[-1].append(level := int(frame["observation.state"][0]))
+            assert (frame["episode_index"], frame["index"], frame["task"]) == (
+                number,
+                index,
+                f"task {level // 100}",
+            )
+            assert all(abs(frame[key].mean() * 255 - level) < 4.5 for key in dataset.meta.camera_keys)
+    assert sum(map(len, episodes)) == len(dataset)
+    return episodes
 
 
 def documented_examples():

@@ -164,6 +164,7 @@ def drop_pointers(root):
     ("damage", "named"),
     [
         (lambda root: (root / DATA).unlink(), f"{DATA} is missing"),
+        (lambda root: (root / SECOND_EPISODES).unlink(), "does not list episodes 4, 5"),
         (lambda root: (root / DATA).write_text(LFS_POINTER), "git lfs pull"),
         (lambda root: cut(root / INFO), INFO),
         (lose_rows, f"{DATA} lacks the rows"),
