@@ -47,9 +47,9 @@ class Names:
         """In a condition, there is no view for these names to refer to."""
         self._in_frames = {p.name.lower(): p.name for p in drawn}
 
-    def spelling(self, column: str) -> str:
+    def spelling(self, column: str, view: str = "episodes") -> str:
         """How to name a column of `episodes` or `attempts` beyond doubt."""
-        return f"episodes.{column}" if column.lower() in self._taken else column
+        return f"{view}.{column}" if column.lower() in self._taken else column
 
     def require_clear(self, name: str, *, with_frames: bool = False) -> None:
         """Raises AmbiguousNameError, with both spellings."""

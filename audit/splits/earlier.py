@@ -135,7 +135,7 @@ def _recognize(catalog: Catalog, placed: list[Known], is_current: bool) -> dict[
         twins = by_values[digest]
         left = [known for known in twins if id(known) not in claimed]
         # Where one trajectory is filmed under many appearances, another attempt is another episode.
-        by_record = twins[1:] and all(known.attempt for known in left)
+        by_record = twins[1:] and claimed and all(known.attempt for known in left)
         unknown = [e for e in episodes if e not in found and not (by_record and e in attempts)]
         if unknown and len({known.side for known in left}) == 1:
             found |= {episode: left[min(n, len(left) - 1)] for n, episode in enumerate(unknown)}

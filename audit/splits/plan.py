@@ -64,6 +64,7 @@ def plan_split(
     excluded, notes = _excluded(catalog, options, still_excluded if kept else ())
     if len(episodes := readable - excluded) < 2:
         left = f", once {count(len(excluded), 'episode')} are excluded" if excluded else ""
+        left += "".join(f" ({fault})" for fault in list(catalog.dataset.rows.faults.values())[:1])
         raise ImpossibleSplitError(
             f"a split needs two episodes with readable values; there are {len(episodes)}{left}"
         )

@@ -2,15 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.dataset.stats import STATS_PATH
-from dr_audit.audit.errors import AuditError, UnreadableError
+from dr_audit.audit.errors import AuditError
 from dr_audit.audit.findings import Document
 from dr_audit.audit.jsonfile import read_json
+from dr_audit.audit.outputs import OutputKind
 from dr_audit.audit.splits.earlier import Earlier, identify, read_earlier
 from dr_audit.audit.splits.plan import Plan
 from dr_audit.audit.splits.split import EVAL, TRAIN, Claim
@@ -21,6 +21,11 @@ from dr_audit.audit.text import count, index_list
 from dr_audit.schemas.files import atomic_write
 
 _BACKUP = "meta/stats.original.json"
+_SPLIT_FILE = OutputKind("a split file", holds_a_split)
+_STATISTICS_FILE = OutputKind(
+    "a file of statistics",
+    lambda path: all(isinstance(entry, dict) and "mean" in entry for entry in read_json(path).values()),
+)
 
 
 class SavedSplit(Document):
@@ -60,8 +65,8 @@ def require_writable(catalog: Catalog, output: Path) -> None:
         raise AuditError(f"{output} is inside the dataset, which is never written to: choose another place")
     if not output.parent.is_dir():
         raise AuditError(f"cannot write {output}: there is no folder {output.parent}")
-    _refuse_foreign(output, "a split file", lambda document: holds_a_split(output))
-    _refuse_foreign(statistics_path(output), "a file of statistics", _is_statistics)
+    _SPLIT_FILE.require_writable(output)
+    _STATISTICS_FILE.require_writable(statistics_path(output))
 
 
 def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
@@ -162,17 +167,3 @@ def _since(earlier: Earlier | None, plan: Plan, placed: set[int], changed: list[
         return [f"{earlier.path} was replaced. None of its episodes is known in this dataset."]
     moved = f": {index_list(changed)}. Scores from before and after cannot be compared." if changed else "."
     return [f"{earlier.path} was replaced, and {count(len(changed), 'episode')} changed sides{moved}"]
-
-
-def _refuse_foreign(path: Path, kind: str, is_ours: Callable[[dict[str, object]], bool]) -> None:
-    try:
-        # An empty file, as `mktemp` makes it, has nothing to lose.
-        if not path.exists() or (path.is_file() and (not path.stat().st_size or is_ours(read_json(path)))):
-            return
-    except UnreadableError:
-        pass
-    raise AuditError(f"{path} exists and is not {kind}: move it, or choose another --output")
-
-
-def _is_statistics(document: dict[str, object]) -> bool:
-    return all(isinstance(entry, dict) and "mean" in entry for entry in document.values())

@@ -118,7 +118,7 @@ def _table(
     among: str = "",
 ) -> YieldTable:
     found = catalog.rows(query)
-    name = identifier(column) if column.startswith("groups.") else column
+    name = identifier(column) if column.startswith("groups.") else catalog.names.spelling(column, "attempts")
     rows = [
         YieldRow(
             value=None if row["value"] is None else str(row["value"]),

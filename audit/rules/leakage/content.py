@@ -91,7 +91,7 @@ def content_leak(audit: Audit) -> Results:
     neighbours is an error, unless the provenance shows that only appearance differs. A doubtful match is a
     warning, and so are equal values under other frames, if the provenance records one look for both.
 
-    Remedy: delete the copies and run `dr-audit relink`, or let `dr-audit split` keep them on one side.
+    Remedy: let `dr-audit split` keep the copies on one side.
     """
     certain, seeds = audit.shared(certain_copies), shared_seeds(audit)
     for leaks in by_cause(audit, certain, seeds):
@@ -131,7 +131,7 @@ def duplicate_episodes(audit: Audit) -> Results:
     Training weighs those episodes more than the others, an eval score counts them twice, and the next split
     may part them.
 
-    Remedy: delete the copies and run `dr-audit relink`. `dr-audit split` keeps them on one side.
+    Remedy: `dr-audit split` keeps them on one side, and its `--exclude` can leave all but one out.
     """
     sets = [leak for leak in audit.shared(_all_copies) if not crosses(audit, leak.refs)]
     if sets:
@@ -162,7 +162,7 @@ def duplicate_episodes(audit: Audit) -> Results:
             f"({count(len(refs) - len(sets), 'copy', 'copies')})",
             refs,
             shown,
-            "Delete the copies and run `dr-audit relink`. Until then, `dr-audit split` keeps them together.",
+            "`dr-audit split` keeps them on one side, and its --exclude can leave all but one out.",
             "warning",
         ).model_copy(update={"pairs": pairs})
     yield from _unseen(audit)

@@ -190,9 +190,7 @@ def sound_split(audit: Audit) -> str:
     """The remedy for any leak."""
     split = split_of(audit)
     if split.eval_catalog:
-        return (
-            "Record the eval dataset with seeds that training did not use, or delete these episodes from it."
-        )
+        return "Record the eval dataset with seeds that training did not use."
     command = ["dr-audit", "split", audit.dataset.argument, "--claim", split.claim]
     if split.hold_out is not None:
         command += ["--hold-out", split.hold_out]

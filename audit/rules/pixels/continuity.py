@@ -13,6 +13,7 @@ from dr_audit.audit.rules.integrity.values import jumps
 from dr_audit.audit.rules.pixels.evidence import (
     FIRST,
     LAST,
+    LOOK,
     SECOND,
     THIRD,
     Motion,
@@ -37,7 +38,7 @@ def frames_blank(audit: Audit) -> Results:
 
     The renderer failed, the camera was not ready, or it is inside an object. The policy is blind there.
 
-    Remedy: delete the episode, and check the camera's pose and near plane.
+    Remedy: look at the episode, and check the camera's pose and near plane.
     """
     notes = {
         episode: f"{view.camera.name}, {_blank_frames(scan)}"
@@ -45,7 +46,7 @@ def frames_blank(audit: Audit) -> Results:
         for episode, scan in view.scans.items()
         if scan.blank
     }
-    remedy = "Check the camera's pose, near plane and warm-up, and delete these episodes."
+    remedy = f"{LOOK} Check the camera's pose, near plane and warm-up."
     yield from about("frames-blank", notes, "a camera shows nothing in {episodes}", remedy, "warning")
     yield from unseen(audit)
 
@@ -118,7 +119,7 @@ def video_cut(audit: Audit) -> Results:
     Frames of another episode or camera are mixed in, the windows have slipped, or the simulator was reset
     without saving. A gripper that snaps shut is no cut. Only `--deep` looks for this.
 
-    Remedy: look at the frame that is named. Delete the episode, or correct its window.
+    Remedy: look at the frame that is named. If it is of another scene, correct the window or the loop.
     """
     changing = [
         parameter.name
@@ -142,9 +143,7 @@ def video_cut(audit: Audit) -> Results:
             if (frames := _unexplained(audit, view, episode, frames))
         }
         message = "the picture cuts to another scene within {episodes}"
-        remedy = (
-            "Look at those frames with `dr-audit inspect`. Delete the episodes, or correct their windows."
-        )
+        remedy = f"{LOOK} If another scene is mixed in, correct their windows or the recording loop."
         yield from about("video-cut", dict(sorted(notes.items())), message, remedy, "warning")
         yield from unseen(audit)
 

@@ -24,6 +24,9 @@ from dr_audit.audit.text import named
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
 _MOTION_SAMPLE = 64
 
+LOOK = "Look at these episodes with `dr-audit inspect DATASET`."
+"""How a remedy starts where pixels are the evidence, since those can mislead."""
+
 
 @dataclass(frozen=True)
 class View:

@@ -14,7 +14,7 @@ from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, about
 from dr_audit.audit.rules.pixels.continuity import cuts
-from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.pixels.evidence import LOOK, Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
 
@@ -56,7 +56,7 @@ def camera_frozen(audit: Audit) -> Results:
     a movement that this camera does not see in other episodes either, such as a lift seen from the wrist.
     Only `--deep` finds every short freeze.
 
-    Remedy: render, or read, a new frame at every step, and delete the episode.
+    Remedy: look at the episode. If the camera is frozen, render or read a new frame at every step.
     """
     cameras = views(audit)
     if cameras and not audit.shared(Motion).is_known:
@@ -68,7 +68,7 @@ def camera_frozen(audit: Audit) -> Results:
         for still in _freezes(audit, view, stills)
     }
     message = "a camera freezes while the robot moves, in {episodes}"
-    remedy = "Render a new frame at every step and copy it before add_frame. Then delete these episodes."
+    remedy = f"{LOOK} If the camera is frozen, render a new frame at every step and copy it before add_frame."
     yield from about("camera-frozen", dict(sorted(notes.items())), message, remedy, "warning")
     yield from unseen(audit)
 

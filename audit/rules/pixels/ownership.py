@@ -14,7 +14,7 @@ from dr_audit.audit.frames import FrameSource
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.pixels.evidence import LOOK, MIDDLE, THIRD, Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.scan import StretchScan
 from dr_audit.audit.scan.results import sample_frames
@@ -24,7 +24,7 @@ _REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
 _DECODED_PAIRS = 16
-_REMEDY = "Restore the videos from a good copy, or delete these episodes."
+_REMEDY = f"{LOOK} If the frames are not their own, restore the videos from a good copy."
 
 
 def _same(a: StretchScan, b: StretchScan) -> bool:
@@ -64,7 +64,7 @@ def camera_swapped(audit: Audit) -> Results:
     Cameras that are opened by number can change places between sessions. A policy then gets the wrist view
     where it expects the world's.
 
-    Remedy: swap the two cameras' frames in those episodes, or delete them.
+    Remedy: look at those episodes. If the views have changed places, swap the frames back.
     """
     notes: Notes = {}
     layouts = {view.camera.key: _layouts(view) for view in views(audit)}
@@ -74,7 +74,7 @@ def camera_swapped(audit: Audit) -> Results:
         for place in np.flatnonzero((like_other > 0.6) & (1 - like_other < 0.4 * (1 - like_own))):
             notes.setdefault(own.episodes[place], f"{own.camera.name} shows the view of {other.camera.name}")
     message = "a camera shows another camera's view in {episodes}"
-    remedy = "Swap the cameras' frames back in these episodes, or delete them."
+    remedy = f"{LOOK} If the views have changed places, swap the frames back."
     yield from about("camera-swapped", dict(sorted(notes.items())), message, remedy, "warning")
     yield from unseen(audit)
 
@@ -106,7 +106,7 @@ def frames_repeated(audit: Audit) -> Results:
     One of the two has the other's video. Episodes that are copies in their rows too are a matter for the
     leakage rules.
 
-    Remedy: restore the video, or delete the episode whose frames do not follow its state.
+    Remedy: look at both episodes, and restore the video of the one whose frames do not follow its state.
     """
     if views(audit) and not audit.shared(Motion).is_known:
         yield NotChecked("no state column shows when the robot moves")

@@ -11,7 +11,7 @@ from dr_audit.audit.dataset.stats import recorded_colours
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import View, unseen, views
+from dr_audit.audit.rules.pixels.evidence import LOOK, View, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.schemas.fingerprint import signature_distance
 
@@ -42,7 +42,7 @@ def frames_unlike_record(audit: Audit) -> Results:
     LeRobot's statistics of the episode. Videos that were mixed up or replaced fail this; encoding them
     again does not.
 
-    Remedy: restore the videos from a good copy, or delete the episode.
+    Remedy: look at the episode. If the frames are not its own, restore the videos from a good copy.
     """
     notes: Notes = {}
     cameras = views(audit)
@@ -58,7 +58,7 @@ def frames_unlike_record(audit: Audit) -> Results:
         if not signed and not colours.get(view.camera.key):
             yield NotChecked(f"nothing was recorded of the frames of {view.camera.name}")
     message = "the frames of {episodes} are not the ones that were recorded"
-    remedy = "Restore the videos from a good copy, or delete these episodes."
+    remedy = f"{LOOK} If the frames are not their own, restore the videos from a good copy."
     yield from about("frames-unlike-record", dict(sorted(notes.items())), message, remedy, "warning")
     yield from unseen(audit)
 

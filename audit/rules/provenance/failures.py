@@ -67,7 +67,7 @@ def failure_saved_as_success(audit: Audit) -> Iterator[Finding]:
     `success` or `is_success`, and the `next.success` column. A policy learns a failure that passes for a
     success as if it were the right thing to do.
 
-    Remedy: watch the episodes. Delete those that failed, run `dr-audit relink`, and correct the
+    Remedy: watch the episodes. Leave out those that failed with `dr-audit split --exclude`, and correct the
     collector's test for success.
     """
     if rows := audit.shared(contradictions):
@@ -89,7 +89,7 @@ def failure_in_training(audit: Audit) -> Iterator[Finding | NotChecked]:
     `--keep-failures` writes it. LeRobot trains on these like any other. With a split, only the training
     side counts.
 
-    Remedy: leave them out of `--dataset.episodes`, or delete them and run `dr-audit relink`. If the policy
+    Remedy: `dr-audit split` leaves them out, and prints the flags that train without them. If the policy
     is meant to learn from failures, waive this rule.
     """
     contradicted = {row["episode_index"] for row in audit.shared(contradictions)}

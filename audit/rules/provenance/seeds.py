@@ -85,8 +85,8 @@ def seed_reused(audit: Audit) -> Iterator[Finding]:
     and its resumptions this is an error. Between runs that were merged it is a warning, since a twin run
     may be meant. A seed that belongs to a batch or a run is no reuse, nor is recording a lost episode again.
 
-    Remedy: give each run and worker seeds of its own. Delete the repeated episodes and run `dr-audit
-    relink`, or let `dr-audit split` keep them on one side.
+    Remedy: give each run and worker seeds of its own. `dr-audit split` keeps the repeated episodes on one
+    side.
     """
     reused = audit.catalog.rows(_REUSED, has_episodes=bool(audit.dataset.episodes))
     kinds: list[tuple[bool, Severity, str]] = [(True, "error", ""), (False, "warning", " by merged runs")]

@@ -50,8 +50,8 @@ def draw_not_finite(audit: Audit) -> Iterator[Finding]:
 
     The attempt's physics is unknown, and a simulator that was given such a value is rarely still sound.
 
-    Remedy: find what made the value, such as the logarithm of a range that starts at 0. Delete the
-    episodes, and record them again.
+    Remedy: find what made the value, such as the logarithm of a range that starts at 0. Keep the
+    episodes out of training with `dr-audit split --exclude`, and record them again.
     """
     return findings(audit, "draw-not-finite", audit.shared(_not_finite))
 
