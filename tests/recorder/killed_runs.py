@@ -15,6 +15,9 @@ import numpy as np
 from dr_audit.recorder import Param, RecordedDataset, Recorder, Uniform, journal
 
 ATTEMPTS = 6
+WATCHED = {
+    f"dr_audit.{name}" for name in ("recorder.journal", "recorder.core", "schemas.store", "schemas.files")
+}
 PARAMETERS = [Param("friction", "physics", Uniform(low=0, high=ATTEMPTS))]
 
 
@@ -48,7 +51,7 @@ def run_child(root, kill_at, lerobot):
 
     def count(frame, event, argument):
         nonlocal events
-        if frame.f_globals.get("__name__", "").rpartition(".")[2] in ("journal", "store", "files", "core"):
+        if frame.f_globals.get("__name__") in WATCHED:
             events += 1
             if events == kill_at:
                 os.kill(os.getpid(), signal.SIGKILL)
