@@ -21,11 +21,11 @@ def to_numpy(tensor: Any) -> NDArray[np.float64]:
 class Mass:
     """An entity's mass as a ratio of what it was when this was made, so that resets never compound.
 
-    Its inertia changes with it, as for the same shape in a denser material.
+    Its inertia changes with it, as for the same shape in a denser material, unless `scale_inertia` is off.
     """
 
-    def __init__(self, entity: Any) -> None:
-        self._solver = entity.solver
+    def __init__(self, entity: Any, *, scale_inertia: bool = True) -> None:
+        self._solver, self._scale_inertia = entity.solver, scale_inertia
         self._links = list(range(entity.link_start, entity.link_end))
         # Before 1.4 the mass is a fixed part plus a shift, and `get_mass()` leaves the shift out.
         self._shifts = hasattr(self._solver, "set_links_mass_shift")
@@ -35,8 +35,6 @@ class Mass:
             (field, field.to_numpy()[self._links])
             for field in (links.inertial_mass, links.inertial_i, links.invweight)
         ]
-        if self._shifts:
-            self._nominal_shift = to_numpy(self._solver.get_links_mass_shift(self._links))
 
     def scale(self, ratio: ArrayLike) -> None:
         ratios = to_numpy(ratio)
@@ -55,11 +53,16 @@ class Mass:
             values = field.to_numpy()
             values[self._links] = nominal
             field.from_numpy(values)
-        if self._shifts:
+        masses = self._nominal * by_link
+        if not self._shifts:
+            self._solver.set_links_mass(masses, self._links, scale_inertia=self._scale_inertia)
+            return
+        if self._scale_inertia:
             self._solver.set_links_inertia(by_link, self._links)
-            self._solver.set_links_mass_shift(self._nominal_shift * by_link, self._links)
-        else:
-            self._solver.set_links_mass(self._nominal * by_link, self._links, scale_inertia=True)
+            # Or the next step would still use the inertia that the last reset or step worked out.
+            self._solver._is_forward_pos_updated = self._solver._is_forward_vel_updated = False
+        fixed = to_numpy(self._solver.get_links_inertial_mass(self._links))
+        self._solver.set_links_mass_shift(masses - fixed, self._links)
 
     def kilograms(self) -> NDArray[np.float64]:
         return np.asarray(self._link_masses().sum(axis=-1))

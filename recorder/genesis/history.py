@@ -23,7 +23,7 @@ def resumed_settings(output: Output, given: Mapping[str, Any]) -> Settings:
     if not runs:
         return Settings.checked(given)
     stored = max(runs, key=lambda run: str(run.started_at)).settings
-    earlier, settings = Settings.checked(stored), Settings.checked({**stored, **given})
+    earlier, settings = Settings.of_run(stored, {}), Settings.of_run(stored, given)
     changes = [
         f"{flag(name)} was {getattr(earlier, name)}, not {value}"
         for name, value in settings

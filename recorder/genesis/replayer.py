@@ -33,7 +33,7 @@ class GenesisReplayer:
         try:
             # H.264, since the run's encoder may be a GPU's that this machine lacks.
             changes = {"cpu": run.backend == "cpu", "keep_failures": False, "vcodec": "h264"}
-            settings = Settings.checked(run.settings | changes)
+            settings = Settings.of_run(run.settings, changes)
             replayed, domain = _recorded_domain(knobs(settings), draws, overrides)
             folder = Output(output)
             folder.check(reuse=False)

@@ -76,7 +76,9 @@ class Scene:
         self.robot.set_dofs_kp(np.full(2, 400.0), fingers)
         self.robot.set_dofs_kv(np.full(2, 20.0), fingers)
         self.robot.set_dofs_force_range(-force, force, fingers)
-        self._masses = {name: Mass(self.objects[name]) for name in FRUITS}
+        self._masses = {
+            name: Mass(self.objects[name], scale_inertia=settings.scale_inertia) for name in FRUITS
+        }
         surfaces = self.robot, self._table, self.objects[BOWL]
         self._frictions = {name: Friction(self.objects[name], *surfaces) for name in FRUITS}
 

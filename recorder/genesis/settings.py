@@ -77,6 +77,8 @@ class Settings(Model):
     dr_runtime: bool = False
     dr_friction: Annotated[tuple[_Friction, _Friction], AfterValidator(_ordered)] = (0.7, 1.3)
     dr_mass: Annotated[tuple[_Mass, _Mass], AfterValidator(_ordered)] = (0.8, 1.2)
+    scale_inertia: bool = True
+    """It has no flag, and is off only to replay or resume a run that was recorded without it."""
     dr_cam_pos: Annotated[float, Field(ge=0, le=0.25)] = 0.0
     dr_cam_lookat: Annotated[float, Field(ge=0, le=0.25)] = 0.0
 
@@ -98,6 +100,11 @@ class Settings(Model):
                 for problem in error.errors()
             ]
             raise CollectorError("; ".join(problems)) from None
+
+    @classmethod
+    def of_run(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
+        """A run that does not say so scaled each mass without its inertia."""
+        return cls.checked({"scale_inertia": False, **stored, **changes})
 
     def refuse_unused(self, named: Iterable[str]) -> None:
         """A range without its switch would be ignored, and the dataset believed to be randomized."""

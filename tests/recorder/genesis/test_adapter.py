@@ -36,9 +36,10 @@ def unbatched():
     yield from two_environments(False)
 
 
-def pushed(scene, entity):
+def pushed(scene, entity, after_reset=lambda: None):
     """Speed along x and spin about z, in each environment, after one step of force and torque."""
     scene.reset()
+    after_reset()
     entity.control_dofs_force(np.array([1.0, 0, 0, 0, 0, 0.01]))
     scene.step(update_visualizer=False)
     return to_numpy(entity.get_dofs_velocity())[:, [0, 5]]
@@ -46,22 +47,34 @@ def pushed(scene, entity):
 
 def test_a_heavier_body_is_as_much_harder_to_turn_as_to_move(batched):
     mass, nominal = Mass(batched.box), pushed(batched, batched.box)
-    mass.scale([4, 0.5])
-    assert nominal / pushed(batched, batched.box) == pytest.approx(np.array([[4, 4], [0.5, 0.5]]), rel=1e-4)
+    for after_reset in (lambda: mass.scale([4, 0.5]), lambda: None):
+        slowed = nominal / pushed(batched, batched.box, after_reset)
+        assert slowed == pytest.approx(np.array([[4, 4], [0.5, 0.5]]), rel=1e-4)
     assert mass.ratio() == pytest.approx([4, 0.5])
     assert pushed(batched, batched.other) == pytest.approx(nominal)
     mass.scale(1)
     assert pushed(batched, batched.box) == pytest.approx(nominal)
 
 
+def test_the_inertia_can_be_left_as_it_is(batched):
+    mass, nominal = Mass(batched.box, scale_inertia=False), pushed(batched, batched.box)
+
+    def scale_and_place():
+        mass.scale([4, 0.5])
+        batched.box.set_qpos(batched.box.get_qpos())
+
+    slowed = nominal / pushed(batched, batched.box, scale_and_place)
+    assert slowed == pytest.approx(np.array([[4, 1], [0.5, 1]]), rel=1e-4)
+    mass.scale(1)
+
+
 def test_no_rounding_is_left_of_earlier_ratios_and_other_entities_keep_theirs(batched):
     mass, other = Mass(batched.box), Mass(batched.other)
     other.scale(3)
-    mass.scale([1.7, 0.3])
-    first = pushed(batched, batched.box)
-    for ratios in [*np.random.default_rng(0).uniform(0.1, 9, (50, 2)), [1.7, 0.3]]:
+    first = pushed(batched, batched.box, lambda: mass.scale([1.7, 0.3]))
+    for ratios in np.random.default_rng(0).uniform(0.1, 9, (50, 2)):
         mass.scale(ratios)
-    assert np.array_equal(pushed(batched, batched.box), first)
+    assert np.array_equal(pushed(batched, batched.box, lambda: mass.scale([1.7, 0.3])), first)
     assert other.ratio() == pytest.approx([3, 3])
     mass.scale(1)
     other.scale(1)

@@ -39,7 +39,8 @@ def files(root):
 
 def test_each_setting_is_a_flag_with_the_same_default():
     defaults = record.command.make_context("record", ["--output-dir", "x"]).params
-    assert {name: defaults[name] for name in Settings.model_fields} == Settings().model_dump()
+    flagged = Settings().model_dump(exclude={"scale_inertia"})
+    assert {name: defaults[name] for name in flagged} == flagged
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_an_attempt_does_not_depend_on_what_ran_before(scene):
         return scene.images()
 
     pictures, (result, states) = first_pictures(), attempt(scene, seed=1, friction_ratio=0.45)
-    attempt(scene, FRUITS[1], seed=2, friction_ratio=2.0, **{f"mass_ratios.{BANANA}": 3.0})
+    attempt(scene, FRUITS[1], seed=2, friction_ratio=2.0, **{f"mass_ratios.{name}": 3.1 for name in FRUITS})
     scene.images()
     for name, picture in first_pictures().items():
         assert np.array_equal(picture, pictures[name]), name

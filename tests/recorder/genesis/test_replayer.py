@@ -2,6 +2,7 @@ import pytest
 
 from dr_audit.recorder.genesis.replayer import GenesisReplayer
 from dr_audit.recorder.genesis.scene import SceneCache
+from dr_audit.recorder.genesis.settings import Settings
 from dr_audit.schemas import Constant
 from dr_audit.schemas.replay import ReplayError
 from support import SAMPLES
@@ -35,6 +36,13 @@ def test_a_bad_override_is_refused(overrides, message, tmp_path):
 def test_a_missing_draw_is_not_made_up(tmp_path):
     with pytest.raises(ReplayError, match="no draw of friction_ratio"):
         replay(GenesisReplayer(), tmp_path, {}, without="friction_ratio")
+
+
+@pytest.mark.sim
+def test_a_run_is_replayed_with_the_inertia_that_it_had(tmp_path):
+    replay(GenesisReplayer(SceneCache(FakeScene)), tmp_path, {})
+    assert stored(tmp_path).run.settings["scale_inertia"] is False
+    assert Settings.of_run(Settings().model_dump(), {}).scale_inertia
 
 
 @pytest.mark.sim
