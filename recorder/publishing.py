@@ -15,6 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from dr_audit.recorder.credentials import hide_secrets
 from dr_audit.recorder.privacy import scrub_run
@@ -39,6 +40,7 @@ _WORKING_FILE = re.compile(
     """,
     re.VERBOSE,
 )
+_EPISODE_FILE = r"((data|meta/episodes|videos/[^/]+)/chunk-(\d+)/file-(\d+)\.(?:parquet|mp4))"
 _CLIP_OR_TRACE = re.compile(rf"{CLIPS_DIR.as_posix()}/[^/]+/\d+/[^/]+")
 
 
@@ -52,7 +54,45 @@ def push_to_hub(dataset: Any, *args: Any, **kwargs: Any) -> Any:
         stage_upload(Path(dataset.root), Path(folder), videos=arguments.get("push_videos", True))
         staged = copy.copy(dataset)
         staged.root = Path(folder)
-        return staged.push_to_hub(*args, **kwargs)
+        result = staged.push_to_hub(*args, **kwargs)
+        if not arguments.get("allow_patterns") and _remove_superseded(staged, arguments.get("branch")):
+            result = staged.push_to_hub(*args, **kwargs)  # to move the tag that LeRobot downloads
+        return result
+
+
+def _remove_superseded(dataset: Any, branch: str | None) -> bool:
+    """Remove from the Hub the small files of an earlier upload that have since been packed into large ones.
+
+    LeRobot loads every table that it finds, and would see their episodes twice. False if there are none.
+    """
+    from huggingface_hub import CommitOperationDelete, HfApi
+
+    if not (used := _used_files(dataset.root)):
+        return False
+    api, repo = HfApi(), {"repo_id": dataset.repo_id, "repo_type": "dataset", "revision": branch}
+    prefix = f"{subfolder}/" if (subfolder := getattr(dataset.meta, "subfolder", None)) else ""
+    superseded = [
+        CommitOperationDelete(path)
+        for path in api.list_repo_files(**repo)
+        if (file := re.fullmatch(re.escape(prefix) + _EPISODE_FILE, path))
+        and (file[2], int(file[3]), int(file[4])) not in used
+        and not (dataset.root / file[1]).exists()
+    ]
+    if superseded:
+        api.create_commit(**repo, operations=superseded, commit_message="Remove files that no episode uses")
+    return bool(superseded)
+
+
+def _used_files(root: Path) -> set[tuple[str, int, int]]:
+    """The folder, chunk and number of each file that an episode names, whether it was downloaded or not."""
+    used: set[tuple[str, int, int]] = set()
+    for path in root.glob("meta/episodes/*/*.parquet"):
+        table = pq.read_table(path)
+        for folder, _, column in (name.rpartition("/") for name in table.column_names):
+            if column == "chunk_index":
+                chunks, files = (table[f"{folder}/{kind}_index"].to_pylist() for kind in ("chunk", "file"))
+                used.update((folder, chunk, file) for chunk, file in zip(chunks, files, strict=True))
+    return used
 
 
 def stage_upload(root: Path, staging: Path, *, videos: bool) -> None:

@@ -143,11 +143,15 @@ def record_dataset(root):
     recorder = RecordedDataset(new_lerobot_dataset(root), [Param("friction", "physics")])
     fail_once(recorder)
     recorder.clear_episode_buffer()
-    recorder.attempt(8, {"friction": 0.75}, task="lift")
-    for level in (10, 60, 110):
+    save_episode(recorder, 8)
+    return recorder
+
+
+def save_episode(recorder, seed):
+    recorder.attempt(seed, {"friction": 0.75}, task="lift")
+    for level in (seed, 60, 110):
         recorder.add_frame({"observation.state": np.full(2, level, np.float32), CAMERA: grey(level)})
     recorder.save_episode()
-    return recorder
 
 
 @pytest.mark.sim
@@ -167,11 +171,36 @@ def test_lerobot_uploads_what_is_published(tmp_path, hub, videos):
 @pytest.mark.sim
 def test_an_open_run_goes_up_with_its_episodes_saved(tmp_path, hub):
     with record_dataset(tmp_path / "set") as recorder:
-        recorder.dataset.finalize()
-        push_to_hub(recorder.dataset, allow_patterns=["meta/", "data/"])
+        recorder.push_to_hub(allow_patterns=["meta/", "data/"])
     assert {name.split("/")[0] for name in files(hub)} == {"README.md", "data", "meta"}
     assert files(run_folders(hub)[0]) == RECORDS
     assert [attempt.episode_status for attempt in stored(hub).attempts] == ["never_saved", "saved"]
+
+
+@pytest.mark.sim
+def test_an_upload_after_the_close_leaves_no_episode_twice(tmp_path, hub):
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    with record_dataset(root := tmp_path / "set") as recorder:
+        save_episode(recorder, 9)
+        recorder.push_to_hub()
+        while_open = files(hub)
+    touch(hub, own := ["data/notes.txt", "other/data/chunk-000/file-007.parquet"])
+    recorder.push_to_hub()
+    assert set(while_open) - set(files(hub))
+    assert files(tagged := hub.with_name("tagged")) == sorted([*files(root), *own, "README.md"])
+    assert len(LeRobotDataset("local/test", root=tagged, video_backend="pyav").hf_dataset) == 6
+
+
+@pytest.mark.sim
+def test_files_that_were_not_downloaded_stay_on_the_hub(tmp_path, hub):
+    (recorder := record_dataset(root := tmp_path / "set")).finalize()
+    recorder.push_to_hub()
+    whole = files(hub)
+    for folder in ("data", "videos"):
+        shutil.rmtree(root / folder)
+    recorder.push_to_hub()
+    assert files(hub) == whole
 
 
 @pytest.mark.sim

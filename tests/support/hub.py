@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -17,12 +18,21 @@ class _Hub(BaseHTTPRequestHandler):
         if "/preupload/" in self.path:
             mode = {"uploadMode": "regular", "shouldIgnore": False}
             reply = {"files": [{"path": file["path"], **mode} for file in json.loads(body)["files"]]}
+        elif "/tree/" in self.path:
+            folder = self.server.folder
+            names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+            reply = [{"type": "file", "path": name, "size": 0, "oid": _COMMIT} for name in names]
+        elif "/tag/" in self.path and self.command == "POST":
+            shutil.rmtree(tagged := self.server.folder.with_name("tagged"), ignore_errors=True)
+            shutil.copytree(self.server.folder, tagged)
         elif "/commit/" in self.path:
             for line in map(json.loads, body.splitlines()):
                 if line["key"] == "file":
                     path = self.server.folder / line["value"]["path"]
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(base64.b64decode(line["value"]["content"]))
+                elif line["key"] == "deletedFile":
+                    (self.server.folder / line["value"]["path"]).unlink()
             reply = {"commitUrl": f"{repo}/commit/{_COMMIT}", "commitOid": _COMMIT}
         content = json.dumps(reply).encode()
         self.send_response(200)
@@ -38,7 +48,7 @@ class _Hub(BaseHTTPRequestHandler):
 
 @contextmanager
 def mock_hub(folder):
-    """Yields the endpoint. The files of every commit are written under `folder`."""
+    """Yields the endpoint. `folder` holds the repository, and `tagged` beside it the last tagged revision."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Hub) as server:
         server.folder, server.endpoint = folder, f"http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

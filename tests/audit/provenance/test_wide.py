@@ -106,3 +106,13 @@ def test_parameters_past_the_last_column_open_and_are_said_to_be_unchecked(tmp_p
     assert catalog.value("SELECT count(*) FROM draws") == 10
     assert "judged one by one, and not b, a" in run("check", tmp_path, "--format", "json").stdout
     assert run("show", tmp_path, "--attempt", 1).exit_code == 0
+
+
+def test_a_statistic_is_asked_about_like_any_parameter(tmp_path):
+    record(tmp_path, terrain() * np.repeat([0.2, 1], 6)[:, None, None])
+    for share, met in (("50%", True), ("60%", False)):
+        report = json.loads(
+            run("check", tmp_path, "--require", "height.max > 0.5", share, "--format", "json").stdout
+        )
+        assert met == all("height.max > 0.5" not in finding["message"] for finding in report["findings"])
+    assert run("coverage", tmp_path, "--by", "height.mean").exit_code == 0
