@@ -1,1 +1,74 @@
-"""Readers, catalog, frames, rules, splits, analyses, reports and the command line."""
+"""Audit a dataset from Python.
+
+```python
+from dr_audit import audit
+
+result = audit.open("datasets/demo", eval="24:30", claim="in-distribution").check()
+```
+
+Only the names listed here are public. Each is loaded when it is first used, so importing this costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dr_audit.audit.analyses.coverage import Atlas as Atlas
+    from dr_audit.audit.analyses.details import Details as Details
+    from dr_audit.audit.analyses.diff.results import Diff as Diff
+    from dr_audit.audit.analyses.relink import RelinkReport as RelinkReport
+    from dr_audit.audit.analyses.relink.edit import EditReport as EditReport
+    from dr_audit.audit.analyses.repair import RepairReport as RepairReport
+    from dr_audit.audit.analyses.replay.report import ReplayReport as ReplayReport
+    from dr_audit.audit.analyses.splits.save import SavedSplit as SavedSplit
+    from dr_audit.audit.analyses.summary import Summary as Summary
+    from dr_audit.audit.analyses.triage import TriageReport as TriageReport
+    from dr_audit.audit.api.dataset import AuditedDataset as AuditedDataset
+    from dr_audit.audit.api.dataset import open as open
+    from dr_audit.audit.api.samples import copy_samples as copy_samples
+    from dr_audit.audit.foundation.errors import AuditError as AuditError
+    from dr_audit.audit.foundation.findings import Finding as Finding
+    from dr_audit.audit.rules import Audit as Audit
+    from dr_audit.audit.rules import NotChecked as NotChecked
+    from dr_audit.audit.rules import rule as rule
+    from dr_audit.audit.rules.explanations import Explanations as Explanations
+    from dr_audit.audit.rules.explanations import explain as explain
+    from dr_audit.audit.rules.rule import Subject as Subject
+    from dr_audit.audit.rules.verdict import CheckReport as CheckReport
+
+_MODULES = {
+    "open": "api.dataset",
+    "AuditedDataset": "api.dataset",
+    "explain": "rules.explanations",
+    "copy_samples": "api.samples",
+    "AuditError": "foundation.errors",
+    "Finding": "foundation.findings",
+    "Atlas": "analyses.coverage",
+    "CheckReport": "rules.verdict",
+    "Details": "analyses.details",
+    "Diff": "analyses.diff.results",
+    "EditReport": "analyses.relink.edit",
+    "Explanations": "rules.explanations",
+    "RelinkReport": "analyses.relink",
+    "RepairReport": "analyses.repair",
+    "ReplayReport": "analyses.replay.report",
+    "SavedSplit": "analyses.splits.save",
+    "Summary": "analyses.summary",
+    "TriageReport": "analyses.triage",
+    "rule": "rules",
+    "Audit": "rules",
+    "NotChecked": "rules",
+    "Subject": "rules.rule",
+}
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -21,13 +21,13 @@ from scipy.special import betaincinv
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+from dr_audit.audit.analyses.splits import SplitOptions, resolve_split
 from dr_audit.audit.catalog import Catalog, open_catalog
-from dr_audit.audit.check import run_rules
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import Audit, all_rules
 from dr_audit.audit.rules.context import FALSE_ALARM_BUDGET
-from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.audit.rules.verdict import run_rules
+from dr_audit.audit.sources.dataset import open_dataset
 from support.draws import COMMAND, WIDENING, drawn, healthy_runs, write_draws
 from support.synthetic import trajectories, write_dataset
 

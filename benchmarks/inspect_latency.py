@@ -23,8 +23,8 @@ import pyarrow as pa
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.schemas import Attempt, Draw, Parameter, Run, Uniform
 from dr_audit.schemas.arrow import arrow_schema
 from dr_audit.schemas.store import PROVENANCE_DIR, RunRecords, write_run
@@ -84,9 +84,11 @@ def playback(folder, fps=15):
     source, length = FrameSource(lab), sum(episode.length for episode in lab.episodes.values())
 
     def camera(key):
-        takes = [episode_footage(lab, episode) for episode in lab.episodes]
+        playables = [episode_footage(lab, episode) for episode in lab.episodes]
         return lambda *_: (
-            source.picture(take, key, n).rgb for take in takes for n in range(take.frame_count)
+            source.picture(playable, key, n).rgb
+            for playable in playables
+            for n in range(playable.frame_count)
         )
 
     root = folder / "playback"

@@ -4,7 +4,6 @@ from dr_audit.recorder.attempt import LiveAttempt
 from dr_audit.recorder.core import Recorder
 from dr_audit.recorder.dataset import RecordedDataset
 from dr_audit.recorder.declarations import Param
-from dr_audit.recorder.locks import AlreadyRecordingError
 from dr_audit.recorder.resume import settle_runs
 from dr_audit.recorder.saving import NeedsRepairError
 from dr_audit.schemas import (
@@ -25,6 +24,7 @@ from dr_audit.schemas import (
     Vector,
     View,
 )
+from dr_audit.schemas.locks import AlreadyRecordingError
 
 __all__ = [
     "Action",

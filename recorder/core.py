@@ -21,13 +21,13 @@ from dr_audit.recorder.fields import Groups
 from dr_audit.recorder.footage import ClipStore, Footage
 from dr_audit.recorder.journal import Journals
 from dr_audit.recorder.ledger import UNFINISHED, Ledger
-from dr_audit.recorder.locks import sole_recorder
 from dr_audit.recorder.privacy import describe_error
 from dr_audit.recorder.resume import readable_episodes, settle_locked, settled
 from dr_audit.recorder.run import RunDetails, new_run
 from dr_audit.recorder.signals import handlers_deferred
 from dr_audit.schemas import Group
 from dr_audit.schemas.changes import clear_recording_folder
+from dr_audit.schemas.locks import sole_recorder
 from dr_audit.schemas.records import SeedScope
 from dr_audit.schemas.store import RunRecords, read_run, write_run
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dr_audit.recorder.locks import open_locked
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import arrow_schema, to_table
 from dr_audit.schemas.base import Model
+from dr_audit.schemas.locks import open_locked
 from dr_audit.schemas.store import PROVENANCE_DIR, journal_path, read_journal, write_record
 
 # A write carries a kilobyte or two of framing, so many small ones are merged into one now and then.

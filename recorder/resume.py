@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dr_audit.recorder.locks import sole_recorder
 from dr_audit.recorder.problems import log
 from dr_audit.schemas import Attempt, Draw
 from dr_audit.schemas.changes import clear_recording_folder
 from dr_audit.schemas.fingerprint import fingerprint
+from dr_audit.schemas.locks import sole_recorder
 from dr_audit.schemas.store import (
     CLIPS_DIR,
     PROVENANCE_DIR,

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from dr_audit.audit import limits
 from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.foundation import limits
 from support import DATA, SIDECAR, WORLD, edit_json, edit_rows, run, video
 from support.damage import write_frames
 

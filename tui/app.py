@@ -10,12 +10,12 @@ from textual.screen import Screen
 
 from dr_audit.tui.checker import Checker
 from dr_audit.tui.help import explained
-from dr_audit.tui.launch import Source, Start
-from dr_audit.tui.look import DARK, LIGHT
+from dr_audit.tui.launch import Start
 from dr_audit.tui.main_screen import VIEWS, MainScreen
 from dr_audit.tui.player.player import Player
 from dr_audit.tui.reloader import Reloader
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import DARK, LIGHT
 from dr_audit.tui.terminal import Graphics
 
 
@@ -32,7 +32,7 @@ class InspectApp(App[None]):
         self.session = Session(self, start, graphics or Graphics())
         self._opening = start
         self._checker = Checker(self, self.session)
-        self._reloader = Reloader(self, self.session, start.source or Source(start.catalog.dataset.root))
+        self._reloader = Reloader(self, self.session, start.data)
         self._started = False
 
     def get_default_screen(self) -> Screen[None]:

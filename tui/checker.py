@@ -5,9 +5,10 @@ from functools import partial
 
 from textual.app import App
 
-from dr_audit.audit.check import CancelledError, Result, judge, run_rules
+from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.rules import Audit, all_rules
-from dr_audit.tui.lane import Lane
+from dr_audit.audit.rules.verdict import CancelledError, Result, run_rules
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Audited, Session, Topic
 
 _PROGRESS_SECONDS = 0.25
@@ -16,7 +17,7 @@ _PROGRESS_SECONDS = 0.25
 class Checker:
     def __init__(self, app: App[None], session: Session) -> None:
         self._app, self._session = app, session
-        self._lane, self._reading_lane = Lane(app, "rules"), Lane(app, "reading")
+        self._jobs, self._reading_jobs = JobRunner(app, "rules"), JobRunner(app, "reading")
         self._results: dict[str, list[Result]] = {}
         """Of the rules that do not depend on the split."""
         self._round = 0
@@ -36,21 +37,15 @@ class Checker:
         session, catalog = self._session, self._session.catalog
         if topic == "dataset":
             self._results = {}
-            self._reading_lane.submit(lambda: Audited.of(catalog.reading_findings()), self._read)
+            self._reading_jobs.submit(lambda: Audited.of(catalog.reading_findings()), self._read)
         # A dataset that is still being written would only be judged on what is not there yet.
         if not catalog.provenance.is_recording:
             this_round, results = self._round, self._results
-            audit = Audit(
-                catalog,
-                session.split,
-                session.settings.depth,
-                lambda what, done, total: self._progress(this_round, what, done, total),
-                expect=session.settings.expect,
-                regions=session.settings.regions,
-            )
+            reading = session.reading
+            audit = reading.audit(partial(self._progress, this_round))
             session.set_progress("")
-            self._lane.submit(
-                lambda: self._check(audit, results), partial(self._checked, audit), self._failed
+            self._jobs.submit(
+                lambda: self._check(reading, audit, results), partial(self._checked, audit), self._failed
             )
 
     def _checked(self, audit: Audit, audited: Audited) -> None:
@@ -65,7 +60,7 @@ class Checker:
     def _failed(self, message: str) -> None:
         self._session.set_progress(f"stopped: {message}")
 
-    def _check(self, audit: Audit, kept: dict[str, list[Result]]) -> Audited:
+    def _check(self, reading: Reading, audit: Audit, kept: dict[str, list[Result]]) -> Audited:
         rules, results = all_rules().values(), dict(kept)
         for done, rule in enumerate(rules):
             if rule.name not in results:
@@ -73,10 +68,7 @@ class Checker:
                 results |= run_rules(audit, [rule])
                 if not rule.follows_split:
                     kept[rule.name] = results[rule.name]
-        settings = self._session.settings
-        report = judge(
-            audit, {rule.name: results[rule.name] for rule in rules}, settings.fail_on, settings.waivers
-        )
+        report = reading.judge(audit, {rule.name: results[rule.name] for rule in rules})
         return Audited.of(report.findings, report)
 
     def _progress(self, this_round: int, what: str, done: int, total: int) -> None:

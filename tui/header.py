@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textual import events
 from textual.content import Content
 
-from dr_audit.audit.text import count
-from dr_audit.tui.look import ACCENT, BAD, GOOD, MUTED, WARN, dotted, line, say, spread
+from dr_audit.audit.foundation.text import count
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import ACCENT, BAD, GOOD, MUTED, WARN, dotted, line, say, spread
 from dr_audit.tui.widgets.canvas import Canvas
 
 

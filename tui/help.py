@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from dr_audit.tui.look import ACCENT, MUTED, say
+from dr_audit.tui.styles import ACCENT, MUTED, say
 from dr_audit.tui.view import View
 from dr_audit.tui.widgets.dialogs import Dialog
 

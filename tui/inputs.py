@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from dr_audit.audit.analyses.splits import Split, SplitOptions, resolve_split
+from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.api.settings import Settings
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.dataset.locate import locate
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.label_files import LABELS_PATH, label_paths
-from dr_audit.audit.settings import Settings
-from dr_audit.audit.splits import Split, SplitOptions, resolve_split
-from dr_audit.audit.stamps import stamp
-from dr_audit.tui.launch import Source
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.stamps import stamp
+from dr_audit.audit.sources.dataset.locate import locate
+from dr_audit.audit.sources.label_files import LABELS_PATH, label_paths
 
 LABELS = "the labels"
 
@@ -20,10 +20,10 @@ LABELS = "the labels"
 class Inputs:
     """It looks at sizes and times only. One thread at a time may use it."""
 
-    def __init__(self, source: Source, settings: Settings, root: Path) -> None:
-        self._source = source
-        self._seen: dict[object, object] = {"settings": settings, source.dataset: root}
-        self._looked_ns = source.read_ns
+    def __init__(self, data: AuditedDataset, settings: Settings, root: Path) -> None:
+        self._data = data
+        self._seen: dict[object, object] = {"settings": settings, data.name: root}
+        self._looked_ns = data.opened_ns
 
     def changed(self, options: SplitOptions) -> list[str]:
         """What has changed since the last call, in words."""
@@ -33,7 +33,7 @@ class Inputs:
         return changed
 
     def _changed(self, options: SplitOptions) -> Iterator[str]:
-        datasets = {self._source.dataset: "the dataset"}
+        datasets = {self._data.name: "the dataset"}
         if options.eval_dataset:
             datasets.setdefault(options.eval_dataset, "the eval dataset")
         for typed, name in datasets.items():
@@ -46,12 +46,12 @@ class Inputs:
             if root and self._written(root, leave_out=(root / LABELS_PATH.parent,)):
                 yield name
             if root and self._written(*label_paths(root)):
-                yield LABELS if typed == self._source.dataset else name
+                yield LABELS if typed == self._data.name else name
         yield from (
             path.name for path in (options.split, options.train_config) if path and self._written(path)
         )
         try:
-            settings: Settings | str = self._source.settings()
+            settings: Settings | str = self._data.settings()
         except AuditError as error:
             settings = str(error)
         if self._differs("settings", settings):

@@ -2,13 +2,11 @@
 
 import os
 import sys
-import time
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
+from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.settings import Settings, load_settings
-from dr_audit.audit.splits import Split, SplitOptions
 from dr_audit.tui.terminal import asking_terminal
 
 
@@ -23,35 +21,14 @@ class Beside:
 
 
 @dataclass(frozen=True)
-class Source:
-    """What the user named, so that it can be read again. Make it before reading any of it."""
-
-    dataset: str | Path
-    flags: SplitOptions = SplitOptions()  # noqa: RUF009 (it is frozen)
-    has_settings: bool = False
-    """Whether a settings file applies, if there is one."""
-    read_ns: int = field(default_factory=time.time_ns)
-
-    def settings(self) -> Settings:
-        return load_settings()[0] if self.has_settings else Settings()
-
-
-@dataclass(frozen=True)
 class Start:
     """What the app opens with."""
 
-    catalog: Catalog
-    options: SplitOptions = SplitOptions()  # noqa: RUF009
-    split: Split | None = None
-    """What `options` resolve to."""
-    split_problem: str | None = None
-    """Why the dataset's own split cannot be used."""
-    settings: Settings = Settings()  # noqa: RUF009
+    data: AuditedDataset
+    reading: Reading
     attempt: int | None = None
     """The one to select first."""
     beside: Beside | None = None
-    source: Source | None = None
-    """By default, the catalog's folder."""
 
 
 def has_terminal() -> bool:

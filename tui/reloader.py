@@ -6,15 +6,13 @@ from functools import partial
 
 from textual.app import App
 
+from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.browse import Browser
-from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.splits import resolve_split
-from dr_audit.audit.text import printable, some
+from dr_audit.audit.foundation.text import printable, some
 from dr_audit.tui.inputs import LABELS, Inputs, reads_labels, still_names
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.launch import Source
-from dr_audit.tui.session import Reading, Session
+from dr_audit.tui.jobs import JobRunner
+from dr_audit.tui.session import Session
 
 FOLLOW_SECONDS = 1.0
 # Following must leave the processor to the simulator, however large the dataset has grown.
@@ -24,10 +22,10 @@ _LONGEST_REST_SECONDS = 3
 
 
 class Reloader:
-    def __init__(self, app: App[None], session: Session, source: Source) -> None:
-        self._app, self._session, self._source = app, session, source
-        self._inputs = Inputs(source, session.settings, session.catalog.dataset.root)
-        self._lane = Lane(app, "reload")
+    def __init__(self, app: App[None], session: Session, data: AuditedDataset) -> None:
+        self._app, self._session, self._data = app, session, data
+        self._inputs = Inputs(data, session.reading.settings, session.catalog.dataset.root)
+        self._jobs = JobRunner(app, "reload")
         self._rested_at = 0.0
         self._given = session.options
         """What the flags and settings come to. Other options were chosen in the Splits view."""
@@ -38,51 +36,49 @@ class Reloader:
 
     def reload(self, announce: str | None = "Read the dataset again.") -> None:
         """With nothing to announce, it follows a recorder, and a reading with nothing new is dropped."""
-        session, source, started = self._session, self._source, time.monotonic()
+        session, started = self._session, time.monotonic()
         old, shown, is_given = session.catalog, session.options, session.options == self._given
 
-        def reopen() -> Reading | None:
+        def reopen() -> tuple[Reading, Browser] | None:
             gc.collect()  # catalogs are large and hold cycles, so those replaced must not pile up
             if announce:
                 self._inputs.changed(shown)  # what changed until now is about to be read
-            settings, catalog = source.settings(), open_catalog(source.dataset)
+            data = self._data.reopened()
+            catalog = data.catalog
             if (
                 not announce
                 and catalog.provenance.is_recording
                 and catalog.provenance.attempts.equals(old.provenance.attempts)
             ):
                 return None
-            options = settings.split_options(source.flags) if is_given and source.has_settings else shown
-            try:
-                return Reading(Browser(catalog), settings, options, resolve_split(catalog, options))
-            except AuditError as error:
-                return Reading(Browser(catalog), settings, options, None, str(error))
+            return data.read(None if is_given else shown), Browser(catalog)
 
-        def reopened(reading: Reading | None) -> None:
+        def reopened(found: tuple[Reading, Browser] | None) -> None:
             self._rest(started)
             if shown is not session.options:
                 self.reload(announce)
-            elif reading:
+            elif found:
+                reading, browser = found
                 self._given = reading.options if is_given else self._given
                 self._resolved = reading.options, reading.split
-                session.set_dataset(reading)
+                session.set_dataset(reading, browser)
                 if announce:
                     self._app.notify(printable(announce), timeout=3, markup=False)
 
         # A recorder can be caught between two writes. The next look will do.
-        self._lane.submit(reopen, reopened, self._failed if announce else lambda message: None)
+        self._jobs.submit(reopen, reopened, self._failed if announce else lambda message: None)
 
     def _failed(self, message: str) -> None:
         self._session.set_out_of_date(message)
         self._app.notify(printable(message), severity="error", markup=False)
 
     def _follow(self) -> None:
-        if self._lane.busy or time.monotonic() < self._rested_at:
+        if self._jobs.busy or time.monotonic() < self._rested_at:
             return
         if self._session.catalog.provenance.is_recording:
             self.reload(announce=None)
         else:
-            self._lane.submit(self._look, partial(self._looked, time.monotonic()), self._failed)
+            self._jobs.submit(self._look, partial(self._looked, time.monotonic()), self._failed)
 
     def _look(self) -> tuple[list[str], bool]:
         """What has put the verdict out of date, and whether the labels were read again."""
@@ -94,7 +90,7 @@ class Reloader:
             # Most verdicts do not depend on labels, and labelling must not start the rules again each time.
             findings = catalog.labels.findings
             catalog.labels.reload()
-            if findings == catalog.labels.findings and not reads_labels(session.settings, split):
+            if findings == catalog.labels.findings and not reads_labels(session.reading.settings, split):
                 changed = []
         resolved, self._resolved = self._resolved, (options, split)
         in_doubt = (

@@ -6,12 +6,12 @@ from typing import Literal
 from textual.app import App
 from textual.signal import Signal
 
+from dr_audit.audit.analyses.splits import Split, SplitOptions
+from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.browse import Browser
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.check import CheckReport
-from dr_audit.audit.findings import Finding, Severity, worst_first
-from dr_audit.audit.settings import Settings
-from dr_audit.audit.splits import Split, SplitOptions
+from dr_audit.audit.foundation.findings import Finding, Severity, worst_first
+from dr_audit.audit.rules.verdict import CheckReport
 from dr_audit.tui.launch import Start
 from dr_audit.tui.terminal import Graphics
 from dr_audit.tui.thumbnails import Thumbnails
@@ -53,30 +53,18 @@ class Audited:
         ]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """All that is read from disk at one time."""
-
-    browser: Browser
-    settings: Settings
-    options: SplitOptions
-    split: Split | None
-    split_problem: str | None = None
-
-
 class Session:
     def __init__(self, app: App[None], start: Start, graphics: Graphics) -> None:
         self.changed: Signal[Topic] = Signal(app, "session")
         self.graphics = graphics
-        self.settings = start.settings
-        self.browser = Browser(start.catalog)
-        self.options, self.split, self.split_problem = start.options, start.split, start.split_problem
+        self.reading = start.reading
+        self.browser = Browser(start.reading.catalog)
         self.audited = Audited()
         self.out_of_date: str | None = None
         """Why what is shown is no longer what is on disk."""
         self.progress = ""
         """What the rules are doing now."""
-        self.thumbnails = Thumbnails(app, start.catalog, lambda: self.changed.publish("thumbnails"))
+        self.thumbnails = Thumbnails(app, self.catalog, lambda: self.changed.publish("thumbnails"))
         self._others: dict[Catalog, Browser] = {}
 
     @property
@@ -84,14 +72,22 @@ class Session:
         return self.browser.catalog
 
     @property
+    def options(self) -> SplitOptions:
+        return self.reading.options
+
+    @property
+    def split(self) -> Split | None:
+        return self.reading.split
+
+    @property
     def no_verdict(self) -> tuple[str, str] | None:
         """A headline and a reason, where the rules' report is not what `check` would say now."""
         if self.out_of_date:
             return "OUT OF DATE", self.out_of_date
-        return ("NO VERDICT", self.split_problem) if self.split_problem else None
+        return ("NO VERDICT", problem) if (problem := self.reading.split_problem) else None
 
     def browser_of(self, catalog: Catalog) -> Browser:
-        """For this dataset, an eval dataset or a replay. Slow the first time: call it in a lane."""
+        """For this dataset, an eval dataset or a replay. Slow the first time: call it in a job."""
         if catalog is not self.catalog and catalog not in self._others:
             self._others[catalog] = Browser(catalog)
         return self._others.get(catalog, self.browser)
@@ -100,20 +96,18 @@ class Session:
         return self.split.sides_of(episode) if self.split else []
 
     def set_split(self, options: SplitOptions, split: Split | None, problem: str | None = None) -> None:
-        self.options, self.split, self.split_problem = options, split, problem
+        self.reading = replace(self.reading, options=options, split=split, split_problem=problem)
         self.audited = replace(self.audited, report=None)
         self.changed.publish("split")
 
-    def set_dataset(self, reading: Reading) -> None:
-        browser = reading.browser
+    def set_dataset(self, reading: Reading, browser: Browser) -> None:
         browser.catalog.labels.take_over(self.catalog.labels)
         if browser.catalog.provenance.is_recording:
             self.audited = replace(self.audited, report=None)
         else:
             self.audited = Audited()
         self.thumbnails.reopen(browser.catalog, keep=self.catalog.provenance.is_recording)
-        self.browser, self.settings, self.out_of_date = browser, reading.settings, None
-        self.options, self.split, self.split_problem = reading.options, reading.split, reading.split_problem
+        self.reading, self.browser, self.out_of_date = reading, browser, None
         self.changed.publish("dataset")
 
     def set_out_of_date(self, reason: str) -> None:

@@ -8,12 +8,12 @@ from PIL import Image
 from textual.content import Content
 from textual.dom import DOMNode
 
-from dr_audit.audit.browse.looks import main_colour, thumbnail
+from dr_audit.audit.browse.appearances import main_colour, thumbnail
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import FrameSource
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import FAINT, say
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.tui.jobs import JobRunner
+from dr_audit.tui.styles import FAINT, say
 
 _KEPT = 256
 # More than fit on a screen. Older wishes have scrolled out of view.
@@ -30,7 +30,7 @@ class Thumbnail:
 
 class Thumbnails:
     def __init__(self, owner: DOMNode, catalog: Catalog, arrived: Callable[[], None]) -> None:
-        self._lane, self._arrived = Lane(owner, "thumbnails"), arrived
+        self._jobs, self._arrived = JobRunner(owner, "thumbnails"), arrived
         self._ready: OrderedDict[int, Thumbnail] = OrderedDict()
         self._wished: deque[int] = deque(maxlen=_WISHES)
         self._catalog, self._frames = catalog, FrameSource(catalog.dataset)
@@ -46,7 +46,7 @@ class Thumbnails:
             return self._ready[appearance]
         if appearance not in self._wished:
             self._wished.append(appearance)
-        if not self._lane.busy:
+        if not self._jobs.busy:
             self._decode_next()
         return None
 
@@ -74,4 +74,4 @@ class Thumbnails:
                 self._decode_next()
             self._arrived()
 
-        self._lane.submit(lambda: {group: decode(group) for group in groups}, store)
+        self._jobs.submit(lambda: {group: decode(group) for group in groups}, store)

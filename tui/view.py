@@ -14,9 +14,9 @@ from textual.widgets import Static
 from dr_audit.audit.browse import Query
 from dr_audit.audit.browse.listing import as_typed
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.text import printable
-from dr_audit.tui.look import say
+from dr_audit.audit.foundation.text import printable
 from dr_audit.tui.session import Session, Topic
+from dr_audit.tui.styles import say
 
 W = TypeVar("W", bound=Widget)
 

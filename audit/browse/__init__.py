@@ -2,6 +2,6 @@
 
 from dr_audit.audit.browse.browser import Browser
 from dr_audit.audit.browse.listing import Listing, Query, Scope
-from dr_audit.audit.browse.take import Take
+from dr_audit.audit.browse.playable import Playable
 
-__all__ = ["Browser", "Listing", "Query", "Scope", "Take"]
+__all__ = ["Browser", "Listing", "Playable", "Query", "Scope"]

@@ -9,7 +9,7 @@ from functools import cached_property
 from threading import Lock
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
-from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.schemas.distributions import Jitter
 
 KEY = '"#key"'

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dr_audit.audit.analyses.splits import Split
 from dr_audit.audit.browse.browser import KEY, Browser, episode_key
 from dr_audit.audit.catalog import QueryError, Row, identifier
-from dr_audit.audit.splits import Split
 
 _ROWS = "browse_rows LEFT JOIN browse_sides USING (episode_index)"
 # Attempts, and then the episodes that have none.

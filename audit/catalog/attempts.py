@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dr_audit.audit import limits
-from dr_audit.audit.arrays import Integers, Mask, places
 from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.catalog.links import Links
 from dr_audit.audit.catalog.parameters import DrawnParameter, Statistic, merge_parameters
 from dr_audit.audit.catalog.statistics import array_statistics
-from dr_audit.audit.provenance.link import Links
-from dr_audit.audit.provenance.load import Provenance
+from dr_audit.audit.foundation import limits
+from dr_audit.audit.foundation.arrays import Integers, Mask, places
+from dr_audit.audit.sources.provenance.load import Provenance
 from dr_audit.schemas import APPEARANCE
 
 # The columns that every dataset has.

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from dr_audit.audit.catalog.database import Database, QueryError, Row, identifier
+from dr_audit.audit.catalog.labels import Labels
+from dr_audit.audit.catalog.links import link_episodes
 from dr_audit.audit.catalog.names import Names, quote_dotted
 from dr_audit.audit.catalog.views import build_views
-from dr_audit.audit.dataset import Dataset, open_dataset
-from dr_audit.audit.dataset.damage import table_findings, video_findings
-from dr_audit.audit.dataset.locate import cached_repo_id
-from dr_audit.audit.findings import Finding, worst_first
-from dr_audit.audit.labels import Labels
-from dr_audit.audit.provenance.link import link_episodes
-from dr_audit.audit.provenance.load import load_provenance
+from dr_audit.audit.foundation.findings import Finding, worst_first
+from dr_audit.audit.sources.dataset import Dataset, open_dataset
+from dr_audit.audit.sources.dataset.damage import table_findings, video_findings
+from dr_audit.audit.sources.dataset.locate import cached_repo_id
+from dr_audit.audit.sources.provenance.load import load_provenance
 
 T = TypeVar("T")
 

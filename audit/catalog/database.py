@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError
 
 Row = dict[str, Any]
 

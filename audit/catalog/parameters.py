@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from dr_audit.audit.catalog.database import identifier
-from dr_audit.audit.provenance.wide import WideArray
+from dr_audit.audit.sources.provenance.wide import WideArray
 from dr_audit.schemas import Parameter
 from dr_audit.schemas.distributions import Bounds, Distribution, enclosing
 

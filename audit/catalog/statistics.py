@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dr_audit.audit.provenance.wide import WideArray
+from dr_audit.audit.sources.provenance.wide import WideArray
 
 _OF_NUMBERS = {"mean": "mean", "std": "stddev", "min": "min", "max": "max"}
 _OF_LABELS = {"distinct": "count_distinct"}

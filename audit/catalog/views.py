@@ -7,10 +7,10 @@ import pyarrow.dataset as ds
 
 from dr_audit.audit.catalog.attempts import build_attempts
 from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.catalog.links import Links
 from dr_audit.audit.catalog.parameters import DrawnParameter
-from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.provenance.link import Links
-from dr_audit.audit.provenance.load import Provenance
+from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.provenance.load import Provenance
 from dr_audit.schemas import APPEARANCE, Constant, Mixture, Parameter, Run
 from dr_audit.schemas.arrow import to_table
 from dr_audit.schemas.distributions import is_continuous

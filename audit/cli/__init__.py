@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 
 import click
 
-from dr_audit.audit.errors import AuditError, UnreadableError
-from dr_audit.audit.text import first_line, printable, suggestion
+from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.text import first_line, printable, suggestion
 
 DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError
 
 verbose_option = click.option(
     "--verbose", is_flag=True, help="Show the logs of Genesis, LeRobot and the encoders."

@@ -1,32 +1,27 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import Waiver, check
+from dr_audit.audit.analyses.regions import parse_share
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.api.settings import settings_file
 from dr_audit.audit.cli.options import (
     FILE,
     complete_rule,
     dataset_argument,
     examples,
     format_option,
+    opened,
     report,
     split_options,
 )
-from dr_audit.audit.findings import Severity
-from dr_audit.audit.identity import parse_fingerprint
-from dr_audit.audit.regions import Region, parse_share
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.reports.check_text import check_text
 from dr_audit.audit.reports.console import reader_may_leave
-from dr_audit.audit.reports.progress import progress_bar
-from dr_audit.audit.rules import Audit
-from dr_audit.audit.rules.rule import known_rule
-from dr_audit.audit.settings import load_settings
-from dr_audit.audit.splits import SplitOptions, resolve_split
-from dr_audit.audit.text import printable
+from dr_audit.audit.sources.fingerprint import parse_fingerprint
 
 _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": check_ci.markdown}
 
@@ -78,51 +73,25 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
 )
 @format_option(*_CI_FORMATS, "html")
 def command(
-    dataset: str,
-    split_options: SplitOptions,
-    quick: bool,
-    deep: bool,
-    cluster: str | None,
-    fail_on: Severity | None,
-    ignore: tuple[str, ...],
-    expect: str | None,
-    require: tuple[tuple[str, float], ...],
-    require_frames: tuple[tuple[str, float], ...],
-    config: Path | None,
-    output_format: str,
+    dataset: str, split_options: SplitOptions, config: Path | None, output_format: str, **options: Any
 ) -> None:
     """Fail on leakage, bad provenance and damage: the gate for CI.
 
     Exit status: 0 passed, 1 findings at or above --fail-on, 2 could not do the job or verify the claim.
     """
-    if quick and deep:
-        raise click.UsageError("give --quick or --deep, not both")
-    settings, source = load_settings(config)
-    if source:
+    if source := settings_file(config):
         click.echo(f"using the settings in {printable(str(source))}", err=True)
-    ignored = [Waiver(known_rule(name).name, "--ignore") for names in ignore for name in names.split(",")]
-    waivers = [*settings.waivers, *ignored]
-    depth = "quick" if quick else "deep" if deep else settings.depth
-    regions = (
-        *settings.regions,
-        *(Region(*each) for each in require),
-        *(Region(*each, over="frames") for each in require_frames),
-    )
-    catalog = open_catalog(dataset)
-    split = resolve_split(catalog, settings.split_options(split_options))
-    with progress_bar(at_once=depth == "deep") as progress:
-        audit = Audit(catalog, split, depth, progress, cluster, expect or settings.expect, regions)
-        result = check(audit, fail_on or settings.fail_on, waivers)
-    if output_format == "html":
-        from dr_audit.audit.reports.html import check_page  # it brings triage, which is slow to load
+    with opened(dataset, split_options, config, slow=options["deep"]) as data:
+        result = data.check(**options)
+        if output_format == "html":
+            from dr_audit.audit.reports.html import check_page  # it brings triage, which is slow to load
 
-        with progress_bar() as progress:
-            page = check_page(replace(audit, progress=progress), result)
-        with reader_may_leave():
-            click.echo(page)
-    elif output_format in _CI_FORMATS:
-        with reader_may_leave():
-            click.echo(_CI_FORMATS[output_format](result))
-    else:
+            text = check_page(data.read().audit(data.progress), result)
+        elif output_format in _CI_FORMATS:
+            text = _CI_FORMATS[output_format](result)
+    if output_format in ("text", "json"):
         report(result, output_format, check_text(result))
+    else:
+        with reader_may_leave():
+            click.echo(text)
     sys.exit(result.exit_status)

@@ -1,15 +1,19 @@
+from typing import Any
+
 import click
 
-from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report, split_options
-from dr_audit.audit.coverage import UNITS, Unit, coverage, coverage_columns
-from dr_audit.audit.coverage.atlas import BINS, MAX_BINS, SPARSE_BELOW
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.analyses.coverage import UNITS
+from dr_audit.audit.analyses.coverage.atlas import BINS, MAX_BINS, SPARSE_BELOW
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.cli.options import (
+    dataset_argument,
+    examples,
+    format_option,
+    opened,
+    report,
+    split_options,
+)
 from dr_audit.audit.reports.coverage import coverage_text
-from dr_audit.audit.settings import load_settings
-from dr_audit.audit.splits import SplitOptions, resolve_split
-
-_OFFERED = 60
 
 
 @click.command(
@@ -28,7 +32,6 @@ _OFFERED = 60
 )
 @click.option(
     "--count",
-    "unit",
     type=click.Choice(UNITS),
     help="Default: frames for recorded values, attempts for outcomes, else episodes.",
 )
@@ -50,22 +53,8 @@ _OFFERED = 60
 )
 @split_options
 @format_option()
-def command(
-    dataset: str,
-    by: tuple[str, ...],
-    unit: Unit | None,
-    where: str | None,
-    bins: tuple[int, ...],
-    sparse_below: int,
-    split_options: SplitOptions,
-    output_format: str,
-) -> None:
+def command(dataset: str, split_options: SplitOptions, output_format: str, **options: Any) -> None:
     """Count what was recorded over one or two columns: the support atlas."""
-    catalog = open_catalog(dataset)
-    if not by:
-        columns = coverage_columns(catalog)
-        more = f" and {len(columns) - _OFFERED:,} more" if columns[_OFFERED:] else ""
-        raise AuditError(f"name a column with --by: {', '.join(columns[:_OFFERED])}{more}")
-    split = resolve_split(catalog, load_settings()[0].split_options(split_options))
-    atlas = coverage(catalog, by, unit, split=split, where=where, bins=bins, sparse_below=sparse_below)
+    with opened(dataset, split_options) as data:
+        atlas = data.coverage(**options)
     report(atlas, output_format, coverage_text(atlas))

@@ -2,11 +2,11 @@ import sys
 
 import click
 
+from dr_audit.audit.analyses.relink.edit import edit_dataset
 from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report
-from dr_audit.audit.cli.relink import relink
-from dr_audit.audit.relink.edit import edit_dataset
-from dr_audit.audit.relink.report import relink_text
-from dr_audit.audit.text import printable
+from dr_audit.audit.foundation.text import printable
+from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.reports.relink import relink_text
 
 
 @click.command(
@@ -27,7 +27,10 @@ def command(dataset: str, words: tuple[str, ...], output_format: str) -> None:
 
     Exit status: 0 every episode was matched, 1 some were not and the copy stays, 2 could not do the job.
     """
-    result = edit_dataset(dataset, words, relink, _say)
+    with (
+        progress_bar() as progress
+    ):  # not through `opened`: an edit that was cut short may have left no dataset
+        result = edit_dataset(dataset, words, progress, _say)
     report(result, output_format, relink_text(result, dry_run=False))
     if result.kept_copy:
         _say(f"not everything was carried over, so the dataset as it was stays in {result.kept_copy}")

@@ -1,15 +1,12 @@
-from pathlib import Path
-
 import click
 
-from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.analyses.details import attempt_row
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.analyses.summary import summarize
+from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.cli.options import INDEX, dataset_argument, examples, format_option, report, split_options
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.show import summary_text
-from dr_audit.audit.splits import SplitOptions, resolve_split
-from dr_audit.audit.story import attempt_row
-from dr_audit.audit.summary import summarize
-from dr_audit.audit.text import printable
 
 
 @click.command(
@@ -27,34 +24,21 @@ def command(dataset: str, attempt: int | None, split_options: SplitOptions, outp
 
     Without a terminal, or with --format json, it prints the dataset's summary instead.
     """
-    inspect(dataset, split_options, output_format, attempt)
+    inspect(AuditedDataset(dataset, split_options), output_format, attempt)
 
 
-def inspect(
-    dataset: str | Path,
-    flags: SplitOptions,
-    output_format: str,
-    attempt: int | None = None,
-    *,
-    has_settings: bool = True,
-) -> None:
-    from dr_audit.tui.launch import Source, Start, has_terminal, launch
+def inspect(data: AuditedDataset, output_format: str, attempt: int | None = None) -> None:
+    from dr_audit.tui.launch import Start, has_terminal, launch
 
-    source = Source(dataset, flags, has_settings)
-    settings = source.settings()
-    catalog, options = open_catalog(dataset), settings.split_options(flags)
+    reading = data.read()
     if attempt is not None:
-        attempt_row(catalog, attempt)  # refuses one that is not there
-    try:
-        split, problem = resolve_split(catalog, options), None
-    except AuditError as error:
-        # Only a split that the user has just typed is worth refusing to open the dataset for.
-        if flags != SplitOptions():
-            raise
-        split, problem = None, str(error)
+        attempt_row(reading.catalog, attempt)  # refuses one that is not there
+    # Only a split that the user has just typed is worth refusing to open the dataset for.
+    if data.flags != SplitOptions():
+        reading.required_split()
     if output_format == "text" and has_terminal():
-        raise SystemExit(launch(Start(catalog, options, split, problem, settings, attempt, source=source)))
-    if problem:
-        click.echo(f"no split is shown: {printable(problem)}", err=True)
-    summary = summarize(catalog, split)
+        raise SystemExit(launch(Start(data, reading, attempt)))
+    if reading.split_problem:
+        click.echo(f"no split is shown: {printable(reading.split_problem)}", err=True)
+    summary = summarize(reading.catalog, reading.split)
     report(summary, output_format, summary_text(summary))

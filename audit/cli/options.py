@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,13 @@ import click
 from pydantic import BaseModel
 from rich.console import RenderableType
 
+from dr_audit.audit.analyses.splits import CLAIMS, SplitOptions
+from dr_audit.audit.analyses.splits.options import OPTION_NAMES
+from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.console import emit, reader_may_leave
+from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.rules import all_rules
-from dr_audit.audit.splits import CLAIMS, SplitOptions
-from dr_audit.audit.splits.options import OPTION_NAMES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -72,6 +76,20 @@ def split_options(function: Command) -> Command:
     for option in reversed(_SPLIT_OPTIONS):
         command = option(command)
     return command
+
+
+@contextmanager
+def opened(
+    dataset: str, flags: SplitOptions | None = None, config: Path | None = None, *, slow: bool = False
+) -> Iterator[AuditedDataset]:
+    """With a progress bar for as long as the block lasts."""
+    with progress_bar(at_once=slow) as progress:
+        yield AuditedDataset(dataset, flags or SplitOptions(), config or True, progress)
+
+
+def wrote(path: Path | None) -> None:
+    if path:
+        click.echo(f"wrote {printable(str(path))}", err=True)
 
 
 def format_option(*others: str) -> Decorator:

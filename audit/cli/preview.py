@@ -12,9 +12,9 @@ from dr_audit.audit.cli._collector import (
     verbose_option,
 )
 from dr_audit.audit.cli.options import examples
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.frames.image_file import IMAGE_FILE, write_image
-from dr_audit.audit.text import printable
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.text import printable
+from dr_audit.audit.sources.frames.image_file import IMAGE_FILE, write_image
 
 MOST_SEEDS = 63
 

@@ -16,7 +16,7 @@ from dr_audit.audit.cli._collector import (
     verbose_option,
 )
 from dr_audit.audit.cli.options import examples
-from dr_audit.audit.text import count, printable
+from dr_audit.audit.foundation.text import count, printable
 
 
 @click.command(

@@ -2,7 +2,8 @@ from typing import Any, get_args
 
 import click
 
-from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.analyses.splits.plan import DEFAULT_EVAL_FRACTION
+from dr_audit.audit.analyses.splits.planner import NewTo
 from dr_audit.audit.cli.options import (
     FILE,
     claim_option,
@@ -11,17 +12,12 @@ from dr_audit.audit.cli.options import (
     format_option,
     group_option,
     hold_out_option,
+    opened,
     report,
 )
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.console import emit, heading
-from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.reports.split import split_commands, split_text
-from dr_audit.audit.settings import load_settings
-from dr_audit.audit.splits import Claim, SplitOptions
-from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, PlanOptions, plan_split
-from dr_audit.audit.splits.planner import NewTo
-from dr_audit.audit.splits.save import require_writable, save_split
-from dr_audit.audit.text import printable
 
 
 @click.command(
@@ -60,25 +56,13 @@ from dr_audit.audit.text import printable
 @click.option(
     "--include-failures",
     is_flag=True,
-    default=None,
     help="Also place episodes that are recorded as failures.",
 )
 @format_option()
-def command(
-    dataset: str,
-    claim: Claim | None,
-    group: str | None,
-    hold_out: str | None,
-    output_format: str,
-    **options: Any,
-) -> None:
+def command(dataset: str, output_format: str, **options: Any) -> None:
     """Plan a split that passes check, and say how to train on it."""
-    catalog, wanted = open_catalog(dataset), PlanOptions(**options)
-    terms = load_settings()[0].split_options(SplitOptions(claim=claim, group=group, hold_out=hold_out))
-    require_writable(catalog, options["output"])
-    with progress_bar() as progress:
-        plan = plan_split(catalog, terms, wanted, progress)
-    saved = save_split(catalog, plan, options["output"])
+    with opened(dataset) as data:
+        saved = data.split(**options)
     report(saved, output_format, split_text(saved))
     if output_format == "text":
         for title, lines in split_commands(saved).items():

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from dr_audit.audit.check import CheckReport
-from dr_audit.audit.dataset.locate import name_of
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.check_text import omissions, subject_line, verdict_line
 from dr_audit.audit.rules import all_rules
-from dr_audit.audit.text import printable
+from dr_audit.audit.rules.verdict import CheckReport
+from dr_audit.audit.sources.dataset.locate import name_of
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "info": "notice"}
 _CODE_SPAN = re.compile(r"(`[^`]+`)(?!`)")

@@ -7,10 +7,10 @@ from pathlib import Path
 from rich.console import RenderableType
 from rich.text import Text
 
-from dr_audit.audit.check import CheckReport, Skipped
-from dr_audit.audit.dataset.locate import name_of
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.reports.console import finding_lines, indented, plain
-from dr_audit.audit.text import count, index_list
+from dr_audit.audit.rules.verdict import CheckReport, Skipped
+from dr_audit.audit.sources.dataset.locate import name_of
 
 _VERDICT_STYLES = ("bold green", "bold red", "bold yellow")
 _NAMED_RULES = 3

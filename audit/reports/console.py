@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.text import printable
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import printable
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 

@@ -6,10 +6,10 @@ from itertools import groupby
 from rich.console import RenderableType
 from rich.text import Text
 
-from dr_audit.audit.coverage import Atlas, Cell
+from dr_audit.audit.analyses.coverage import Atlas, Cell
+from dr_audit.audit.analyses.splits import TRAIN
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.reports.console import finding_lines, grid, heading, indented, plain
-from dr_audit.audit.splits import TRAIN
-from dr_audit.audit.text import count, index_list
 
 _BAR = 24
 _LISTED = 10

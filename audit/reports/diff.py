@@ -7,9 +7,9 @@ from itertools import groupby
 from rich.console import RenderableType
 from rich.text import Text
 
-from dr_audit.audit.diff.results import Diff, Difference, EpisodeChanges
+from dr_audit.audit.analyses.diff.results import Diff, Difference, EpisodeChanges
+from dr_audit.audit.foundation.text import count, index_list, named
 from dr_audit.audit.reports.console import facts, grid, heading, indented, plain
-from dr_audit.audit.text import count, index_list, named
 
 _LISTED = 40
 _TABLE_WIDTH = 72

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from dr_audit.audit.compare import Difference
-from dr_audit.audit.replay import ReplayReport, Trial
-from dr_audit.audit.replay.match import Match
-from dr_audit.audit.replay.report import assignments
+from dr_audit.audit.analyses.comparison import Difference
+from dr_audit.audit.analyses.replay import ReplayReport, Trial
+from dr_audit.audit.analyses.replay.match import Match
+from dr_audit.audit.analyses.replay.report import assignments
+from dr_audit.audit.foundation.text import count, number
 from dr_audit.audit.reports.console import facts, grid, heading, indented, plain
-from dr_audit.audit.text import count, number
 
 _LISTED = 8
 

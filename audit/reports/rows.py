@@ -11,8 +11,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from dr_audit.audit.foundation.text import count, printable
 from dr_audit.audit.reports.console import emit, grid, plain
-from dr_audit.audit.text import count, printable
 
 TEXT_ROWS = 1000
 

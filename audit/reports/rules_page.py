@@ -6,11 +6,9 @@ from itertools import groupby
 from rich.console import RenderableType
 from rich.markdown import Markdown
 
-from dr_audit.audit.findings import Document
 from dr_audit.audit.reports.console import grid, heading, indented, plain
-from dr_audit.audit.rules import Rule
 from dr_audit.audit.rules.context import FALSE_ALARM_BUDGET
-from dr_audit.schemas.base import Model
+from dr_audit.audit.rules.explanations import Explanation
 
 _INTRODUCTION = f"""\
 # Rules
@@ -25,54 +23,25 @@ most {FALSE_ALARM_BUDGET:.0%} of healthy datasets."""
 _NEEDS = {"split": "Needs a split.", "provenance": "Needs provenance.", "video": "Skipped by `--quick`."}
 
 
-class Explanation(Model):
-    rule: str
-    family: str
-    summary: str
-    explanation: str
-    needs: list[str]
-    statistical: bool
-
-
-class Explanations(Document):
-    rules: list[Explanation]
-
-
-def explanations(rules: list[Rule]) -> Explanations:
-    return Explanations(
-        rules=[
-            Explanation(
-                rule=r.name,
-                family=r.family,
-                summary=r.summary,
-                explanation=r.explanation,
-                needs=list(r.needs),
-                statistical=r.statistical,
-            )
-            for r in rules
-        ]
-    )
-
-
-def rules_text(rules: list[Rule]) -> Iterator[RenderableType]:
+def rules_text(rules: list[Explanation]) -> Iterator[RenderableType]:
     if len(rules) == 1:
-        yield plain(f"{rules[0].name} ({rules[0].family})", "bold")
+        yield plain(f"{rules[0].rule} ({rules[0].family})", "bold")
         yield ""
         yield Markdown(_body(rules[0]))
         return
     yield plain("`dr-audit explain RULE` says why a rule matters, and gives its remedy.")
     for family, members in groupby(rules, lambda rule: rule.family):
         yield heading(family.title())
-        yield indented(grid([plain(rule.name, "cyan"), rule.summary] for rule in members))
+        yield indented(grid([plain(rule.rule, "cyan"), rule.summary] for rule in members))
 
 
-def rules_markdown(rules: list[Rule]) -> str:
+def rules_markdown(rules: list[Explanation]) -> str:
     parts = [_INTRODUCTION] if rules[1:] else []
     for family, members in groupby(rules, lambda rule: rule.family):
-        parts += [f"## {family.title()}", *(f"### {rule.name}\n\n{_body(rule)}" for rule in members)]
+        parts += [f"## {family.title()}", *(f"### {rule.rule}\n\n{_body(rule)}" for rule in members)]
     return "\n\n".join(parts)
 
 
-def _body(rule: Rule) -> str:
+def _body(rule: Explanation) -> str:
     notes = [*(_NEEDS[need] for need in rule.needs if need in _NEEDS), *["Statistical."] * rule.statistical]
     return rule.explanation + (f"\n\n*{' '.join(notes)}*" if notes else "")

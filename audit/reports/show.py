@@ -1,15 +1,15 @@
-"""The text of `show`: a dataset's summary, or the story of one attempt."""
+"""The text of `show`: a dataset's summary, or the details of one attempt."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from dr_audit.audit.dataset.info import NO_LEROBOT
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.analyses.details import Details, DrawnValue, details_title
+from dr_audit.audit.analyses.summary import ParameterSummary, SplitSummary, Summary
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count, index_list, named, number
 from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
-from dr_audit.audit.story import AttemptFacts, DrawnValue, Story
-from dr_audit.audit.summary import ParameterSummary, SplitSummary, Summary
-from dr_audit.audit.text import count, index_list, named, number
+from dr_audit.audit.sources.dataset.info import NO_LEROBOT
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 _LISTED = 10
@@ -45,30 +45,20 @@ def summary_text(summary: Summary) -> Iterator[RenderableType]:
     yield from _findings(summary.findings)
 
 
-def story_title(story: Story) -> list[str]:
-    """Two lines that identify a story, as on a contact sheet."""
-    attempt = story.attempt
-    names = [f"Episode {story.episode_index}"] * (story.episode_index is not None)
-    if attempt is None:
-        return [*names, story.task or ""]
-    names.append(f"{'attempt' if names else 'Attempt'} {attempt.attempt} ({attempt.what_happened})")
-    return [", ".join(names), f"runtime seed {_seed(attempt)}, appearance {_appearance(attempt)}"]
-
-
-def story_text(story: Story) -> Iterator[RenderableType]:
-    yield plain(story_title(story)[0], "bold")
-    attempt = story.attempt
-    frames = story.no_frames_because or f"{story.frame_count:,}" + (
-        ", in a clip" if story.episode_index is None else ""
+def details_text(details: Details) -> Iterator[RenderableType]:
+    yield plain(details_title(details)[0], "bold")
+    attempt = details.attempt
+    frames = details.no_frames_because or f"{details.frame_count:,}" + (
+        ", in a clip" if details.episode_index is None else ""
     )
-    rows: list[tuple[str, object]] = [("task", story.task or "not recorded"), ("frames", frames)]
+    rows: list[tuple[str, object]] = [("task", details.task or "not recorded"), ("frames", frames)]
     if attempt is None:
         rows.append(("attempt", "unknown, and so are its seeds, draws and appearance: see the findings"))
     else:
         rows += [
             ("attempt", f"{attempt.attempt_index} of run {attempt.run_id}"),
-            ("runtime seed", _seed(attempt)),
-            ("appearance", _appearance(attempt)),
+            ("runtime seed", attempt.seed_in_words),
+            ("appearance", attempt.appearance_in_words),
             *[
                 (name, value)
                 for name, value in (("stage", attempt.stage), ("level", attempt.level))
@@ -79,9 +69,9 @@ def story_text(story: Story) -> Iterator[RenderableType]:
     yield indented(facts(rows))
     if attempt is not None:
         yield heading("Draws")
-        yield indented(grid(map(_draw_row, story.draws)) if story.draws else "none recorded")
+        yield indented(grid(map(_draw_row, details.draws)) if details.draws else "none recorded")
         yield heading("Failures since the previous success")
-        failures = story.failures_before
+        failures = details.failures_before
         if failures[_LISTED:]:
             yield indented(
                 named("attempt", (failure.attempt for failure in failures)) + ", of which the last:"
@@ -92,8 +82,8 @@ def story_text(story: Story) -> Iterator[RenderableType]:
         )
         yield indented(listed if failures else "none")
     yield heading("Split")
-    yield from map(indented, _split_story(story))
-    yield from _findings(story.findings)
+    yield from map(indented, _split_details(details))
+    yield from _findings(details.findings)
 
 
 def _lerobot_facts(summary: Summary) -> list[tuple[str, str]]:
@@ -156,22 +146,6 @@ def _draw_row(draw: DrawnValue) -> list[object]:
     ]
 
 
-def _seed(attempt: AttemptFacts) -> str:
-    if attempt.seed is None:
-        return "not recorded"
-    return str(attempt.seed) + (
-        f" (of the whole {attempt.seed_scope})" if attempt.seed_scope in ("batch", "run") else ""
-    )
-
-
-def _appearance(attempt: AttemptFacts) -> str:
-    if attempt.appearance is None:
-        return "in no recorded group"
-    return f"group {attempt.appearance}" + (
-        "" if attempt.appearance_seed is None else f", seed {attempt.appearance_seed}"
-    )
-
-
 def _split_line(split: SplitSummary) -> str:
     sides = "; ".join(f"{name} {index_list(episodes)}" for name, episodes in split.sides.items())
     if split.shared_groups is None:
@@ -180,20 +154,20 @@ def _split_line(split: SplitSummary) -> str:
     return f"{sides}: the sides share " + (f"{split.group} {shared}" if shared else f"no {split.group} group")
 
 
-def _split_story(story: Story) -> Iterator[object]:
-    if story.split is None:
+def _split_details(details: Details) -> Iterator[object]:
+    if details.split is None:
         yield "No split is named, so none was compared. Name one with --train, --eval or --split."
-        if story.appearance_episodes[1:]:
-            yield f"Any split between {named('episode', story.appearance_episodes)} shares this appearance."
+        if details.appearance_episodes[1:]:
+            yield f"Any split between {named('episode', details.appearance_episodes)} shares this appearance."
         return
-    yield _split_line(story.split)
-    if story.episode_index is not None:
-        yield f"This episode is in {' and '.join(story.sides) or 'neither side'}."
-    if story.appearance_sides:
+    yield _split_line(details.split)
+    if details.episode_index is not None:
+        yield f"This episode is in {' and '.join(details.sides) or 'neither side'}."
+    if details.appearance_sides:
         where = " and ".join(
-            f"{side} ({named('episode', found)})" for side, found in story.appearance_sides.items()
+            f"{side} ({named('episode', found)})" for side, found in details.appearance_sides.items()
         )
-        shared = len(story.appearance_sides) > 1
+        shared = len(details.appearance_sides) > 1
         yield plain(f"Its appearance is {'shared by' if shared else 'only in'} {where}.", "bold red" * shared)
 
 

@@ -4,9 +4,9 @@ import shlex
 
 from rich.console import RenderableType
 
+from dr_audit.audit.analyses.splits.save import SavedSplit
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.reports.console import facts, indented, plain
-from dr_audit.audit.splits.save import SavedSplit
-from dr_audit.audit.text import count, index_list
 
 
 def split_text(saved: SavedSplit) -> list[RenderableType]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
+from dr_audit.audit.analyses.replay import has_replayer
+from dr_audit.audit.analyses.triage import Driver, Selection, TriageReport, YieldTable
+from dr_audit.audit.analyses.triage.selection import Recollection
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.frames import attempt_footage
-from dr_audit.audit.replay import has_replayer
+from dr_audit.audit.catalog.footage import attempt_footage
+from dr_audit.audit.foundation.text import count, percent, printable
 from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
-from dr_audit.audit.text import count, percent, printable
-from dr_audit.audit.triage import Driver, Selection, TriageReport, YieldTable
-from dr_audit.audit.triage.selection import Recollection
 
 _ROWS = 8
 _PARAMETERS = 10

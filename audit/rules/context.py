@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, TypeVar
 
+from dr_audit.audit.analyses.regions import Region
+from dr_audit.audit.analyses.splits import Split
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.dataset import Dataset, RowBatch
-from dr_audit.audit.regions import Region
-from dr_audit.audit.rules.rule import all_rules
-from dr_audit.audit.splits import Split
-from dr_audit.audit.work import Progress, unreported
+from dr_audit.audit.foundation.plugins import load_modules
+from dr_audit.audit.foundation.work import Progress, unreported
+from dr_audit.audit.sources.dataset import Dataset, RowBatch
 
 Depth = Literal["quick", "default", "deep"]
 
@@ -20,6 +21,14 @@ T = TypeVar("T")
 RowMeasure = Callable[["Audit", RowBatch], T]
 
 _ROW_MEASURES: list[RowMeasure[Any]] = []
+STATISTICAL_RULES: set[str] = set()
+"""The names of those that share the false-alarm budget."""
+
+
+@cache
+def load_rules() -> None:
+    """Loading a module registers its rules and its row measures."""
+    load_modules(str(__package__), "dr_audit.rules")
 
 
 def row_measure(measure: RowMeasure[T]) -> RowMeasure[T]:
@@ -50,7 +59,8 @@ class Audit:
     @property
     def alpha(self) -> float:
         """One statistical rule's share of the false-alarm budget, for it to divide among its own tests."""
-        return FALSE_ALARM_BUDGET / max(sum(rule.statistical for rule in all_rules().values()), 1)
+        load_rules()
+        return FALSE_ALARM_BUDGET / len(STATISTICAL_RULES)
 
     def shared(self, compute: Callable[["Audit"], T]) -> T:
         """`compute(self)`, worked out once for all the rules that ask."""
@@ -69,7 +79,7 @@ class Audit:
 
 
 def _measure_rows(audit: Audit) -> dict[RowMeasure[Any], list[Any]]:
-    all_rules()  # loading the rules registers their measures
+    load_rules()
 
     def attempt(measure: RowMeasure[Any], batch: RowBatch) -> Any:
         try:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.identity import changed_parts, dataset_fingerprint
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import Subject, rule
+from dr_audit.audit.sources.fingerprint import changed_parts, dataset_fingerprint
 
 
 @rule("integrity", about=Subject("no --expect", lambda audit: audit.expect))

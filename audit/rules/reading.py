@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.provenance.sidecar_format import SIDECAR_PATH
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.rule import Subject, rule
+from dr_audit.audit.sources.dataset import RowBatch
+from dr_audit.audit.sources.provenance.sidecar_format import SIDECAR_PATH
 
 
 @row_measure

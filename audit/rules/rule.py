@@ -1,19 +1,15 @@
 """What a rule is: a function that yields findings, and a docstring that explains it to users."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.text import suggestion
-
-if TYPE_CHECKING:
-    from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import suggestion
+from dr_audit.audit.rules.context import STATISTICAL_RULES, Audit, load_rules
 
 Family = Literal["leakage", "provenance", "randomization", "integrity", "observations"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -39,10 +35,10 @@ class Subject:
 
     lacking: str
     """Such as `no depth camera`."""
-    is_present: Callable[["Audit"], object]
+    is_present: Callable[[Audit], object]
 
 
-Check = Callable[["Audit"], Iterable[Finding | NotChecked]]
+Check = Callable[[Audit], Iterable[Finding | NotChecked]]
 
 
 @dataclass(frozen=True)
@@ -93,6 +89,8 @@ def rule(
         _RULES[name] = Rule(
             name, family, check, needs, subjects, caused_by, statistical, follows_split or "split" in needs
         )
+        if statistical:
+            STATISTICAL_RULES.add(name)
         return check
 
     return register
@@ -101,9 +99,10 @@ def rule(
 @cache
 def all_rules() -> dict[str, Rule]:
     """By name, in the order of the families."""
-    package = importlib.import_module(str(__package__))
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+    load_rules()
+    for each in _RULES.values():
+        for cause in set(each.caused_by) - _RULES.keys():
+            raise AuditError(f"the rule {each.name} is caused by {cause}, but there is no such rule")
     return {r.name: r for r in sorted(_RULES.values(), key=lambda r: (FAMILIES.index(r.family), r.name))}
 
 

@@ -1,7 +1,7 @@
 """The one scan of the cameras that all rules share."""
 
 from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.scan import Scan, scan_dataset
+from dr_audit.audit.sources.scan import Scan, scan_dataset
 
 
 def scanned(audit: Audit) -> Scan:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import count
 
 _LISTED = 5
 
@@ -26,10 +26,10 @@ def selection_effect(audit: Audit) -> Iterator[Finding]:
     """
     catalog = audit.catalog
     # Most checks never get here, and need not pay for these.
-    from dr_audit.audit.triage.rates import FAILED, FINISHED
-    from dr_audit.audit.triage.sample import load_sample
-    from dr_audit.audit.triage.selected import selected_factors
-    from dr_audit.audit.triage.selection import selection_of
+    from dr_audit.audit.analyses.triage.rates import FAILED, FINISHED
+    from dr_audit.audit.analyses.triage.sample import load_sample
+    from dr_audit.audit.analyses.triage.selected import selected_factors
+    from dr_audit.audit.analyses.triage.selection import selection_of
 
     sample = load_sample(catalog, f"{FAILED} AND NOT ({catalog.kept})", FINISHED)
     parameters = {parameter.name: parameter for parameter in catalog.parameters}

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from dr_audit.audit.check import Waiver, judge, run_rules
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.rules import NotChecked, Unverifiable, all_rules
+from dr_audit.audit.rules.verdict import Waiver, judge, run_rules
 from support import REPOSITORY, SIDECAR, WRIST, run, run_json, video
 from support.audits import audit_of
 from support.synthetic import randomized_dataset

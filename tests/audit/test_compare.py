@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dr_audit.audit.analyses.comparison import AttemptIn, compare, most_similar_success
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.compare import AttemptIn, compare, most_similar_success
 from support import FIXTURES, SAMPLES
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dr_audit.audit.bins import cut
+from dr_audit.audit.analyses.bins import cut
+from dr_audit.audit.analyses.coverage import coverage, coverage_columns
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.catalog.database import Database
-from dr_audit.audit.coverage import coverage, coverage_columns
 from support import FIXTURES, SAMPLES, run, run_json
 from support.leaks import recorded
 from support.synthetic import randomized_dataset, trajectories, write_dataset

@@ -35,6 +35,6 @@ def test_no_command_crashes_and_check_passes_no_plain_damage(tmp_path, seed):
         assert "the rule crashed" not in result.stdout, command
 
     result = run("check", root, "--deep", "--ignore", "provenance-missing", "--format", "json")
-    skipped = json.loads(result.stdout)["skipped"] if result.stdout else []
+    skipped = json.loads(result.stdout).get("skipped", [])
     assert not [each for each in skipped if "crashed" in each["reason"]]
     assert result.exit_code or not harm.plain, harm.what

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.digests import TableDigest
-from dr_audit.audit.identity import changed_parts, dataset_fingerprint
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.digests import TableDigest
+from dr_audit.audit.sources.fingerprint import changed_parts, dataset_fingerprint
 from support import (
     DATA,
     EPISODES,

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.label_files import LABELS_PATH, LabelsError, label_paths
-from dr_audit.audit.labels import carry_labels
+from dr_audit.audit.catalog.labels import carry_labels
+from dr_audit.audit.sources.label_files import LABELS_PATH, LabelsError, label_paths
 from support import FIXTURES, SIDECAR, copy_dataset, cut, edit_json, run, run_json
 from support.audits import findings_of
 from support.synthetic import randomized_dataset

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.identity import dataset_fingerprint
+from dr_audit.audit.sources.fingerprint import dataset_fingerprint
 from support import FIXTURES, SAMPLES, run, run_json, toy
 
 

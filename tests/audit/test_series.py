@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from dr_audit.audit.analyses.series import footage_series, gripper
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import Footage, attempt_footage, episode_footage
-from dr_audit.audit.series import footage_series, gripper
+from dr_audit.audit.catalog.footage import attempt_footage
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.frames import Footage, episode_footage
 from dr_audit.recorder import Contract, Recorder, Segment, Vector
 from support.quadruped import STATE, contract, vector, walks, write_walks
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from support import EPISODES, SIDECAR, WORLD, edit_json, edit_rows, run, run_json
 
 
@@ -21,10 +21,10 @@ def test_the_summary_gives_counts_cameras_ranges_and_yield(heavy):
 
 
 def test_an_episode_names_its_attempt_seeds_and_draws(l11):
-    story = run_json("show", l11, "--episode", 2)
-    attempt = story["attempt"]
+    details = run_json("show", l11, "--episode", 2)
+    attempt = details["attempt"]
     assert (attempt["attempt_index"], attempt["seed"], attempt["appearance_seed"]) == (2, 1102, 1101)
-    friction = next(draw for draw in story["draws"] if draw["parameter"] == "friction_ratio")
+    friction = next(draw for draw in details["draws"] if draw["parameter"] == "friction_ratio")
     assert (friction["value"], friction["low"], friction["high"]) == (
         pytest.approx(0.8826, abs=1e-4),
         0.7,

@@ -1,15 +1,21 @@
 """Running rules in tests."""
 
+from dr_audit.audit.analyses.splits import SplitOptions, resolve_split
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import check, run_rules
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import Audit, all_rules
-from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.audit.rules.verdict import check, run_rules
 
 
 def audit_of(root, depth="default", **split_options):
     catalog = open_catalog(root)
     return Audit(catalog, resolve_split(catalog, SplitOptions(**split_options)), depth)
+
+
+def rules_where(wanted):
+    rules = list(filter(wanted, all_rules().values()))
+    assert rules
+    return rules
 
 
 def findings_of(rule, root, **options):

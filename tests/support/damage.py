@@ -12,9 +12,10 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import judge, run_rules
-from dr_audit.audit.rules import Audit, all_rules
+from dr_audit.audit.rules import Audit
+from dr_audit.audit.rules.verdict import judge, run_rules
 from support import DATA, EPISODES, FIXTURES, INFO, WORLD, WRIST, copy_dataset, edit_json, video
+from support.audits import rules_where
 
 LENGTH = 33  # of every episode in the two banana datasets
 STATE = "observation.state"
@@ -23,7 +24,7 @@ _ENCODING = {"libx264": {"preset": "veryfast"}, "libsvtav1": {"preset": "12"}}
 
 def damage_report(root, depth="default", **options):
     """What `check` says with the integrity and pixel rules alone. None of them may crash."""
-    rules = [r for r in all_rules().values() if r.family == "integrity" or ".pixels." in r.check.__module__]
+    rules = rules_where(lambda rule: rule.family == "integrity" or "video" in rule.needs)
     audit = Audit(open_catalog(root), None, depth, **options)
     report = judge(audit, run_rules(audit, rules))
     assert not [skipped for skipped in report.skipped if skipped.blocking], report.skipped

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from dr_audit.audit.triage.sample import Builds, Factor, Sample, combine
-from dr_audit.audit.triage.search import search
+from dr_audit.audit.analyses.triage.sample import Builds, Factor, Sample, combine
+from dr_audit.audit.analyses.triage.search import search
 from dr_audit.schemas import Attempt, Draw, Parameter, Run, Uniform
 from dr_audit.schemas.arrow import conform
 from dr_audit.schemas.store import PROVENANCE_DIR, RunRecords, write_run

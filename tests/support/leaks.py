@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dr_audit.audit.check import judge, run_rules
 from dr_audit.audit.rules import all_rules
+from dr_audit.audit.rules.verdict import judge, run_rules
 from dr_audit.schemas import Group, Uniform
 from support.audits import audit_of
 from support.synthetic import kept, trajectories, write_dataset, write_provenance

@@ -2,15 +2,15 @@
 
 from contextlib import asynccontextmanager
 
-from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.tui.app import InspectApp
 from dr_audit.tui.launch import Start
 
 
 def app_for(root, **split_options):
-    catalog, options = open_catalog(root), SplitOptions(**split_options)
-    return InspectApp(Start(catalog, options, resolve_split(catalog, options) if split_options else None))
+    data = AuditedDataset(root, SplitOptions(**split_options), config=False)
+    return InspectApp(Start(data, data.read()))
 
 
 @asynccontextmanager

@@ -35,7 +35,7 @@ async def test_an_attempt_shows_its_seeds_draws_and_both_cameras(l11):
 async def test_keys_typed_ahead_end_on_the_last_row_chosen(heavy):
     async with opened(heavy) as pilot:
         await press(pilot, "G", *"kkkkkkk")
-        assert player(pilot).scene.first.key == 18
+        assert player(pilot).playback.first.key == 18
 
 
 async def test_stepping_scrubbing_and_playing(l11):
@@ -70,17 +70,17 @@ async def test_the_next_failure_opens_where_it_went_wrong_and_a_success_goes_und
         assert "missed_grasp during lift, frame 28" in screen_text(pilot)
         assert player(pilot).frame == 28 and all(pictures(pilot))
         await press(pilot, "c")
-        assert player(pilot).scene.second.story.attempt.outcome == "success"
+        assert player(pilot).playback.second.details.attempt.outcome == "success"
         assert len(pictures(pilot)) == 4
         assert "trajectories part at frame" in screen_text(pilot) and "friction_ratio" in screen_text(pilot)
         await press(pilot, "escape", "N")
-        assert (player(pilot).scene.first.key, player(pilot).scene.second) == (1, None)
+        assert (player(pilot).playback.first.key, player(pilot).playback.second) == (1, None)
 
 
 async def test_any_two_attempts_can_be_pinned():
     async with opened(DEMO) as pilot:
         await press(pilot, "g", "p", "j")
-        assert [take.key for take in player(pilot).scene.takes] == [1, 0]
+        assert [playable.key for playable in player(pilot).playback.playables] == [1, 0]
 
 
 async def test_an_attempt_without_frames_says_why(heavy):
@@ -124,7 +124,7 @@ async def test_a_click_selects_a_row_or_sorts_by_a_column(heavy):
         table = pilot.app.main.attempts.list.table
         await pilot.click(table, offset=(10, 4))
         await settle(pilot)
-        assert player(pilot).scene.first.key == 3
+        assert player(pilot).playback.first.key == 3
         for _ in range(2):
             await pilot.click(table, offset=(9, 0))
             await settle(pilot)

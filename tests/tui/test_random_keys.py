@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError
 from support import SAMPLES, copy_dataset
 from support.tui import opened, screen_text, settle
 from support.vandal import seeds, vandalized

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.label_files import LABELS_PATH
-from dr_audit.audit.splits import SplitOptions, resolve_split
+from dr_audit.audit.sources.label_files import LABELS_PATH
 from dr_audit.tui import reloader
 from dr_audit.tui.app import InspectApp
-from dr_audit.tui.launch import Source, Start
+from dr_audit.tui.launch import Start
 from support import DATA, cut
 from support.synthetic import randomized_dataset
 from support.tui import press, screen_text, settle
@@ -32,10 +33,8 @@ def root(tmp_path, monkeypatch):
 
 @asynccontextmanager
 async def inspected(dataset, **flags):
-    source = Source(dataset, SplitOptions(**flags), has_settings=True)
-    catalog, settings = open_catalog(dataset), source.settings()
-    options = settings.split_options(source.flags)
-    start = Start(catalog, options, resolve_split(catalog, options), None, settings, source=source)
+    data = AuditedDataset(dataset, SplitOptions(**flags))
+    start = Start(data, data.read())
     async with InspectApp(start).run_test(size=(120, 40), notifications=True) as pilot:
         await settle(pilot)
         yield pilot

@@ -24,8 +24,8 @@ async def test_a_leak_is_in_the_header_and_enter_shows_the_pair(l11):
         await press(pilot, "2")
         assert "group-leak" in screen_text(pilot) and "dr-audit split" in screen_text(pilot)
         await press(pilot, "enter")
-        takes = pilot.app.main.attempts.player.scene.takes
-        assert [take.story.episode_index for take in takes] == [0, 1]
+        playables = pilot.app.main.attempts.player.playback.playables
+        assert [playable.details.episode_index for playable in playables] == [0, 1]
         await press(pilot, "escape")
         assert pilot.app.main.view.id == "findings"
 

@@ -10,10 +10,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from dr_audit.audit.browse.looks import Look, Looks
-from dr_audit.audit.text import count, index_list
-from dr_audit.tui.look import ACCENT, BAD, FAINT, MUTED, dotted, fit, line, say, side_text, spread
+from dr_audit.audit.browse.appearances import AppearanceGroup, AppearanceGroups
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import ACCENT, BAD, FAINT, MUTED, dotted, fit, line, say, side_text, spread
 from dr_audit.tui.widgets.blocks import block_lines, fitted
 from dr_audit.tui.widgets.canvas import to_strip
 
@@ -42,7 +42,7 @@ class Gallery(ScrollView, can_focus=True):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._looks: Looks | None = None
+        self._looks: AppearanceGroups | None = None
         self._cards: dict[int, list[Strip]] = {}
         self._across, self._card = 1, Size(_LEAST_WIDTH, 12)
         self.cursor = 0
@@ -52,10 +52,10 @@ class Gallery(ScrollView, can_focus=True):
         return len(self._looks or ())
 
     @property
-    def selected(self) -> Look | None:
+    def selected(self) -> AppearanceGroup | None:
         return self._looks[self.cursor] if self._looks else None
 
-    def show(self, looks: Looks) -> None:
+    def show(self, looks: AppearanceGroups) -> None:
         self._looks = looks
         self.on_resize()
 
@@ -126,7 +126,7 @@ class Gallery(ScrollView, can_focus=True):
             self._cards[position] = self._draw(self._looks[position], selected=position == self.cursor)
         return self._cards[position]
 
-    def _draw(self, look: Look, *, selected: bool) -> list[Strip]:
+    def _draw(self, look: AppearanceGroup, *, selected: bool) -> list[Strip]:
         inner, style = max(self._card.width - 2, 1), self.visual_style
         sides = sorted(
             {side for episode in look.episodes for side in self._session.sides_of(episode)}, reverse=True
@@ -165,7 +165,7 @@ class Gallery(ScrollView, can_focus=True):
             border(corners[2:], line(" ", where, " ") if where else where),
         ]
 
-    def _picture(self, look: Look, room: Size) -> list[Strip]:
+    def _picture(self, look: AppearanceGroup, room: Size) -> list[Strip]:
         found, style = self._session.thumbnails.get(look.appearance), self.visual_style
         if found and found.image:
             drawn = block_lines(

@@ -4,9 +4,9 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from dr_audit.audit.browse.looks import Looks
+from dr_audit.audit.browse.appearances import AppearanceGroups
 from dr_audit.tui.appearance.gallery import Gallery
-from dr_audit.tui.lane import Lane
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session, Topic
 from dr_audit.tui.view import View
 
@@ -22,14 +22,14 @@ class AppearanceView(View):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.gallery = Gallery(session)
-        self._lane = Lane(self, "groups")
+        self._jobs = JobRunner(self, "groups")
 
     def compose(self) -> ComposeResult:
         yield self.gallery
 
     def load(self) -> None:
         catalog = self.session.catalog
-        self._lane.submit(lambda: Looks(catalog), self._show)
+        self._jobs.submit(lambda: AppearanceGroups(catalog), self._show)
 
     def noticed(self, topic: Topic) -> None:
         if topic in ("split", "thumbnails"):
@@ -40,6 +40,6 @@ class AppearanceView(View):
         if look := self.gallery.selected:
             self.open_attempts(f"appearance = {look.appearance}")
 
-    def _show(self, looks: Looks) -> None:
+    def _show(self, looks: AppearanceGroups) -> None:
         self.say_instead(None if looks else "No appearance groups are recorded for this dataset.")
         self.gallery.show(looks)

@@ -10,12 +10,12 @@ from textual.widgets import Input
 
 from dr_audit.audit.browse import Query
 from dr_audit.audit.browse.listing import filter_columns, list_rows
-from dr_audit.audit.text import count, printable
+from dr_audit.audit.foundation.text import count, printable
 from dr_audit.tui.attempts.filter_bar import FilterBar
 from dr_audit.tui.attempts.table import AttemptTable, Window
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import ACCENT, MUTED, dotted, say
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import ACCENT, MUTED, dotted, say
 from dr_audit.tui.widgets.dialogs import Choice, Picker
 
 
@@ -26,7 +26,7 @@ class AttemptList(Vertical):
         self.wanted = Query()
         """What was last asked for. The table's listing has the query that it answers."""
         self._session, self._first_key = session, first_key
-        self._lane = Lane(self, "listing")
+        self._jobs = JobRunner(self, "listing")
 
     def compose(self) -> ComposeResult:
         yield self.table
@@ -61,10 +61,10 @@ class AttemptList(Vertical):
             self._bar.names.columns = filter_columns(browser)
             self._describe()
 
-        if self._lane.thread and query != self.wanted:
-            session.catalog.interrupt(self._lane.thread)
+        if self._jobs.thread and query != self.wanted:
+            session.catalog.interrupt(self._jobs.thread)
         self.wanted = query
-        self._lane.submit(fetch, fetched, self._refused)
+        self._jobs.submit(fetch, fetched, self._refused)
 
     def sort_by(self, column: str | None) -> None:
         """The same column again turns the order round."""

@@ -7,9 +7,9 @@ from textual.content import Content
 
 from dr_audit.audit.browse import Browser
 from dr_audit.audit.catalog import DrawnParameter, Row
-from dr_audit.audit.text import number
-from dr_audit.tui.look import BAD, FAINT, MUTED, OUTCOME, SEVERITY, WARN, line, say, side_text
+from dr_audit.audit.foundation.text import number
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import BAD, FAINT, MUTED, OUTCOME, SEVERITY, WARN, line, say, side_text
 
 _NONE = say("-", FAINT)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from dr_audit.audit.browse import Take
+from dr_audit.audit.analyses.comparison import Difference
+from dr_audit.audit.analyses.details import DrawnValue
+from dr_audit.audit.browse import Playable
 from dr_audit.audit.browse.browser import category_rank, requested_briefly
-from dr_audit.audit.compare import Difference
-from dr_audit.audit.story import DrawnValue
-from dr_audit.audit.text import count, number
-from dr_audit.tui.look import ACCENT, MUTED, OTHER, fit, line, say, shorten
+from dr_audit.audit.foundation.text import count, number
+from dr_audit.tui.styles import ACCENT, MUTED, OTHER, fit, line, say, shorten
 from dr_audit.tui.widgets.charts import gauge
 
 _LISTED = 300
@@ -39,11 +39,11 @@ class _Row:
         return f"{draw.low:.3g}", f"{draw.high:.3g} {draw.unit or ''}".strip()
 
 
-def draw_lines(take: Take, width: int) -> Iterator[Content]:
-    parameters = {parameter.name: parameter for parameter in take.browser.parameters}
+def draw_lines(playable: Playable, width: int) -> Iterator[Content]:
+    parameters = {parameter.name: parameter for parameter in playable.browser.parameters}
     order = {name: rank for rank, name in enumerate(parameters)}
     rows = []
-    for draw in sorted(take.story.draws, key=lambda draw: order[draw.parameter]):
+    for draw in sorted(playable.details.draws, key=lambda draw: order[draw.parameter]):
         parameter = parameters[draw.parameter]
         requested = draw.requested if parameter.distributions[1:] else requested_briefly(parameter)
         rows.append(_Row(draw.parameter, [draw.value], draw, requested))
@@ -55,10 +55,10 @@ def draw_lines(take: Take, width: int) -> Iterator[Content]:
         yield say(f"and {count(len(rows) - _LISTED, 'more draw')}: see `dr-audit show`", MUTED)
 
 
-def difference_lines(take: Take, differences: Sequence[Difference], width: int) -> Iterator[Content]:
-    draws = {(draw.parameter, draw.frame): draw for draw in take.story.draws}
+def difference_lines(playable: Playable, differences: Sequence[Difference], width: int) -> Iterator[Content]:
+    draws = {(draw.parameter, draw.frame): draw for draw in playable.details.draws}
     # Looks and poses differ between any two attempts, and seldom explain an outcome.
-    ranks = {parameter.name: category_rank(parameter) for parameter in take.browser.parameters}
+    ranks = {parameter.name: category_rank(parameter) for parameter in playable.browser.parameters}
     rows = [
         _Row(each.parameter, [each.first, each.second], draws.get((each.parameter, each.frame)))
         for each in sorted(differences, key=lambda each: ranks.get(each.parameter, 0))[:_LISTED]

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.suggester import Suggester
 from textual.widgets import Input
 
-from dr_audit.audit.text import printable
+from dr_audit.audit.foundation.text import printable
 
 
 class ColumnSuggester(Suggester):

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.labels import Field, Labels
-from dr_audit.audit.text import count
+from dr_audit.audit.catalog.labels import Field, Labels
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.text import count
 from dr_audit.tui.view import View
 from dr_audit.tui.widgets.dialogs import Prompt
 
 
 class Labelling:
-    """Unlike a lane's jobs, no change here may be dropped, so they queue."""
+    """Unlike a JobRunner's jobs, no change here may be dropped, so they queue."""
 
     def __init__(self, view: View) -> None:
         self._view = view

@@ -1,4 +1,4 @@
-"""The table of attempts. It holds a window of rows around those in view, and fetches the next in a lane."""
+"""The table of attempts. It holds a window of rows around those in view, and fetches the next in a job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,9 @@ from textual.strip import Strip
 from dr_audit.audit.browse import Listing
 from dr_audit.audit.catalog import Row
 from dr_audit.tui.attempts.columns import Field, fixed_fields, scrolling_fields
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import FAINT, say, shorten
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import FAINT, say, shorten
 from dr_audit.tui.widgets.table import Column, Table
 
 _MARGIN = 150
@@ -49,7 +49,7 @@ class AttemptTable(Table):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._lane = Lane(self, "rows")
+        self._jobs = JobRunner(self, "rows")
         self._window: Window | None = None
         self._scrolling: list[Field] = []
         self._first_scrolling = 0
@@ -95,10 +95,10 @@ class AttemptTable(Table):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         window, in_view = self._window, self.rows_in_view
-        if window and in_view and not self._lane.busy:
+        if window and in_view and not self._jobs.busy:
             near = max(in_view[0] - 20, 0), min(in_view[-1] + 20, self.row_count - 1)
             if not all(map(window.row, near)):
-                self._lane.submit(
+                self._jobs.submit(
                     lambda: Window.around(window.listing, in_view[len(in_view) // 2]), self._fetched
                 )
         return super().render_lines(crop)

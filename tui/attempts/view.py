@@ -1,4 +1,4 @@
-"""The Attempts view: its keys, and keeping the story and the player on the selected row."""
+"""The Attempts view: its keys, and keeping the details and the player on the selected row."""
 
 from dataclasses import replace
 
@@ -10,13 +10,13 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from dr_audit.audit.browse import Query
-from dr_audit.audit.labels import Field
-from dr_audit.audit.text import count
+from dr_audit.audit.catalog.labels import Field
+from dr_audit.audit.foundation.text import count
 from dr_audit.tui.attempts.browsing import AttemptList
+from dr_audit.tui.attempts.details import DetailsPane, headline
 from dr_audit.tui.attempts.filter_bar import FilterBar
 from dr_audit.tui.attempts.labelling import Labelling
-from dr_audit.tui.attempts.story import StoryPane, headline
-from dr_audit.tui.attempts.underneath import Pin, Underneath
+from dr_audit.tui.attempts.pairing import Pairing, Pin
 from dr_audit.tui.launch import Start
 from dr_audit.tui.player.player import Player
 from dr_audit.tui.session import Session, Topic
@@ -89,17 +89,17 @@ class AttemptsView(View):
         super().__init__(session)
         self._bar, self._caption = FilterBar(), Canvas(id="caption")
         self.list = AttemptList(session, self._bar, start.attempt)
-        self.story, self.player = pane(StoryPane(session)), Player(session.graphics)
+        self.details, self.player = pane(DetailsPane(session)), Player(session.graphics)
         self._labelling = Labelling(self)
         beside = start.beside
-        self._underneath = Underneath(Pin(beside.attempt, beside.title, beside.catalog) if beside else None)
+        self._pairing = Pairing(Pin(beside.attempt, beside.title, beside.catalog) if beside else None)
         self._shown_key: int | None = None
         self._origin: str | None = None
         """The view that set the filter, to which Escape goes back."""
 
     def compose(self) -> ComposeResult:
         yield self._bar
-        yield Horizontal(self.list, self.story, id="top")
+        yield Horizontal(self.list, self.details, id="top")
         yield self._caption
         yield self.player
 
@@ -113,10 +113,10 @@ class AttemptsView(View):
         if topic in ("findings", "thumbnails"):
             self.list.table.refresh()
         if topic == "findings":
-            self.story.redraw()
+            self.details.redraw()
 
     def open(self, request: OpenAttempts, origin: str | None) -> None:
-        self._origin, self._underneath = origin, Underneath(partners=request.partners)
+        self._origin, self._pairing = origin, Pairing(partners=request.partners)
         self._set_enlarged(False)
         self.list.ask(request.query, from_top=True)
 
@@ -130,7 +130,7 @@ class AttemptsView(View):
         self.player.step(by)
 
     def action_skip(self, by: int) -> None:
-        self.player.step(by * max(self.player.scene.frame_count // 10 if self.player.scene else 0, 1))
+        self.player.step(by * max(self.player.playback.frame_count // 10 if self.player.playback else 0, 1))
 
     def action_move(self, by: int) -> None:
         self.list.table.action_move(by)
@@ -158,12 +158,12 @@ class AttemptsView(View):
         self.list.ask(replace(self.list.wanted, descending=not self.list.wanted.descending), from_top=True)
 
     def action_compare(self) -> None:
-        self._put_underneath(Underneath(similar=not self._underneath.similar))
+        self._put_pairing(Pairing(similar=not self._pairing.similar))
 
     def action_pin(self) -> None:
         if (key := self.list.table.key) is not None:
-            unpinning = self._underneath.pin == Pin(key)
-            self._put_underneath(Underneath(None if unpinning else Pin(key)))
+            unpinning = self._pairing.pin == Pin(key)
+            self._put_pairing(Pairing(None if unpinning else Pin(key)))
             self.tell("Unpinned." if unpinning else "Pinned. Select another to see the two together.")
 
     def action_enlarge(self) -> None:
@@ -182,11 +182,11 @@ class AttemptsView(View):
             self._set_enlarged(True)
 
     def action_label(self, field: Field) -> None:
-        listing, key, scene = self.list.table.listing, self.list.table.key, self.player.scene
+        listing, key, playback = self.list.table.listing, self.list.table.key, self.player.playback
         if listing is None or key is None or key < 0:
             self.tell("Labels belong to attempts, and this row has none.", problem=True)
             return
-        current = getattr(scene.first, field) if scene and scene.first.key == key else None
+        current = getattr(playback.first, field) if playback and playback.first.key == key else None
         self._labelling.ask(listing.browser.catalog.labels, field, [key], f"attempt {key}", current)
 
     def action_label_all(self, field: Field) -> None:
@@ -198,17 +198,17 @@ class AttemptsView(View):
         self._labelling.undo()
 
     def action_copy(self) -> None:
-        if scene := self.player.scene:
-            self.copy(self.command("show", *f"--{scene.first.name}".split()))
+        if playback := self.player.playback:
+            self.copy(self.command("show", *f"--{playback.first.name}".split()))
 
     async def action_back(self) -> None:
         wanted = self.list.wanted
         if self.has_class("-enlarged"):
             self._set_enlarged(False)
-        elif self._underneath.pin or self._underneath.similar:
-            self._put_underneath(Underneath())
+        elif self._pairing.pin or self._pairing.similar:
+            self._put_pairing(Pairing())
         elif wanted.text or wanted.scope:
-            origin, self._origin, self._underneath = self._origin, None, Underneath()
+            origin, self._origin, self._pairing = self._origin, None, Pairing()
             self.list.ask(Query(sort=wanted.sort, descending=wanted.descending))
             if origin:
                 await self.run_action(f"screen.show('{origin}')")
@@ -228,28 +228,28 @@ class AttemptsView(View):
 
     @on(Table.Moved)
     def _show_selected(self) -> None:
-        session, listing, key, underneath = (
+        session, listing, key, pairing = (
             self.session,
             self.list.table.listing,
             self.list.table.key,
-            self._underneath,
+            self._pairing,
         )
         same_place, self._shown_key = key == self._shown_key, key
-        self.set_class(bool(underneath), "-paired")
+        self.set_class(bool(pairing), "-paired")
         if listing is None or key is None:
             self.player.load(None)
         else:
-            self.player.load(lambda: underneath.scene(session, listing.browser, key), same_place=same_place)
+            self.player.load(lambda: pairing.playback(session, listing.browser, key), same_place=same_place)
 
     def on_player_shown(self, message: Player.Shown) -> None:
-        scene = message.scene
-        self.story.show(scene, message.problem)
-        self._caption.show(lambda width, height: [headline(scene.first)] if scene else [])
-        if scene and self._underneath.similar and not scene.second:
+        playback = message.playback
+        self.details.show(playback, message.problem)
+        self._caption.show(lambda width, height: [headline(playback.first)] if playback else [])
+        if playback and self._pairing.similar and not playback.second:
             self.tell("There is no other success to compare it with.")
 
-    def _put_underneath(self, underneath: Underneath) -> None:
-        self._underneath = underneath
+    def _put_pairing(self, pairing: Pairing) -> None:
+        self._pairing = pairing
         self._show_selected()
 
     def _set_enlarged(self, enlarged: bool, *, zoomed: bool = False) -> None:

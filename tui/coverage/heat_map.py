@@ -9,8 +9,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 
-from dr_audit.audit.coverage import Atlas, Cell
-from dr_audit.tui.look import ACCENT, BAD, FAINT, MUTED, WARN, centred, fit, line, say
+from dr_audit.audit.analyses.coverage import Atlas, Cell
+from dr_audit.tui.styles import ACCENT, BAD, FAINT, MUTED, WARN, centred, fit, line, say
 from dr_audit.tui.widgets.canvas import Canvas
 
 _LABEL = 16

@@ -9,14 +9,14 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
+from dr_audit.audit.analyses.coverage import UNITS, Atlas, Cell, Unit, coverage, coverage_columns
 from dr_audit.audit.browse import Query, Scope
-from dr_audit.audit.coverage import UNITS, Atlas, Cell, Unit, coverage, coverage_columns
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.text import count, index_list
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.tui.coverage.heat_map import HeatMap
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import BAD, MUTED, WARN, dotted, line, lines, say, side_text
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import BAD, MUTED, WARN, dotted, line, lines, say, side_text
 from dr_audit.tui.view import OpenAttempts, Prose, View, pane
 from dr_audit.tui.widgets.dialogs import Choice, ExpressionPicker, Picker, Prompt
 
@@ -57,7 +57,7 @@ class CoverageView(View):
         super().__init__(session)
         self.map, self.cell = pane(HeatMap()), pane(Prose())
         self.cell.can_focus = False
-        self._lane = Lane(self, "atlas")
+        self._jobs = JobRunner(self, "atlas")
         self._question = Question()
         self._columns: list[str] = []
 
@@ -142,10 +142,10 @@ class CoverageView(View):
                 coverage(browser.catalog, by, asked.unit, split=split, where=asked.where or None),
             )
 
-        if self._lane.thread:
-            browser.catalog.interrupt(self._lane.thread)
+        if self._jobs.thread:
+            browser.catalog.interrupt(self._jobs.thread)
         self.map.border_subtitle = say("counting…", MUTED)
-        self._lane.submit(survey, lambda found: self._show(*found), self._refused)
+        self._jobs.submit(survey, lambda found: self._show(*found), self._refused)
 
     def _show(self, question: Question, columns: list[str], atlas: Atlas) -> None:
         self._question, self._columns = question, columns

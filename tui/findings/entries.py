@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.rules import all_rules
-from dr_audit.audit.text import count, index_list
-from dr_audit.tui.look import ACCENT, BAD, FAINT, GOOD, MUTED, SEVERITY, line, say
 from dr_audit.tui.session import Audited
+from dr_audit.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, SEVERITY, line, say
 
 _FILES_LISTED = 10
 

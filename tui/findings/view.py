@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from dr_audit.audit.browse import Query, Scope
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.tui.findings.entries import Entry, details, entries_of
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import MUTED, lines, say
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import MUTED, lines, say
 from dr_audit.tui.view import OpenAttempts, Partner, Prose, View, pane
 from dr_audit.tui.widgets.table import Column, ListTable, Table
 
@@ -39,7 +39,7 @@ class FindingsView(View):
         columns = [Column("", 13), Column("rule", 28), Column("finding")]
         self.table = pane(ListTable(columns, Entry.cells, empty="Nothing so far."))
         self.details = pane(Prose())
-        self._lane = Lane(self, "finding")
+        self._jobs = JobRunner(self, "finding")
 
     def compose(self) -> ComposeResult:
         yield self.table
@@ -63,7 +63,7 @@ class FindingsView(View):
         has_evidence = entry and entry.finding and (entry.finding.attempts or entry.finding.episodes)
         self.details.border_subtitle = say("enter shows the evidence" if has_evidence else "", MUTED)
         self.details.scroll_home(animate=False)
-        self._lane.submit(lambda: lines(details(entry) if entry else []), self.details.text.update)
+        self._jobs.submit(lambda: lines(details(entry) if entry else []), self.details.text.update)
 
     @on(Table.Chosen)
     def action_evidence(self) -> None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from textual import events
 from textual.content import Content
 
+from dr_audit.audit.analyses.triage import Point
 from dr_audit.audit.browse import Query, Scope
-from dr_audit.audit.browse.course import Stretch
-from dr_audit.audit.triage import Point
+from dr_audit.audit.browse.history import Stretch
 from dr_audit.schemas.distributions import Bounds
-from dr_audit.tui.look import BAD, FAINT, GOOD, MUTED, OTHER, WARN, fit, line, say
+from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, OTHER, WARN, fit, line, say
 from dr_audit.tui.view import OpenAttempts
 from dr_audit.tui.widgets.canvas import Canvas
 from dr_audit.tui.widgets.charts import place, styled_cells

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
+from dr_audit.audit.analyses.triage import Rate, Selection
+from dr_audit.audit.analyses.triage.selection import Gap, SelectionBin
 from dr_audit.audit.browse.browser import requested_briefly
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.text import percent
-from dr_audit.audit.triage import Rate, Selection
-from dr_audit.audit.triage.selection import Gap, SelectionBin
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
+from dr_audit.audit.foundation.text import percent
+from dr_audit.tui.jobs import JobRunner
+from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
 from dr_audit.tui.widgets.charts import kept_bar, sparkline
 from dr_audit.tui.widgets.table import Column, ListTable
 
@@ -86,7 +86,7 @@ class BinTable(ListTable[BinRow]):
         ]
         super().__init__(columns, self._row, id="bins")
         self.parameter: DrawnParameter | None = None
-        self._lane = Lane(self, "rates")
+        self._jobs = JobRunner(self, "rates")
         self._most = 1.0
         self.border_subtitle = line(
             say("▆ ", GOOD), "kept ", say("╱ ", BAD), "not kept ", say("┃ ", "$foreground"), "requested"
@@ -98,7 +98,7 @@ class BinTable(ListTable[BinRow]):
         self.empty = "Counting…" if parameter.has_draws else "Its draws were not recorded."
         self._show_rows(selection)
         # The intervals come later: the first of them loads SciPy.
-        self._lane.submit(
+        self._jobs.submit(
             lambda: [
                 Rate.of(each.succeeded, each.attempted) for each in (selection.bins if selection else [])
             ],

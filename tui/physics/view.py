@@ -5,14 +5,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
-from dr_audit.audit.browse.course import course_of
+from dr_audit.audit.analyses.triage import Selection, scatter, selection_of
+from dr_audit.audit.browse.history import history_of
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.triage import Selection, scatter, selection_of
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import MUTED, line, say
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.physics.dots import LEGEND, Dots
 from dr_audit.tui.physics.tables import BINS, BinTable, ParameterTable
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import MUTED, line, say
 from dr_audit.tui.view import View, pane
 from dr_audit.tui.widgets.dialogs import Choice, Picker
 from dr_audit.tui.widgets.table import Table
@@ -45,9 +45,9 @@ class PhysicsView(View):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.parameters, self.bins = pane(ParameterTable()), pane(BinTable())
-        self.course, self.scatter = pane(Dots("course")), pane(Dots("scatter"))
-        self._along = Vertical(self.bins, self.course, id="along")
-        self._lanes = {name: Lane(self, name) for name in ("histograms", "course", "scatter")}
+        self.history, self.scatter = pane(Dots("history")), pane(Dots("scatter"))
+        self._along = Vertical(self.bins, self.history, id="along")
+        self._lanes = {name: JobRunner(self, name) for name in ("histograms", "course", "scatter")}
         self._against: str | None = None
         self._turn = 0
 
@@ -56,7 +56,7 @@ class PhysicsView(View):
         yield Horizontal(self._along, self.scatter, id="details")
 
     def on_mount(self) -> None:
-        self.course.border_subtitle = line(say("  ", "on $foreground 12%"), " range in force")
+        self.history.border_subtitle = line(say("  ", "on $foreground 12%"), " range in force")
         self.scatter.border_subtitle = LEGEND
         self._show_turn(0)
 
@@ -104,7 +104,7 @@ class PhysicsView(View):
 
     def _show_turn(self, turn: int) -> None:
         self._turn = turn % 3
-        for position, widget in enumerate((self.bins, self.course, self.scatter)):
+        for position, widget in enumerate((self.bins, self.history, self.scatter)):
             widget.set_class(position == self._turn, "-current")
         self._along.set_class(self._turn < 2, "-current")
 
@@ -117,10 +117,10 @@ class PhysicsView(View):
         self._show_bins(parameter)
         others = [p for p in self.parameters.items if p.has_draws and p is not parameter]
         other = next((p for p in others if p.name == self._against), others[0] if others else None)
-        self.course.border_title = line(say(parameter.name, "bold"), say(" by attempt", MUTED))
+        self.history.border_title = line(say(parameter.name, "bold"), say(" by attempt", MUTED))
         self._lanes["course"].submit(
-            lambda: course_of(catalog, parameter),
-            lambda found: self.course.plot(found.points, stretches=found.stretches),
+            lambda: history_of(catalog, parameter),
+            lambda found: self.history.plot(found.points, stretches=found.stretches),
         )
         if other is None:
             self._lanes["scatter"].submit(

@@ -10,9 +10,9 @@ from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
 
-from dr_audit.audit.frames import INVALID_COLOUR, DepthScale
-from dr_audit.tui.look import ACCENT, FAINT, MUTED, OTHER, centred, dotted, line, say, spread
+from dr_audit.audit.sources.frames import INVALID_COLOUR, DepthScale
 from dr_audit.tui.player.sheet import Sheet, Tile
+from dr_audit.tui.styles import ACCENT, FAINT, MUTED, OTHER, centred, dotted, line, say, spread
 from dr_audit.tui.terminal import Graphics
 from dr_audit.tui.widgets.canvas import to_strip
 
@@ -85,18 +85,18 @@ class Monitor(Widget):
 
     def _title(self, tile: Tile) -> Content:
         assert self.sheet
-        scene, take, width = self.sheet.scene, tile.take, tile.slot.width
+        playback, playable, width = self.sheet.playback, tile.playable, tile.slot.width
         names = [say(tile.camera.name if tile.camera else "no frames", "bold")]
-        if scene.second:
+        if playback.second:
             colour, row = (
-                ACCENT if take is scene.first else OTHER,
-                [t for t in self.sheet.tiles if t.take is take],
+                ACCENT if playable is playback.first else OTHER,
+                [t for t in self.sheet.tiles if t.playable is playable],
             )
-            name = take.name if width > 24 else take.name.replace("attempt ", "#")
+            name = playable.name if width > 24 else playable.name.replace("attempt ", "#")
             names = [
                 say(name * (tile is row[0]), f"bold {colour}"),
                 *names,
-                say(take.role * (tile is row[-1]), colour),
+                say(playable.role * (tile is row[-1]), colour),
             ]
         left = line(say("─ ", FAINT), dotted(names), " ")
         right = Content()

@@ -13,9 +13,9 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.timer import Timer
 
-from dr_audit.audit.browse.scene import Scene
-from dr_audit.audit.dataset import Camera
-from dr_audit.tui.lane import Lane
+from dr_audit.audit.browse.playback import Playback
+from dr_audit.audit.sources.dataset import Camera
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.player import plots
 from dr_audit.tui.player.monitor import Monitor
 from dr_audit.tui.player.sheet import GAP, Sheet, columns_per_row, make_sheet
@@ -35,12 +35,12 @@ class Arrangement(NamedTuple):
     plots: Size
 
 
-def arrange(scene: Scene, room: Size, page: int, zoomed: bool, cell_aspect: float) -> Arrangement:
+def arrange(playback: Playback, room: Size, page: int, zoomed: bool, cell_aspect: float) -> Arrangement:
     """Pictures as large as they can be; plots in what they leave, beside or below them."""
-    rows = len(scene.takes)
+    rows = len(playback.playables)
     tallest = max(room.height // rows - 1, 1)
-    widest = max((columns_per_row(camera, cell_aspect) for camera in scene.cameras), default=1)
-    pages = scene.camera_pages(1 if zoomed else max(int(room.width / (widest * tallest + GAP)), 2))
+    widest = max((columns_per_row(camera, cell_aspect) for camera in playback.cameras), default=1)
+    pages = playback.camera_pages(1 if zoomed else max(int(room.width / (widest * tallest + GAP)), 2))
     cameras = pages[page % len(pages)]
     note = f"v cameras {page % len(pages) + 1}/{len(pages)}" * (len(pages) > 1)
     if not cameras:
@@ -62,9 +62,9 @@ def arrange(scene: Scene, room: Size, page: int, zoomed: bool, cell_aspect: floa
 class Player(Vertical):
     @dataclass
     class Shown(Message):
-        """Another scene is on screen, or why there is none."""
+        """Another playback is on screen, or why there is none."""
 
-        scene: Scene | None
+        playback: Playback | None
         problem: str = ""
 
     def __init__(self, graphics: Graphics) -> None:
@@ -72,8 +72,8 @@ class Player(Vertical):
         self.monitor, self.plots, self._timeline = Monitor(graphics), plots.Plots(), Timeline()
         self._stage = Container(self.monitor, self.plots, id="stage")
         self._graphics = graphics
-        self._lane = Lane(self, "frames")
-        self._source: Callable[[], Scene] | None = None
+        self._jobs = JobRunner(self, "frames")
+        self._source: Callable[[], Playback] | None = None
         self._wanted: int | None = None
         """The frame asked for; None for the one where the attempt went wrong, or else the first."""
         self._clock: Timer | None = None
@@ -85,8 +85,8 @@ class Player(Vertical):
         yield self._timeline
 
     @property
-    def scene(self) -> Scene | None:
-        return self.monitor.sheet.scene if self.monitor.sheet else None
+    def playback(self) -> Playback | None:
+        return self.monitor.sheet.playback if self.monitor.sheet else None
 
     @property
     def frame(self) -> int:
@@ -96,8 +96,8 @@ class Player(Vertical):
     def playing(self) -> bool:
         return self._clock is not None
 
-    def load(self, source: Callable[[], Scene] | None, *, same_place: bool = False) -> None:
-        """`source` is called once, in a lane. Its story and its frames then appear together."""
+    def load(self, source: Callable[[], Playback] | None, *, same_place: bool = False) -> None:
+        """`source` is called once, in a job. Its details and its frames then appear together."""
         self._source = cache(source) if source else None
         if not same_place:
             self._stop_clock()
@@ -112,19 +112,19 @@ class Player(Vertical):
         self.seek((self.frame if self._wanted is None else self._wanted) + by)
 
     def toggle(self) -> None:
-        scene = self.scene
-        if self.playing or scene is None or scene.frame_count < 2:
+        playback = self.playback
+        if self.playing or playback is None or playback.frame_count < 2:
             self.pause()
             return
-        fps = scene.first.browser.catalog.dataset.info.fps
-        first, started = self.frame % (scene.frame_count - 1), time.monotonic()
+        fps = playback.first.browser.catalog.dataset.info.fps
+        first, started = self.frame % (playback.frame_count - 1), time.monotonic()
 
         def tick() -> None:
             # The clock decides the frame, so a slow terminal skips frames and never slows the motion.
-            frame = first + round(min((time.monotonic() - started) * fps, scene.frame_count))
-            if frame >= scene.frame_count - 1:
+            frame = first + round(min((time.monotonic() - started) * fps, playback.frame_count))
+            if frame >= playback.frame_count - 1:
                 self.seek(frame)
-            elif frame != self._wanted and not self._lane.busy:
+            elif frame != self._wanted and not self._jobs.busy:
                 self._go_to(frame)
 
         self._clock = self.set_interval(1 / min(fps, MOST_FPS), tick)
@@ -188,24 +188,24 @@ class Player(Vertical):
             self._graphics.cell_aspect,
         )
         if source is None:
-            self._lane.submit(lambda: "", self._clear)
+            self._jobs.submit(lambda: "", self._clear)
             return
 
         def prepare() -> tuple[Sheet, Arrangement]:
-            scene = source()
+            playback = source()
             frame = (
-                scene.first.failure_frame or 0
+                playback.first.failure_frame or 0
                 if wanted is None
-                else min(wanted, max(scene.frame_count - 1, 0))
+                else min(wanted, max(playback.frame_count - 1, 0))
             )
-            arranged = arrange(scene, room, page, zoomed, cell_aspect)
-            return make_sheet(scene, frame, arranged.cameras, arranged.monitor, cell_aspect), arranged
+            arranged = arrange(playback, room, page, zoomed, cell_aspect)
+            return make_sheet(playback, frame, arranged.cameras, arranged.monitor, cell_aspect), arranged
 
-        self._lane.submit(prepare, lambda prepared: self._present(*prepared), self._clear)
+        self._jobs.submit(prepare, lambda prepared: self._present(*prepared), self._clear)
 
     def _present(self, sheet: Sheet, arranged: Arrangement) -> None:
-        if sheet.scene is not self.scene:
-            self.post_message(self.Shown(sheet.scene))
+        if sheet.playback is not self.playback:
+            self.post_message(self.Shown(sheet.playback))
         if self._wanted is not None:
             self._wanted = sheet.frame
         self.plots.stacked = arranged.monitor.width < self.size.width
@@ -214,8 +214,8 @@ class Player(Vertical):
             widget.styles.width, widget.styles.height = size.width, max(size.height, 0)
         self.monitor.note = arranged.note
         self.monitor.show(sheet, still=not self.playing)
-        self.plots.update(sheet.scene, sheet.frame)
-        self._timeline.update(sheet.scene, sheet.frame, playing=self.playing)
+        self.plots.update(sheet.playback, sheet.frame)
+        self._timeline.update(sheet.playback, sheet.frame, playing=self.playing)
 
     def _clear(self, problem: str) -> None:
         self._stop_clock()

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from textual.content import Content
 
-from dr_audit.audit.browse.scene import Scene
-from dr_audit.audit.series import Series, gripper
-from dr_audit.audit.text import number
-from dr_audit.tui.look import ACCENT, BAD, FAINT, GOOD, MUTED, OTHER, WARN, fit, line, say, spread
+from dr_audit.audit.analyses.series import Series, gripper
+from dr_audit.audit.browse.playback import Playback
+from dr_audit.audit.foundation.text import number
+from dr_audit.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, OTHER, WARN, fit, line, say, spread
 from dr_audit.tui.widgets.canvas import Canvas
 from dr_audit.tui.widgets.charts import line_plot, place, styled_cells
 
@@ -47,16 +47,20 @@ class Plots(Canvas):
         super().__init__()
         self.stacked = False
         """One above the other, rather than side by side."""
-        self._scene: Scene | None = None
+        self._playback: Playback | None = None
         self._panels: list[Panel] = []
         self._frame = self._page = 0
         self._drawn: dict[tuple[int, int, int], tuple[tuple[float, float], list[Content]]] = {}
 
-    def update(self, scene: Scene | None, frame: int) -> None:
-        if scene is not self._scene:
-            shown = next((take for take in scene.takes if take.series), None) if scene else None
+    def update(self, playback: Playback | None, frame: int) -> None:
+        if playback is not self._playback:
+            shown = (
+                next((playable for playable in playback.playables if playable.series), None)
+                if playback
+                else None
+            )
             self._panels, self._drawn = panels_of(shown.series if shown else []), {}
-        self._scene, self._frame = scene, frame
+        self._playback, self._frame = playback, frame
         self.refresh()
 
     def turn_page(self) -> None:
@@ -64,12 +68,12 @@ class Plots(Canvas):
         self.refresh()
 
     def draw(self, width: int, height: int) -> Sequence[Content]:
-        if self._scene is None:
+        if self._playback is None:
             return []
         if not self._panels:
             return [
                 _ruled(say("no plots", "bold"), "", width),
-                say(f"  {self._scene.first.no_series_because}", MUTED),
+                say(f"  {self._playback.first.no_series_because}", MUTED),
             ]
         fitting = max(min(height // LEAST_HEIGHT if self.stacked else width // 26, 3), 1)
         pages = range(0, len(self._panels), fitting)
@@ -78,21 +82,21 @@ class Plots(Canvas):
         more = f"t {first // fitting + 1}/{len(pages)}" * (len(pages) > 1)
         if self.stacked:
             size = width, height // len(shown)
-            return [row for n in shown for row in self._panel(self._scene, n, *size, more * (n == first))]
+            return [row for n in shown for row in self._panel(self._playback, n, *size, more * (n == first))]
         size = (width + 1) // len(shown) - 1, height
-        columns = [self._panel(self._scene, n, *size, more * (n == shown[-1])) for n in shown]
+        columns = [self._panel(self._playback, n, *size, more * (n == shown[-1])) for n in shown]
         return [Content(" ").join(row) for row in zip(*columns, strict=True)]
 
-    def _panel(self, scene: Scene, position: int, width: int, height: int, more: str) -> list[Content]:
+    def _panel(self, playback: Playback, position: int, width: int, height: int, more: str) -> list[Content]:
         panel = self._panels[position]
         legend = (
             self._legend(panel, width, height // 3) if height >= _LEGEND_HEIGHT and panel.series[1:] else []
         )
         key = (position, width, max(height - 1 - len(legend), 1))
         if key not in self._drawn:
-            self._drawn[key] = _curves(scene, panel, *key[1:])
+            self._drawn[key] = _curves(playback, panel, *key[1:])
         (low, high), rows = self._drawn[key]
-        cursor = place(self._frame, 0, max(scene.frame_count - 1, 1), width)
+        cursor = place(self._frame, 0, max(playback.frame_count - 1, 1), width)
         unit = f" {panel.series[0].unit}" if panel.series[0].unit else ""
         now = "" if panel.series[1:] else f" {self._value(panel.series[0])}"
         title = line(say(panel.title, "bold"), say(now, ACCENT))
@@ -136,17 +140,21 @@ def _ruled(title: Content, end: str, width: int) -> Content:
     return spread(line(left, say("─" * (width - left.cell_length - right.cell_length), FAINT)), right, width)
 
 
-def _curves(scene: Scene, panel: Panel, width: int, height: int) -> tuple[tuple[float, float], list[Content]]:
+def _curves(
+    playback: Playback, panel: Panel, width: int, height: int
+) -> tuple[tuple[float, float], list[Content]]:
     curves: list[tuple[NDArray[np.float64], str]] = []
     wanted = {(series.feature, series.position) for series in panel.series}
-    for series in scene.second.series if scene.second else ():
+    for series in playback.second.series if playback.second else ():
         if (series.feature, series.position) in wanted:
-            early = np.full(max(-scene.shift, 0), np.nan)
-            values = np.concatenate([early, series.values[max(scene.shift, 0) :]])
+            early = np.full(max(-playback.shift, 0), np.nan)
+            values = np.concatenate([early, series.values[max(playback.shift, 0) :]])
             curves.append((values, f"{OTHER} {70 if panel.series[1:] else 100}%"))
-    if scene.first.series:
+    if playback.first.series:
         curves += [(series.values, _colour(n)) for n, series in enumerate(panel.series)]
     values = np.concatenate([values for values, _ in curves])
     finite = values[np.isfinite(values)]
     bounds = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
-    return bounds, [styled_cells(row) for row in line_plot(curves, scene.frame_count, bounds, width, height)]
+    return bounds, [
+        styled_cells(row) for row in line_plot(curves, playback.frame_count, bounds, width, height)
+    ]

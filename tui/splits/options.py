@@ -1,11 +1,11 @@
 """The SPLIT options as a table, and the question that changes each."""
 
-from dr_audit.audit.browse.sides import flag
-from dr_audit.audit.splits import CLAIMS
-from dr_audit.audit.splits.groups import group_names
-from dr_audit.audit.splits.options import OPTION_NAMES
-from dr_audit.tui.look import ACCENT, FAINT, MUTED, say
+from dr_audit.audit.analyses.splits import CLAIMS
+from dr_audit.audit.analyses.splits.groups import group_names
+from dr_audit.audit.analyses.splits.options import OPTION_NAMES
+from dr_audit.audit.browse.split_editing import flag
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import ACCENT, FAINT, MUTED, say
 from dr_audit.tui.widgets.dialogs import Choice, Dialog, Picker, Prompt
 from dr_audit.tui.widgets.table import Column, ListTable
 

@@ -9,16 +9,16 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from dr_audit.audit.browse.sides import options_naming, typed_path
-from dr_audit.audit.check import CancelledError
+from dr_audit.audit.analyses.splits import CLAIMS, Claim, Split, SplitOptions
+from dr_audit.audit.analyses.splits.plan import DEFAULT_EVAL_FRACTION, Plan, PlanOptions, plan_split
+from dr_audit.audit.analyses.splits.save import SavedSplit, save_split
+from dr_audit.audit.browse.split_editing import options_naming, typed_path
+from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.split import split_commands
-from dr_audit.audit.splits import CLAIMS, Claim, Split, SplitOptions
-from dr_audit.audit.splits.plan import DEFAULT_EVAL_FRACTION, Plan, PlanOptions, plan_split
-from dr_audit.audit.splits.save import SavedSplit, save_split
-from dr_audit.audit.text import printable
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import ACCENT, MUTED, WARN, line, lines, say
+from dr_audit.audit.rules.verdict import CancelledError
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.splits.options import CLAIM_MEANINGS
+from dr_audit.tui.styles import ACCENT, MUTED, WARN, line, lines, say
 from dr_audit.tui.view import View
 from dr_audit.tui.widgets.dialogs import Choice, Dialog, Picker, Prompt
 
@@ -26,7 +26,7 @@ from dr_audit.tui.widgets.dialogs import Choice, Dialog, Picker, Prompt
 class Planning:
     def __init__(self, view: View, change: Callable[[SplitOptions, Split | None], None]) -> None:
         self._view, self._session, self._change = view, view.session, change
-        self._planning, self._saving = Lane(view, "plan"), Lane(view, "save")
+        self._planning, self._saving = JobRunner(view, "plan"), JobRunner(view, "save")
         self._fraction, self._file = (
             f"{DEFAULT_EVAL_FRACTION:g}",
             str(self._session.options.split or "split.json"),

@@ -10,8 +10,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
+from dr_audit.audit.analyses.splits import TRAIN, Split, SplitOptions, resolve_split
 from dr_audit.audit.browse import Query, Scope
-from dr_audit.audit.browse.sides import (
+from dr_audit.audit.browse.split_editing import (
     NEITHER,
     Members,
     all_training,
@@ -20,16 +21,15 @@ from dr_audit.audit.browse.sides import (
     moved_across,
     with_option,
 )
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.rules import all_rules
-from dr_audit.audit.splits import TRAIN, Split, SplitOptions, resolve_split
-from dr_audit.audit.text import count, index_list
 from dr_audit.schemas import APPEARANCE
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import BAD, FAINT, GOOD, MUTED, SEVERITY, WARN, dotted, line, lines, say, side_text
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session, Topic
 from dr_audit.tui.splits.options import OptionTable
 from dr_audit.tui.splits.planning import Planning
+from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, SEVERITY, WARN, dotted, line, lines, say, side_text
 from dr_audit.tui.view import OpenAttempts, Prose, View, pane
 from dr_audit.tui.widgets.table import Column, ListTable, Table
 
@@ -73,7 +73,7 @@ class SplitsView(View):
         self._shown: Split | None = None
         self._sides: list[str] = []
         self._history: list[tuple[SplitOptions, Split | None]] = []
-        self._lane, self._naming = Lane(self, "members"), Lane(self, "naming")
+        self._jobs, self._naming = JobRunner(self, "members"), JobRunner(self, "naming")
         self._planning = Planning(self, self.change)
 
     def compose(self) -> ComposeResult:
@@ -87,12 +87,12 @@ class SplitsView(View):
         catalog, split, options = self.session.catalog, self.session.split, self.session.options
 
         def gather() -> tuple[Split, list[Members]]:
-            usable = options if self.session.split_problem is None else SplitOptions()
+            usable = options if self.session.reading.split_problem is None else SplitOptions()
             shown = split or all_training(catalog, usable)
             return shown, members_by_group(catalog, shown)
 
         self.options.refresh()
-        self._lane.submit(gather, lambda found: self._show(*found))
+        self._jobs.submit(gather, lambda found: self._show(*found))
 
     def noticed(self, topic: Topic) -> None:
         if topic == "findings":
@@ -220,8 +220,8 @@ class SplitsView(View):
 
     def _verdict_lines(self, split: Split | None) -> Iterator[Content]:
         if split is None:
-            if self.session.split_problem:
-                yield say(f"! {self.session.split_problem}", BAD)
+            if self.session.reading.split_problem:
+                yield say(f"! {self.session.reading.split_problem}", BAD)
             yield say("Everything trains, so leakage is not checked.")
             yield say(
                 "Move a group across with m, have a split planned with a, or name one in the options with o.",

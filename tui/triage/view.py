@@ -9,12 +9,12 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-from dr_audit.audit.text import count, percent
-from dr_audit.audit.triage import Rate, TriageReport, triage
-from dr_audit.tui.lane import Lane
-from dr_audit.tui.look import ACCENT, BAD, GOOD, MUTED, WARN, line, lines, say
+from dr_audit.audit.analyses.triage import Rate, TriageReport, triage
+from dr_audit.audit.foundation.text import count, percent
+from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.physics.tables import BinTable, telling_gaps
 from dr_audit.tui.session import Session
+from dr_audit.tui.styles import ACCENT, BAD, GOOD, MUTED, WARN, line, lines, say
 from dr_audit.tui.view import Prose, View, pane
 from dr_audit.tui.widgets.charts import interval
 from dr_audit.tui.widgets.table import Column, ListTable, Table
@@ -58,7 +58,7 @@ class TriageView(View):
         ]
         self.breakdown = pane(ListTable[Share](columns, self._row, id="breakdown"), "Breakdown")
         self.bins = pane(BinTable())
-        self._lane = Lane(self, "triage")
+        self._jobs = JobRunner(self, "triage")
         self._report: TriageReport | None = None
 
     def compose(self) -> ComposeResult:
@@ -73,7 +73,7 @@ class TriageView(View):
         catalog = self.session.catalog
         if self._report is None:
             self.say_instead("Looking for what goes with failure…")
-        self._lane.submit(lambda: triage(catalog).report, self._show, self.say_instead)
+        self._jobs.submit(lambda: triage(catalog).report, self._show, self.say_instead)
 
     @on(Table.Chosen)
     def action_open(self) -> None:

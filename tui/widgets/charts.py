@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from textual.content import Content
 
-from dr_audit.tui.look import ACCENT, BAD, FAINT, GOOD, MUTED, line, say
+from dr_audit.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, line, say
 
 _LEVELS = " ▁▂▃▄▅▆▇"  # never full, so that lines stay apart
 _BRAILLE_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])

@@ -13,8 +13,8 @@ from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Static
 
-from dr_audit.audit.text import printable
-from dr_audit.tui.look import MUTED, say
+from dr_audit.audit.foundation.text import printable
+from dr_audit.tui.styles import MUTED, say
 from dr_audit.tui.widgets.table import Column, ListTable, Table
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from dr_audit.tui.look import ACCENT, MUTED, fit, say
+from dr_audit.tui.styles import ACCENT, MUTED, fit, say
 from dr_audit.tui.widgets.canvas import to_strip
 
 T = TypeVar("T")

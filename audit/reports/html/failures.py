@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from dr_audit.audit.analyses.coverage import coverage, coverage_columns
+from dr_audit.audit.analyses.splits import Split
+from dr_audit.audit.analyses.triage import Driver, Selection, TriageReport, scatter
 from dr_audit.audit.catalog import Catalog, DrawnParameter
-from dr_audit.audit.coverage import coverage, coverage_columns
-from dr_audit.audit.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.text import count, percent
 from dr_audit.audit.reports.coverage import atlas_title, sparse_title
 from dr_audit.audit.reports.html import plots
 from dr_audit.audit.reports.html.markup import Content, bullets, definitions, figure, section, table, tag
@@ -17,9 +20,6 @@ from dr_audit.audit.reports.triage import (
     shown_rows,
     table_header,
 )
-from dr_audit.audit.splits import Split
-from dr_audit.audit.text import count, percent
-from dr_audit.audit.triage import Driver, Selection, TriageReport, scatter
 
 _POINTS = 1000
 

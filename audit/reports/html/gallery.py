@@ -4,13 +4,13 @@ import base64
 import io
 from xml.etree.ElementTree import Element
 
-from dr_audit.audit.browse.looks import thumbnail
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.analyses.splits import group_sides
+from dr_audit.audit.browse.appearances import thumbnail
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.reports.html.markup import section, tag
 from dr_audit.audit.rules import Audit
-from dr_audit.audit.splits import group_sides
-from dr_audit.audit.text import count
+from dr_audit.audit.sources.frames import FrameSource
 
 _GROUPS = 120
 

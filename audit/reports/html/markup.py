@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element
 
-from dr_audit.audit.text import printable
+from dr_audit.audit.foundation.text import printable
 
 Content = Element | str | None | Iterable["Content"]
 

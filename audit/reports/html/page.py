@@ -5,9 +5,9 @@ from importlib.metadata import version
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from dr_audit.audit.check import CheckReport
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.identity import dataset_fingerprint
+from dr_audit.audit.analyses.triage import TriageReport, triage
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count, named, percent
 from dr_audit.audit.reports.check_text import omissions, subject_line
 from dr_audit.audit.reports.html.failures import coverage_section, failures_section
 from dr_audit.audit.reports.html.gallery import groups_section
@@ -15,8 +15,8 @@ from dr_audit.audit.reports.html.markup import Content, bullets, definitions, pr
 from dr_audit.audit.reports.triage import caveat_lines
 from dr_audit.audit.rules import Audit, all_rules
 from dr_audit.audit.rules.rule import FAMILIES
-from dr_audit.audit.text import count, named, percent
-from dr_audit.audit.triage import TriageReport, triage
+from dr_audit.audit.rules.verdict import CheckReport
+from dr_audit.audit.sources.fingerprint import dataset_fingerprint
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _DEPTHS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from dr_audit.audit.bins import Bin
-from dr_audit.audit.coverage import Atlas
+from dr_audit.audit.analyses.bins import Bin
+from dr_audit.audit.analyses.coverage import Atlas
+from dr_audit.audit.analyses.triage import Point, Rate, Selection
+from dr_audit.audit.foundation.text import percent
 from dr_audit.audit.reports.html.markup import Content, tag
-from dr_audit.audit.text import percent
-from dr_audit.audit.triage import Point, Rate, Selection
 
 _WIDTH, _HEIGHT = 460, 250
 _TOP, _RIGHT, _BOTTOM = 12, _WIDTH - 18, _HEIGHT - 42

@@ -4,15 +4,15 @@ from collections import defaultdict
 
 import av
 
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import unscanned
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.rules.scanned import scanned
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.dataset.info import INFO_PATH
 
 
 @rule("integrity", needs=("video",), about=subjects.CAMERAS, caused_by=("file-unreadable", "column-type"))

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dr_audit.audit.dataset import Feature, RowBatch
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import count
+from dr_audit.audit.sources.dataset import Feature, RowBatch
+from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 Complaint = tuple[Severity, str]

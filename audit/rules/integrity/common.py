@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import Dataset, RowBatch
-from dr_audit.audit.dataset.damage import table_findings
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.reading import all_found
 from dr_audit.audit.rules.rule import NotChecked
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.dataset import Dataset, RowBatch
+from dr_audit.audit.sources.dataset.damage import table_findings
 
 Results = Iterator[Finding | NotChecked]
 # What is wrong with each episode, as a line of evidence.

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.scan.results import TOLERANCE
+from dr_audit.audit.sources.dataset import RowBatch
+from dr_audit.audit.sources.dataset.info import INFO_PATH
+from dr_audit.audit.sources.scan.results import TOLERANCE
 
 # A wall clock jitters. A step of this many frame periods has lost at least one frame.
 _GAP = 1.75

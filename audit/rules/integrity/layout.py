@@ -5,18 +5,18 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from dr_audit.audit.dataset import Dataset
-from dr_audit.audit.dataset.files import REPAIR
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.index_lists import parse_ranges
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, about, incomplete
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.rule import Subject, rule
-from dr_audit.audit.splits.ranges import parse_ranges
-from dr_audit.audit.text import count
+from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.dataset.files import REPAIR
+from dr_audit.audit.sources.dataset.info import INFO_PATH
 
 _RANGES = Subject("only v3.0 lists ranges of rows", lambda audit: audit.dataset.info.is_v3)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Floats
-from dr_audit.audit.dataset import RowBatch
+from dr_audit.audit.foundation.arrays import Floats
 from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # A wider feature is a picture or a point cloud, and four numbers an episode for each element add up.

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from dr_audit.audit.dataset.stats import FeatureStats, Stats, read_stats
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results, incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
 from dr_audit.audit.rules.rule import NotChecked, Subject, rule
+from dr_audit.audit.sources.dataset.stats import FeatureStats, Stats, read_stats
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # An error of this share of a feature's spread changes what a policy sees.

@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import Results, about
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.dataset import RowBatch
 
 _NO_TASKS = NotChecked("the task list cannot be read")
 

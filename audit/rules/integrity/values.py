@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import RowBatch
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.integrity.common import (
@@ -21,6 +20,7 @@ from dr_audit.audit.rules.integrity.common import (
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.integrity.moments import moments
 from dr_audit.audit.rules.rule import Subject, rule
+from dr_audit.audit.sources.dataset import RowBatch
 
 # Fewer rows than this can be equal, or far apart, by chance.
 _FEWEST_ROWS = 5

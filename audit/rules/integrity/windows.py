@@ -1,6 +1,7 @@
 """The rules for each way in which rows and video frames fail to line up."""
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import alignment, unscanned
@@ -8,7 +9,6 @@ from dr_audit.audit.rules.integrity.common import DELETE, Results, about, incomp
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.rules.scanned import scanned
-from dr_audit.audit.text import count
 
 _ROW_CAUSES = ("episode-length", "fps-mismatch", "frame-index", "timestamp-order", "rollouts-joined")
 _CORRECT = f"Correct the windows under meta/episodes/, or else {DELETE}."

@@ -1,7 +1,9 @@
 """Whether the draws bear out what the eval side is claimed to show."""
 
+from dr_audit.audit.analyses.splits import TRAIN, Claim
+from dr_audit.audit.analyses.splits.claims import meeting, novelty, regimes, untrained_declarations
 from dr_audit.audit.catalog import QueryError
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.leaks import (
@@ -17,8 +19,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     without_attempt,
 )
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
-from dr_audit.audit.splits import TRAIN, Claim
-from dr_audit.audit.splits.claims import meeting, novelty, regimes, untrained_declarations
 
 
 def _placed(audit: Audit, episodes: dict[str, set[int]]) -> BySide:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from dr_audit.audit.content import Content, Copy, Ref, Sets, content_of
-from dr_audit.audit.content.copies import projection_of
-from dr_audit.audit.content.pixels import Likeness
-from dr_audit.audit.content.tracks import TrackBatch
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import EVIDENCE_LINES, Pair
+from dr_audit.audit.analyses.content import Content, Copy, Ref, content_of
+from dr_audit.audit.analyses.content.copies import projection_of
+from dr_audit.audit.analyses.content.pixels import Likeness
+from dr_audit.audit.analyses.content.tracks import TrackBatch
+from dr_audit.audit.analyses.splits.overlaps import seed_overlaps
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair
+from dr_audit.audit.foundation.sets import Sets
+from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.leakage.leaks import (
@@ -24,8 +26,7 @@ from dr_audit.audit.rules.leakage.leaks import (
     sharing,
 )
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
-from dr_audit.audit.splits.ties import seed_ties
-from dr_audit.audit.text import count, named
+from dr_audit.audit.sources.dataset import RowBatch
 
 
 @row_measure
@@ -66,7 +67,11 @@ def _joined(copies: Iterable[Copy]) -> list[Leak]:
 
 
 def shared_seeds(audit: Audit, *, certain: bool = True) -> list[Leak]:
-    return [sharing(tie.refs, tie.shared) for tie in seed_ties(catalogs(audit)) if tie.certain == certain]
+    return [
+        sharing(overlap.refs, overlap.shared)
+        for overlap in seed_overlaps(catalogs(audit))
+        if overlap.certain == certain
+    ]
 
 
 def _unseen(audit: Audit) -> Results:

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from dr_audit.audit.content import Ref, Sets
-from dr_audit.audit.content.pixels import Pixels, backdrop_distance
-from dr_audit.audit.content.tracks import Floats
+from dr_audit.audit.analyses.content import Ref
+from dr_audit.audit.analyses.content.pixels import Pixels, backdrop_distance
+from dr_audit.audit.analyses.content.tracks import Floats
+from dr_audit.audit.analyses.splits import GroupSides, episode_groups, group_sides
+from dr_audit.audit.foundation.sets import Sets
+from dr_audit.audit.foundation.text import some
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import certain_copies
@@ -25,8 +28,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
 )
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
-from dr_audit.audit.splits import GroupSides, episode_groups, group_sides
-from dr_audit.audit.text import some
 from dr_audit.schemas import APPEARANCE
 
 # In 8-bit levels, over most of a picture.

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 
+from dr_audit.audit.analyses.content import Ref
+from dr_audit.audit.analyses.splits import TRAIN, Split
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.content import Ref
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Pair, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Pair, Severity
+from dr_audit.audit.foundation.text import index_list, named
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import NotChecked, Subject
-from dr_audit.audit.splits import TRAIN, Split
-from dr_audit.audit.text import index_list, named
 
 Results = Iterator[Finding | NotChecked]
 BySide = dict[str, list[Ref]]

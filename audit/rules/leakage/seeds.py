@@ -1,8 +1,11 @@
 """One episode, seed or scene on two sides."""
 
+from dr_audit.audit.analyses.content import Ref
+from dr_audit.audit.analyses.splits import TRAIN
+from dr_audit.audit.analyses.splits.overlaps import scene_overlaps
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.content import Ref
-from dr_audit.audit.findings import EVIDENCE_LINES
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES
+from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import certain_copies, content, shared_seeds
@@ -23,9 +26,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     without_attempt,
 )
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
-from dr_audit.audit.splits import TRAIN
-from dr_audit.audit.splits.ties import scene_ties
-from dr_audit.audit.text import count, named
 
 
 def _seeds(catalog: Catalog) -> dict[int, int]:
@@ -96,7 +96,9 @@ def scene_leak(audit: Audit) -> Results:
 
     Remedy: make the seed reach every random generator, or let `dr-audit split` keep them on one side.
     """
-    scenes = [sharing(tie.refs, f"they share {tie.shared}") for tie in scene_ties(content(audit))]
+    scenes = [
+        sharing(overlap.refs, f"they share {overlap.shared}") for overlap in scene_overlaps(content(audit))
+    ]
     for leaks in by_cause(audit, scenes, [*shared_seeds(audit), *audit.shared(certain_copies)]):
         yield leak_finding(audit, "scene-leak", leaks, "start from the same scene")
     if unknown := among(audit, without_attempt):

@@ -4,15 +4,15 @@ import shlex
 
 import numpy as np
 
-from dr_audit.audit.check import check
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.dataset.stats import read_stats
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.moments import moments
 from dr_audit.audit.rules.leakage.leaks import ONE_DATASET, Results, split_of
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
+from dr_audit.audit.rules.verdict import check
+from dr_audit.audit.sources.dataset.info import INFO_PATH
+from dr_audit.audit.sources.dataset.stats import read_stats
 
 
 @rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET))

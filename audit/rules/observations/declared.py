@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Floats, Mask
-from dr_audit.audit.contracts import episodes_by_contract
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.catalog.contracts import episodes_by_contract
+from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.text import named, some
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.rule import Subject
-from dr_audit.audit.text import named, some
+from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas import Contract, Normal, Segment
 
 # Normal noise passes this many deviations about once in a trillion values.

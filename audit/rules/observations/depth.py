@@ -5,18 +5,18 @@ from contextlib import suppress
 
 import numpy as np
 
-from dr_audit.audit.dataset import Camera, Dataset
-from dr_audit.audit.dataset.files import inside
-from dr_audit.audit.dataset.info import INFO_PATH
-from dr_audit.audit.dataset.stats import Stats, read_stats
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.frames.depth import METRES_PER_UNIT, declared_unit
-from dr_audit.audit.frames.footage import spread
-from dr_audit.audit.frames.video import DECODE_ERRORS, is_lossless
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named, number
 from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import DepthSurvey, depth_surveys
-from dr_audit.audit.text import named, number
+from dr_audit.audit.sources.dataset import Camera, Dataset
+from dr_audit.audit.sources.dataset.files import inside
+from dr_audit.audit.sources.dataset.info import INFO_PATH
+from dr_audit.audit.sources.dataset.stats import Stats, read_stats
+from dr_audit.audit.sources.frames.depth import METRES_PER_UNIT, declared_unit
+from dr_audit.audit.sources.frames.footage import spread
+from dr_audit.audit.sources.frames.video import DECODE_ERRORS, is_lossless
 
 # No robot's camera has its typical reading outside these. A unit mistake moves it a thousandfold.
 _NEAREST, _FARTHEST = 0.02, 60.0

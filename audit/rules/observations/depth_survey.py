@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset import Camera
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import FrameSource, Picture, episode_footage
-from dr_audit.audit.frames.depth import DepthMap
-from dr_audit.audit.frames.footage import spread
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import Audit, NotChecked
-from dr_audit.audit.text import count
+from dr_audit.audit.sources.dataset import Camera
+from dr_audit.audit.sources.frames import FrameSource, Picture, episode_footage
+from dr_audit.audit.sources.frames.depth import DepthMap
+from dr_audit.audit.sources.frames.footage import spread
 
 _EPISODES = 200
 _FRAMES = {"default": 3, "deep": 12}

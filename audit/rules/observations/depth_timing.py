@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.frames import Footage, FrameSource, Picture, colour_partner, episode_footage
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import sampled_episodes
-from dr_audit.audit.text import count, named
+from dr_audit.audit.sources.frames import Footage, FrameSource, Picture, colour_partner, episode_footage
 
 Cells = NDArray[np.float32]
 

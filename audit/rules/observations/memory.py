@@ -7,9 +7,9 @@ from typing import get_args
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats, Mask
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
@@ -23,7 +23,7 @@ from dr_audit.audit.rules.observations.declared import (
     segments,
 )
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
-from dr_audit.audit.text import number
+from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas import Action
 from dr_audit.schemas.contract import ActionForm
 

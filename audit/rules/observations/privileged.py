@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Floats
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
@@ -25,6 +24,7 @@ from dr_audit.audit.rules.observations.declared import (
 )
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
 from dr_audit.audit.rules.rule import Subject
+from dr_audit.audit.sources.dataset import RowBatch
 
 _EXACT = 1 - 1e-7
 _STRONG = 0.8

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats
-from dr_audit.audit.dataset import Info, RowBatch
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.analyses.series import GRIPPER_NAME
+from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named, number
 from dr_audit.audit.rules import Audit, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
@@ -24,8 +25,7 @@ from dr_audit.audit.rules.observations.declared import (
     segments,
 )
 from dr_audit.audit.rules.rule import Subject
-from dr_audit.audit.series import GRIPPER_NAME
-from dr_audit.audit.text import named, number
+from dr_audit.audit.sources.dataset import Info, RowBatch
 from dr_audit.schemas import Segment, Vector
 
 # Enough for half precision, and for a quaternion that an integrator has let drift.

@@ -4,16 +4,16 @@ from collections import defaultdict
 
 import pyarrow.parquet as pq
 
-from dr_audit.audit.dataset.files import FileFault, diagnose, file_fault
-from dr_audit.audit.dataset.rows import READ_ERRORS
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Results
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.scan import scan_clips
-from dr_audit.audit.scan.results import Stretch
-from dr_audit.audit.text import count, named
+from dr_audit.audit.sources.dataset.files import FileFault, diagnose, file_fault
+from dr_audit.audit.sources.dataset.rows import READ_ERRORS
+from dr_audit.audit.sources.scan import scan_clips
+from dr_audit.audit.sources.scan.results import Stretch
 
 _CLIPS = subjects.any_row("no clips", "recorded_attempts WHERE cardinality(clips) > 0 OR trace NOT NULL")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import ACTION, Notes, Results, about, state_column
@@ -22,9 +22,9 @@ from dr_audit.audit.rules.pixels.evidence import (
     views,
 )
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.scan import StretchScan
-from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.audit.sources.scan import StretchScan
+from dr_audit.audit.sources.scan.sameness import cell_change, codec_noise, difference
 
 # The least mean difference, in levels of 255, that is a change of scene and not codec noise.
 _VISIBLE = 0.6

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dr_audit.audit.dataset import Camera
-from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
 from dr_audit.audit.rules.rule import NotChecked
 from dr_audit.audit.rules.scanned import scanned
-from dr_audit.audit.scan import StretchScan
-from dr_audit.audit.scan.results import Pixels
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.dataset import Camera
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.scan import StretchScan
+from dr_audit.audit.sources.scan.results import Pixels
 
 # Positions in `View.thumbnails`.
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import View, look_distance, spaced, unseen, views
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
 from dr_audit.audit.rules.rule import Subject, all_rules, rule
-from dr_audit.audit.scan.results import Pixels
-from dr_audit.audit.text import count
+from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.schemas import Jitter
 
 # In levels of 255: backdrops this close look the same, and this far apart do not.

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.content.neighbours import nearest
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import FrameSource
+from dr_audit.audit.analyses.content.neighbours import nearest
+from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import LOOK, MIDDLE, THIRD, Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.scan import StretchScan
-from dr_audit.audit.scan.results import sample_frames
-from dr_audit.audit.scan.sameness import cell_change, codec_noise, difference
+from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.audit.sources.scan import StretchScan
+from dr_audit.audit.sources.scan.results import sample_frames
+from dr_audit.audit.sources.scan.sameness import cell_change, codec_noise, difference
 
 _REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.

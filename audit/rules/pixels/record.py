@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.dataset.stats import recorded_colours
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import LOOK, View, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.sources.dataset.stats import recorded_colours
 from dr_audit.schemas.fingerprint import signature_distance
 
 # The rules that say more exactly why frames are not the recorded ones.

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dr_audit.audit.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Severity
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.rule import all_rules
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from dr_audit.audit.catalog import Row
 from dr_audit.audit.catalog.catalog import FAILED_PREFIX
-from dr_audit.audit.dataset import RowBatch
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.provenance.sidecar import COLLECTOR as COURSE_COLLECTOR
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit, row_measure
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import named
+from dr_audit.audit.sources.dataset import RowBatch
+from dr_audit.audit.sources.provenance.sidecar import COLLECTOR as COURSE_COLLECTOR
 
 SUCCESS_COLUMN = "next.success"
 

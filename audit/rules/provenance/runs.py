@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import count
 
 _GAPS = """
     WITH doubtful AS (

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.provenance.failures import contradictions
 from dr_audit.audit.rules.provenance.runs import find_gaps
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import named
 
 _DAMAGE = ("provenance-bad-value", "provenance-unreadable")
 

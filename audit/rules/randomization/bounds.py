@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats, Mask
+from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.text import count, number
 from dr_audit.audit.rules.randomization.faults import Fault
-from dr_audit.audit.rules.randomization.parts import ROUNDING, Part, held
 from dr_audit.audit.rules.randomization.series import Series
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, firsts
-from dr_audit.audit.text import count, number
 from dr_audit.schemas import Jitter
+from dr_audit.schemas.parts import ROUNDING, Part, held
 
 # Fewer draws than this can be equal by chance, if they come from a few pre-drawn buckets.
 _TOO_MANY_TO_BE_EQUAL = 4

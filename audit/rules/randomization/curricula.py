@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dr_audit.audit.arrays import Integers
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.arrays import Integers
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import count, some
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.randomization.declared import ENOUGH_DRAWS, diagnosed
@@ -21,7 +22,6 @@ from dr_audit.audit.rules.randomization.series import (
 )
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, timeline
 from dr_audit.audit.rules.rule import NotChecked, Subject, rule
-from dr_audit.audit.text import count, some
 from dr_audit.schemas import Mixture, Parameter
 
 # Promotion may take several successes in a row, or a high success rate.

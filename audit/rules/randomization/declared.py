@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import some
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.faults import findings, quantity
 from dr_audit.audit.rules.randomization.series import CONTINUOUS, NUMBERS, all_series, any_series
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import some
 from dr_audit.schemas import Jitter
 
 # With fewer, not even draws that only ever rise are evidence enough.

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization import bounds, fit, order
 from dr_audit.audit.rules.randomization.faults import Fault, odds
-from dr_audit.audit.rules.randomization.parts import Part, parts_of, share_within
 from dr_audit.audit.rules.randomization.series import Series, all_series
-from dr_audit.audit.text import count
 from dr_audit.schemas import Distribution, Mixture
+from dr_audit.schemas.parts import Part, parts_of, share_within
 
 # Draws look like an earlier stage's if a test at this level has nothing against that.
 _PLAUSIBLE = 0.001

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.leakage.content import content
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import named
 
 _FEWEST = 3
 
@@ -28,10 +28,10 @@ def reset_constant(audit: Audit) -> Iterator[Finding]:
     """
     found = content(audit)
     for owners in found.tracks.owners:
-        refs = [ref for ref in owners if not ref.in_eval_dataset and ref in found.looks.recorded]
+        refs = [ref for ref in owners if not ref.in_eval_dataset and ref in found.appearances.recorded]
         most = len(refs) >= _FEWEST and 2 * len(refs) > len(audit.dataset.episodes)
         moves = most and any(each.informative for each in found.trajectories if refs[0] in each.starts)
-        if moves and len({found.looks.recorded[ref].rest for ref in refs}) == len(refs):
+        if moves and len({found.appearances.recorded[ref].rest for ref in refs}) == len(refs):
             episodes = [ref.episode for ref in refs]
             yield Finding(
                 rule="reset-constant",

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dr_audit.audit.arrays import Integers
-from dr_audit.audit.findings import Finding, Severity
+from dr_audit.audit.foundation.arrays import Integers
+from dr_audit.audit.foundation.findings import Finding, Severity
+from dr_audit.audit.foundation.text import named, some
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.text import named, some
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats
+from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules.randomization import statistics
-from dr_audit.audit.rules.randomization.parts import Part, cdf, held
 from dr_audit.audit.rules.randomization.series import Positions, Series
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN
-from dr_audit.audit.text import number
 from dr_audit.schemas import Jitter, Normal
+from dr_audit.schemas.parts import Part, cdf, held
 
 Misfit = tuple[float, str]
 """A p-value, and what was seen."""

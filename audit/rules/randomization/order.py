@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats
+from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules.randomization import statistics
 from dr_audit.audit.rules.randomization.faults import Fault, odds
 from dr_audit.audit.rules.randomization.series import Positions, Series
 from dr_audit.audit.rules.randomization.timeline import grouped
-from dr_audit.audit.text import number
 
 _LEVEL_Z = 3
 

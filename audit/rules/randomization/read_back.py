@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dr_audit.audit.arrays import Floats, Mask
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import number, some
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.bounds import nominal
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import NUMBERS, Series, all_series, any_series
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import number, some
 
 # Simulators hold float32, and a read-back is often worked out from several such values.
 _OF_VALUE, _OF_RANGE, _AT_LEAST = 1e-5, 1e-3, 1e-9

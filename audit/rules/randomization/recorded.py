@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dr_audit.audit import limits
-from dr_audit.audit.arrays import Integers, Mask
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation import limits
+from dr_audit.audit.foundation.arrays import Integers, Mask
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import some
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import BASE, all_series, declarations, stages_in_force
 from dr_audit.audit.rules.randomization.timeline import timeline
 from dr_audit.audit.rules.rule import NotChecked, rule
-from dr_audit.audit.text import some
 from dr_audit.schemas import Constant, Jitter
 
 # A part that fewer attempts of a task have belongs to something that is not always in the scene.

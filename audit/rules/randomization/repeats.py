@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import named, some
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.randomization.faults import quantity
 from dr_audit.audit.rules.randomization.series import CONTINUOUS, Positions, Series, all_series
 from dr_audit.audit.rules.randomization.timeline import Timeline, firsts, grouped, timeline
 from dr_audit.audit.rules.rule import rule
-from dr_audit.audit.text import named, some
 
 Hashes = NDArray[np.uint64]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from dr_audit.audit.analyses.regions import attempt_tally, kept_tally
 from dr_audit.audit.catalog import AmbiguousNameError
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.findings import Finding
-from dr_audit.audit.regions import attempt_tally, kept_tally
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.provenance.attempts import attempt_finding
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Floats
+from dr_audit.audit.foundation.arrays import Floats
 
 _SUSPICIOUS_Z = 2.5
 _EXACT_UP_TO = 60

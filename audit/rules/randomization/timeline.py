@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dr_audit.audit.arrays import Integers, Mask, compact
+from dr_audit.audit.foundation.arrays import Integers, Mask, compact
 from dr_audit.audit.rules.context import Audit
 
 UNKNOWN = -1

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.dataset import open_dataset
+from dr_audit.audit.sources.dataset import open_dataset
 from support import (
     DATA,
     EPISODES,
@@ -71,8 +71,8 @@ def test_a_channel_first_shape_gives_width_and_height(l11):
 def test_a_damaged_file_is_one_finding_and_the_rest_is_still_read(l11, path, damage, rule):
     damage(l11 / path)
     assert {name: finding.files for name, finding in problems(l11).items()} == {rule: [path]}
-    story = run_json("show", l11, "--episode", 2)
-    assert (story["attempt"]["seed"], story["frame_count"]) == (1102, 33)
+    details = run_json("show", l11, "--episode", 2)
+    assert (details["attempt"]["seed"], details["frame_count"]) == (1102, 33)
 
 
 def test_a_corrupt_sidecar_leaves_the_episodes(l11):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dr_audit.audit.diff.results import Diff
+from dr_audit.audit.analyses.diff.results import Diff
 from dr_audit.schemas import Group
 from support import run_json
 from support.synthetic import kept, trajectories, write_dataset, write_provenance

@@ -2,10 +2,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dr_audit.audit.dataset import Camera, Feature, open_dataset
-from dr_audit.audit.frames import INVALID_COLOUR, DepthScale, FrameSource, colour_partner, episode_footage
-from dr_audit.audit.frames.depth import DepthMap
-from dr_audit.audit.frames.pairs import viewing_order
+from dr_audit.audit.sources.dataset import Camera, Feature, open_dataset
+from dr_audit.audit.sources.frames import (
+    INVALID_COLOUR,
+    DepthScale,
+    FrameSource,
+    colour_partner,
+    episode_footage,
+)
+from dr_audit.audit.sources.frames.depth import DepthMap
+from dr_audit.audit.sources.frames.pairs import viewing_order
 from dr_audit.schemas.fingerprint import fingerprint
 from support import FIXTURES, run
 from support.depth import DEPTH, millimetres, write_depth

@@ -2,9 +2,9 @@ import av
 import numpy as np
 import pytest
 
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.errors import UnreadableError
-from dr_audit.audit.frames import FrameSource, episode_footage
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from support import EPISODES, FIXTURES, WORLD, WRIST, cut, edit_rows, video
 
 

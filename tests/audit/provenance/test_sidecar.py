@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.provenance.sidecar import read_sidecar
+from dr_audit.audit.sources.provenance.sidecar import read_sidecar
 from support import LFS_POINTER, SIDECAR, cut, edit_json, run
 from support.audits import alarms, only
 from support.draws import course_dataset

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from dr_audit.audit import limits
 from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.foundation import limits
 from dr_audit.recorder import Choice, Param, Recorder, Uniform
 from support import run
 from support.audits import alarms, only

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from dr_audit.audit.analyses.relink.edit import EditReport
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.relink.edit import EditReport
 from support import cut, run, run_json
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
 

@@ -10,9 +10,9 @@ from itertools import count
 import numpy as np
 import pytest
 
+from dr_audit.audit.analyses.relink import apply_plan, plan_relink
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.provenance.load import load_provenance
-from dr_audit.audit.relink import apply_plan, plan_relink
+from dr_audit.audit.sources.provenance.load import load_provenance
 from dr_audit.recorder import Recorder
 from dr_audit.schemas import Group
 from dr_audit.schemas.store import PROVENANCE_DIR

@@ -10,11 +10,11 @@ from dataclasses import replace
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import CancelledError, check
-from dr_audit.audit.errors import ClusterError
+from dr_audit.audit.foundation.errors import ClusterError
 from dr_audit.audit.rules import Audit
-from dr_audit.audit.scan import cluster as scan_cluster
-from dr_audit.audit.scan.results import ScanTask
+from dr_audit.audit.rules.verdict import CancelledError, check
+from dr_audit.audit.sources.scan import cluster as scan_cluster
+from dr_audit.audit.sources.scan.results import ScanTask
 from support import FIXTURES, WRIST, run, run_json, video
 from support.damage import spoil_packet
 

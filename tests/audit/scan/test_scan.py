@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import CancelledError, check
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.frames import FrameSource, episode_footage
 from dr_audit.audit.rules import Audit
-from dr_audit.audit.scan import plan, scan_dataset
-from dr_audit.audit.scan.results import ScanTask, Stretch, sample_frames
-from dr_audit.audit.scan.running import scan_file
+from dr_audit.audit.rules.verdict import CancelledError, check
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.scan import plan, scan_dataset
+from dr_audit.audit.sources.scan.results import ScanTask, Stretch, sample_frames
+from dr_audit.audit.sources.scan.running import scan_file
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 from support import FIXTURES, WRIST, video
 
@@ -82,7 +82,7 @@ def test_cancelling_stops_tasks_that_are_under_way(monkeypatch):
         if started.is_set():
             raise CancelledError
 
-    monkeypatch.setattr("dr_audit.audit.scan.running.scan_video", endless)
+    monkeypatch.setattr("dr_audit.audit.sources.scan.running.scan_video", endless)
     with pytest.raises(CancelledError):
         check(Audit(open_catalog(L11), None, "deep", cancel))
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("scan")]

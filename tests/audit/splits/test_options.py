@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from dr_audit.audit.analyses.splits import SplitOptions, resolve_split
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.errors import AuditError
-from dr_audit.audit.splits import SplitOptions, resolve_split
-from dr_audit.audit.splits.ranges import format_ranges, parse_ranges
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.index_lists import format_ranges, parse_ranges
 from support import DATA, FIXTURES, INFO, edit_json, edit_rows, run
 from support.synthetic import trajectories, write_dataset
 

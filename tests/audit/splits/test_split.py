@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dr_audit.audit.analyses.splits import CLAIMS, SplitOptions, save
+from dr_audit.audit.analyses.splits.options import lerobot_sides
+from dr_audit.audit.analyses.splits.plan import Plan, PlanOptions, plan_split
+from dr_audit.audit.analyses.splits.planner import ImpossibleSplitError
+from dr_audit.audit.analyses.splits.trainer import trainer_flags
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.splits import CLAIMS, SplitOptions, save
-from dr_audit.audit.splits.options import lerobot_sides
-from dr_audit.audit.splits.plan import Plan, PlanOptions, plan_split
-from dr_audit.audit.splits.planner import ImpossibleSplitError
-from dr_audit.audit.splits.ranges import format_ranges
-from dr_audit.audit.splits.trainer import trainer_flags
+from dr_audit.audit.foundation.index_lists import format_ranges
 from dr_audit.schemas import Stage, Uniform
 from support import FIXTURES, WORLD, copy_dataset, run, run_json
 from support.leaks import each_column, filmed, leakage, leaks, recorded, scene

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from dr_audit.audit.triage.scan import Outcomes
-from dr_audit.audit.triage.significance import region_log_p
+from dr_audit.audit.analyses.triage.proposals import Outcomes
+from dr_audit.audit.analyses.triage.significance import region_log_p
 from support import failures
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from dr_audit.audit.analyses.triage import TriageReport, triage
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.triage import TriageReport, triage
 from support import failures
 from support.synthetic import write_provenance
 

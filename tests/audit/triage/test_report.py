@@ -6,8 +6,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from dr_audit.audit.analyses.triage import (
+    TriageReport,
+    scatter,
+    selection_of,
+    success_by_bin,
+    triage,
+    yield_tables,
+)
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.triage import TriageReport, scatter, selection_of, success_by_bin, triage, yield_tables
 from dr_audit.schemas import Bucket, Choice, Constant, LogUniform, Mixture, Stage, Uniform
 from support import FIXTURES, SAMPLES, failures, run, run_json
 from support.audits import findings_of

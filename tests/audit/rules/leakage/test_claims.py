@@ -1,8 +1,8 @@
 import pytest
 
-from dr_audit.audit.check import judge, run_rules
-from dr_audit.audit.dataset import Dataset
 from dr_audit.audit.rules import Audit, all_rules
+from dr_audit.audit.rules.verdict import judge, run_rules
+from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.schemas import Bucket, Choice, Jitter, Mixture, Normal, Uniform
 from support import DATA, FIXTURES, SIDECAR, WORLD, cut, edit_json, run, run_json, video
 from support.audits import audit_of

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dr_audit.audit.check import Waiver
-from dr_audit.audit.dataset import open_dataset
-from dr_audit.audit.frames import FrameSource, episode_footage
-from dr_audit.audit.frames import source as frame_source
+from dr_audit.audit.rules.verdict import Waiver
+from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames import source as frame_source
 from support import FIXTURES, WORLD, WRIST, video
 from support.leaks import (
     TIME_CHANGES,

@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 
-from dr_audit.audit.check import Waiver
+from dr_audit.audit.rules.verdict import Waiver
 from dr_audit.schemas import Choice, Uniform
 from support import FIXTURES, INFO, copy_dataset, edit_json, run, run_json
 from support.leaks import leakage, leaks, recorded, scene

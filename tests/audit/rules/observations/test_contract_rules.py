@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dr_audit.audit.check import check, judge, run_rules
 from dr_audit.audit.rules import all_rules
+from dr_audit.audit.rules.verdict import check, judge, run_rules
 from dr_audit.schemas import Action, Segment, Vector, View
 from support import INFO, edit_json
 from support.audits import audit_of

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dr_audit.audit.check import check
+from dr_audit.audit.rules.verdict import check
 from support import INFO, edit_json, video
 from support.audits import alarms, audit_of
 from support.depth import DEPTH, LENGTH, millimetres, scene, write_depth

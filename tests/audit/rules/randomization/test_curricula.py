@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from dr_audit.audit.check import check
+from dr_audit.audit.rules.verdict import check
 from dr_audit.schemas import Bucket, Choice, Constant, Mixture, Stage, Uniform
 from support import REPOSITORY, run, run_json
 from support.audits import alarms, audit_of, only

@@ -6,11 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from dr_audit.audit.check import check
-from dr_audit.audit.rules import all_rules
+from dr_audit.audit.rules.verdict import check
 from dr_audit.schemas import Choice, Constant, Jitter, LogUniform, Normal, Uniform
 from support import FIXTURES, SAMPLES, SIDECAR, edit_json
-from support.audits import alarms, audit_of, findings_of, only
+from support.audits import alarms, audit_of, findings_of, only, rules_where
 from support.draws import course_dataset, drawn, looks, write_draws
 
 
@@ -36,8 +35,8 @@ def edit_draws(root, change):
     ids=lambda root: f"{root.parent.name}/{root.name}",
 )
 def test_recorded_datasets_are_clean(root):
-    packages = ("rules.provenance.", "rules.randomization.")
-    ours = {name for name, rule in all_rules().items() if any(p in rule.check.__module__ for p in packages)}
+    families = ("provenance", "randomization")
+    ours = {r.name for r in rules_where(lambda r: r.family in families and r.name != "selection-effect")}
     assert ours.isdisjoint(alarms(root, depth="quick"))
 
 
@@ -48,8 +47,8 @@ def test_a_tiny_dataset_says_what_it_cannot_show_and_needs_no_scipy(l11):
     assert "read back" in reasons["read-back-differs"]
     assert "table_color" in reasons["draw-missing"]
     program = (
-        "import sys; from dr_audit.audit.catalog import open_catalog; from dr_audit.audit.check import *;"
-        "check(Audit(open_catalog(sys.argv[1]), depth='quick')); sys.exit('scipy' in sys.modules)"
+        "import sys; from dr_audit import audit;"
+        "audit.open(sys.argv[1]).check(quick=True); sys.exit('scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, l11]).returncode == 0
 

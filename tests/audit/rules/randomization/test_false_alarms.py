@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.audit.check import run_rules
-from dr_audit.audit.findings import Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import Audit, all_rules
 from dr_audit.audit.rules.context import FALSE_ALARM_BUDGET
 from dr_audit.audit.rules.randomization import statistics
+from dr_audit.audit.rules.verdict import run_rules
+from support.audits import rules_where
 from support.draws import healthy_runs, write_draws
 
 TESTS = {
@@ -35,10 +36,13 @@ def test_the_statistical_rules_share_one_budget(l11):
 
 @pytest.mark.parametrize("size", [4, 9, 30, 300, 20_000])
 def test_healthy_samplers_of_every_kind_are_clean(tmp_path, size):
-    rules = [rule for rule in all_rules().values() if "rules.randomization." in rule.check.__module__]
+    rules = rules_where(lambda rule: rule.family == "randomization")
     for name, sampler in healthy_runs(np.random.default_rng(size), size).items():
         parameters, columns = sampler()
         results = run_rules(Audit(open_catalog(write_draws(tmp_path, parameters, **columns))), rules)
-        assert not [r for each in results.values() for r in each if isinstance(r, Finding) or r.blocking], (
-            name
-        )
+        assert not [
+            r
+            for each in results.values()
+            for r in each
+            if isinstance(r, Finding) or getattr(r, "blocking", False)
+        ], name

@@ -1,0 +1,210 @@
+"""The support atlas: how much was recorded in each cell of one or two columns or SQL expressions."""
+
+import re
+from collections.abc import Sequence
+from itertools import product
+from typing import get_args
+
+import pyarrow as pa
+from pydantic import Field
+
+from dr_audit.audit.analyses.bins import Bin, cut
+from dr_audit.audit.analyses.coverage.query import Query, Unit, coverage_columns, first_element
+from dr_audit.audit.analyses.splits import TRAIN, Split
+from dr_audit.audit.catalog import Catalog, Row
+from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.text import some
+from dr_audit.schemas.base import Model
+
+UNITS: tuple[Unit, ...] = get_args(Unit)
+
+BINS = 8
+MAX_BINS = 100
+SPARSE_BELOW = 3
+_OFFERED = 60
+
+_NAMED = re.compile(r'(.+)\s+as\s+(?:"([^"]+)"|(\w+))\s*', re.IGNORECASE | re.DOTALL)
+
+
+class Axis(Model):
+    name: str
+    expression: str
+    bins: list[Bin]
+
+
+class Cell(Model):
+    bins: list[int]
+    """Its bin on each axis."""
+    count: int
+    sides: dict[str, int]
+    """The count on each side of the split."""
+    sparse: bool
+    """Little recorded evidence: too few episodes or attempts, however many frames they have.
+
+    With a split, only the training side counts.
+    """
+    sparse_sides: list[str]
+    episodes: list[int]
+    """Those of this dataset, not of --eval-dataset."""
+    training_episodes: list[int]
+    """Of those, the ones that train: all of them without a split."""
+    attempts: list[int] = Field(default=[], exclude=True)
+
+    def is_sparse_on(self, side: str | None) -> bool:
+        return self.sparse if side is None else side in self.sparse_sides
+
+
+class Atlas(Document):
+    dataset: str
+    unit: Unit
+    where: str | None
+    axes: list[Axis]
+    sides: list[str]
+    total: int
+    unplaced: int
+    """Rows with no finite value on an axis."""
+    sparse_below: int
+    cells: list[Cell]
+    """All of them, the last axis changing fastest."""
+    findings: list[Finding]
+    """What could not be read, and so was not counted."""
+
+    def cell(self, x: int, y: int = 0) -> Cell:
+        return self.cells[x * len(self.axes[1].bins) + y if self.axes[1:] else x]
+
+    def place(self, cell: Cell) -> str:
+        return ", ".join(f"{a.name} {a.bins[i].label}" for a, i in zip(self.axes, cell.bins, strict=True))
+
+    @property
+    def panels(self) -> list[str | None]:
+        """A map for each side, or with None one for everything."""
+        return [*self.sides] or [None]
+
+    @property
+    def untrained(self) -> list[Cell]:
+        """The cells that are evaluated, and have nothing in training."""
+        return [cell for cell in self.cells if any(cell.sides.values()) and not cell.sides[TRAIN]]
+
+
+def coverage(
+    catalog: Catalog,
+    by: Sequence[str],
+    unit: Unit | None = None,
+    *,
+    split: Split | None = None,
+    where: str | None = None,
+    bins: Sequence[int] = (),
+    sparse_below: int = SPARSE_BELOW,
+) -> Atlas:
+    """`by` and `where` are as a user typed them. Raises AuditError.
+
+    Without a `unit`, it is frames for recorded values, else episodes, or attempts if no episode has a value.
+    """
+    if not by:
+        raise AuditError(f"name a column with --by: {some(coverage_columns(catalog), _OFFERED)}")
+    if by[2:]:
+        raise AuditError("coverage takes one or two columns")
+    if unit not in (None, *UNITS):
+        raise AuditError(f"--count takes {' or '.join(UNITS)}, not {unit}")
+    if sparse_below < 1 or not all(1 <= each <= MAX_BINS for each in bins):
+        raise AuditError(f"--bins takes a number from 1 to {MAX_BINS}, and --sparse-below one from 1")
+    named = [(m[1], m[2] or m[3]) if (m := _NAMED.fullmatch(text)) else (text, text) for text in by]
+    typed = [expression for expression, _ in named]
+    query = Query(catalog, typed, where)
+    if unit is None:
+        unit = "frames" if query.needs_frames else "episodes" if query.is_about_episodes() else "attempts"
+    if unit == "attempts" and query.needs_frames:
+        raise AuditError("only episodes have rows of frames: count episodes or frames, not attempts")
+    tables = [query.points(unit, 0)]
+    if split and split.eval_catalog:
+        tables.append(Query(split.eval_catalog, typed, where).points(unit, 1))
+    try:
+        points = pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise AuditError("the two datasets give values of different types") from error
+
+    axes = []
+    for place, (expression, name) in enumerate(named):
+        column = points[f"axis{place}"]
+        if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+            raise AuditError(
+                f"{expression} is a vector: name an element, such as {first_element(catalog, expression)}"
+            )
+        parameter = next((p for p in catalog.parameters if expression.strip() in (p.column, p.sql)), None)
+        binned = cut(column, [BINS, *bins][min(place + 1, len(bins))], parameter)
+        if not binned.bins:
+            hint = "; SQL counts a vector's elements from 1" if "[0]" in expression else ""
+            raise AuditError(
+                f"none of the {unit} {'that --where selects ' * bool(where)}has a value of {expression}{hint}"
+            )
+        axes.append(Axis(name=name, expression=expression, bins=binned.bins))
+        points = points.drop_columns(f"axis{place}").append_column(f"bin{place}", pa.array(binned.index))
+
+    counts = _Counts(points, unit, split, len(axes))
+    return Atlas(
+        dataset=str(catalog.dataset.root),
+        unit=unit,
+        where=where,
+        axes=axes,
+        sides=counts.sides,
+        total=counts.total,
+        unplaced=counts.unplaced,
+        sparse_below=sparse_below,
+        cells=[counts.cell(at, sparse_below) for at in product(*(range(len(axis.bins)) for axis in axes))],
+        findings=catalog.reading_findings(videos=False),
+    )
+
+
+class _Counts:
+    def __init__(self, points: pa.Table, unit: Unit, split: Split | None, axes: int) -> None:
+        self.sides = list(split.sides) if split and split.eval_sides else []
+        self._train = split.train if split and self.sides else None
+        database = Database()
+        database.attach("points", points)
+        members = [
+            {"side": side, "dataset": int(bool(split.eval_catalog) and side != TRAIN), "episode": episode}
+            for side in self.sides
+            if split
+            for episode in split.sides[side]
+        ]
+        schema = pa.schema({"side": pa.string(), "dataset": pa.int8(), "episode": pa.int64()})
+        database.attach("sides", pa.Table.from_pylist(members, schema))
+        place = f"[{', '.join(f'bin{axis}' for axis in range(axes))}]"
+        source = "attempt" if unit == "attempts" else "episode"
+        size = "sum(frames)" if unit == "frames" else f"count(DISTINCT (dataset, {source}))"
+        database.execute(f"""
+            CREATE TABLE visits AS SELECT {place} AS place, dataset, episode, attempt, frames
+            FROM (SELECT *, count(*) AS frames FROM points GROUP BY ALL)
+        """)
+        self.total = database.value(f"SELECT {size} FROM visits WHERE list_min(place) >= 0") or 0
+        self.unplaced = database.value("SELECT sum(frames) FROM visits WHERE list_min(place) < 0") or 0
+        cells = database.rows(f"""
+            SELECT place, {size} AS count, count(*) AS sources,
+                list(episode ORDER BY episode) FILTER (dataset = 0 AND episode NOT NULL) AS episodes,
+                list(attempt) FILTER (dataset = 0 AND attempt NOT NULL) AS attempts
+            FROM visits GROUP BY place
+        """)
+        self._cells: dict[tuple[int, ...], Row] = {tuple(row["place"]): row for row in cells}
+        by_side = database.rows(
+            f"""
+            SELECT place, side, {size} AS n, count(*) AS sources
+            FROM visits JOIN sides USING (dataset, episode) GROUP BY ALL
+            """
+        )
+        self._by_side = {(tuple(row["place"]), row["side"]): row for row in by_side}
+
+    def cell(self, place: tuple[int, ...], sparse_below: int) -> Cell:
+        row = self._cells.get(place, {})
+        sides = {side: self._by_side.get((place, side), {}) for side in self.sides}
+        return Cell(
+            bins=list(place),
+            count=row.get("count", 0),
+            sides={side: own.get("n", 0) for side, own in sides.items()},
+            sparse=sides.get(TRAIN, row).get("sources", 0) < sparse_below,
+            sparse_sides=[side for side, own in sides.items() if own.get("sources", 0) < sparse_below],
+            episodes=(episodes := row.get("episodes") or []),
+            training_episodes=[e for e in episodes if self._train is None or e in self._train],
+            attempts=sorted(row.get("attempts") or []),
+        )

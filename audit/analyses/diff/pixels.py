@@ -1,0 +1,105 @@
+"""Whether frames whose bytes differ show something else, or were only encoded again."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.frames import FrameSource, Picture
+from dr_audit.audit.sources.frames.depth import DepthMap
+from dr_audit.audit.sources.frames.footage import Footage, spread
+
+_CELL_PIXELS, _REGION_CELLS = 16, 4
+# How far encoding again can move a mean, out of 255: a cell's brightness in one frame; and for several
+# frames on end, the colour of a cell and of a region of cells.
+_BRIGHTNESS_NOISE, _CELL_NOISE, _REGION_NOISE = 20.0, 12.0, 4.5
+# Where much moves, AV1's fast presets paint blocks of a predicted frame in the wrong hue, and now and then
+# leave a block of the frame before. The next keyframe ends both.
+_LASTING, _GLITCH_SHARE = 3, 1 / 8
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One episode, ready to decode."""
+
+    source: FrameSource
+    footage: Footage
+
+    def picture(self, key: str, frame: int) -> Picture:
+        return self.source.decode(self.footage, key, frame)
+
+
+def first_change(a: Shot, b: Shot, key: str, frames: Sequence[int], exact: bool) -> int | None:
+    """The first of `frames` that shows something else. Raises UnreadableError."""
+    lasting = min(_LASTING, len(frames))
+    recent: deque[NDArray[np.float32]] = deque(maxlen=lasting)
+    before, glitched = None, False
+    for at, frame in enumerate(frames):
+        ours, theirs = a.picture(key, frame), b.picture(key, frame)
+        if (equal := _equal(ours, theirs, exact)) is not None:
+            if not equal:
+                return frame
+            continue
+        height, width = np.minimum(ours.rgb.shape[:2], theirs.rgb.shape[:2]).tolist()
+        grid = max(width // _CELL_PIXELS, 1), max(height // _CELL_PIXELS, 1)
+        means = _means(ours, grid)
+        cells = means - _means(theirs, grid)
+        off = _off_share(cells)
+        moved = _off_share(means - before) if before is not None and before.shape == means.shape else 0.0
+        if off > min(moved, _GLITCH_SHARE) or (off and glitched):
+            return frames[at - 1] if glitched else frame
+        before, glitched = means, off > 0
+        recent.append(np.concatenate([cells.ravel() / _CELL_NOISE, _regions(cells).ravel() / _REGION_NOISE]))
+        if len(recent) == lasting and (np.min(recent, axis=0).max() > 1 or np.max(recent, axis=0).min() < -1):
+            return frames[at - lasting + 1]
+    return None
+
+
+def looks(shot: Shot, keys: Iterable[str]) -> NDArray[np.float32]:
+    """A few numbers that are close for two encodings of one episode. They are 0 for what cannot be read."""
+    parts = []
+    for key, frame in product(keys, spread(shot.footage.frame_count, 2)):
+        try:
+            parts.append(_means(shot.picture(key, frame), (16, 12)))
+        except UnreadableError:
+            parts.append(np.zeros((12, 16, 3), np.float32))
+    return np.array(parts, np.float32).ravel()
+
+
+def _equal(a: Picture, b: Picture, exact: bool) -> bool | None:
+    """None where a codec or a resize stands between the two, so that no two pixels need be equal."""
+    if isinstance(a.content, DepthMap) and isinstance(b.content, DepthMap):
+        return (
+            _same_distances(a.content, b.content)
+            if a.content.metres.shape == b.content.metres.shape
+            else None
+        )
+    return np.array_equal(a.rgb, b.rgb) if exact and a.rgb.shape == b.rgb.shape else None
+
+
+def _off_share(cells: NDArray[np.float32]) -> float:
+    return float((np.abs(cells @ _LUMA) > _BRIGHTNESS_NOISE).mean())
+
+
+def _regions(cells: NDArray[np.float32]) -> NDArray[np.float32]:
+    for axis in (0, 1):
+        parts = np.array_split(cells, min(max(cells.shape[axis] // _REGION_CELLS, 1), 4), axis)
+        cells = np.stack([part.mean(axis) for part in parts], axis)
+    return cells
+
+
+def _same_distances(a: DepthMap, b: DepthMap) -> bool:
+    ours, theirs = (np.minimum(depth.metres, min(a.limit, b.limit)) for depth in (a, b))
+    # Each storage rounds to its own steps. Equal storages round alike.
+    tolerance = 0 if a.resolution == b.resolution else (a.resolution + b.resolution) / 2
+    return bool(np.allclose(ours, theirs, rtol=1e-5, atol=tolerance, equal_nan=True))
+
+
+def _means(picture: Picture, grid: tuple[int, int]) -> NDArray[np.float32]:
+    return np.asarray(Image.fromarray(picture.rgb).resize(grid, Image.Resampling.BOX), np.float32)

@@ -1,0 +1,27 @@
+"""What `repair` will do or did."""
+
+from typing import Literal
+
+from dr_audit.audit.foundation.findings import Document
+from dr_audit.schemas.base import Model
+
+
+class Step(Model):
+    action: Literal["settle", "rewrite", "set aside"]
+    """`settle` finishes or undoes a save, a pack or a repair that was cut off."""
+    path: str
+    reason: str
+
+
+class RepairReport(Document):
+    dataset: str
+    steps: list[Step]
+    episodes: int | None = None
+    """How many are whole. A dry run cannot tell this, or the other steps, while one is to `settle`."""
+    lost_episodes: list[int] = []
+    """Counted or listed, but not whole. These are their numbers before the repair."""
+    renumbered: dict[int, int] = {}
+    """From the old number to the new."""
+    set_aside: str | None = None
+    """The folder that gets the former content of every file that is rewritten or set aside."""
+    written: bool = False

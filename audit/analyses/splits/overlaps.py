@@ -1,0 +1,185 @@
+"""Episodes that belong on one side whatever the claim: they share a seed, a scene or a start."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dr_audit.audit.analyses.content import Content, Ref
+from dr_audit.audit.analyses.content.tracks import Floats
+from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.foundation.text import count
+from dr_audit.schemas.distributions import is_continuous
+
+# Repeats count only if chance would give one in fewer datasets than this.
+_CHANCE = 1e-4
+# PhysX takes these together from a few buckets, so alone they repeat in healthy data.
+_MATERIAL = ("friction", "restitution")
+# In spreads of the values. Starts closer than this are one home pose.
+_VARIED_START = 0.05
+
+
+@dataclass(frozen=True)
+class Overlap:
+    refs: Sequence[Ref]
+    shared: str
+    """What they share, such as `seed 1102`."""
+    certain: bool = True
+
+
+def seed_overlaps(catalogs: Sequence[Catalog]) -> list[Overlap]:
+    """The same seed in two collectors need not be the same scene: that is certain only with equal draws."""
+
+    def find() -> Iterator[Overlap]:
+        users: dict[int, dict[str, list[Ref]]] = defaultdict(dict)
+        for position, catalog in enumerate(catalogs):
+            seeds = catalog.table(
+                """
+                SELECT episode_index, seed, collector FROM episodes JOIN runs USING (run_id)
+                WHERE seed_scope = 'attempt' AND seed IS NOT NULL
+                QUALIFY $several OR count(*) OVER (PARTITION BY seed) > 1
+                ORDER BY episode_index
+                """,
+                several=len(catalogs) > 1,
+            )
+            for episode, seed, collector in zip(*seeds.to_pydict().values(), strict=True):
+                users[seed].setdefault(collector, []).append(Ref(position > 0, episode))
+        for seed, by_collector in users.items():
+            yield from (Overlap(refs, f"seed {seed}") for refs in by_collector.values() if len(refs) > 1)
+            if len(by_collector) > 1:
+                refs = [ref for each in by_collector.values() for ref in each]
+                by_draws = defaultdict(list)
+                for collector, ref in ((name, ref) for name, own in by_collector.items() for ref in own):
+                    by_draws[_draw_hashes(catalogs[ref.in_eval_dataset]).get(ref.episode)].append(
+                        (collector, ref)
+                    )
+                for drawn, alike in by_draws.items():
+                    if drawn is not None and len({collector for collector, _ in alike}) > 1:
+                        yield Overlap([ref for _, ref in alike], f"seed {seed}")
+                if len(by_draws) == 1 and None not in by_draws:
+                    continue
+                yield Overlap(refs, f"seed {seed}, in {' and in '.join(by_collector)}", certain=False)
+
+    return catalogs[0].remember((seed_overlaps, *catalogs[1:]), lambda: list(find()))
+
+
+def _draw_hashes(catalog: Catalog) -> dict[int, int]:
+    """By episode: a hash of what its own seed drew."""
+    query = """
+        SELECT episode_index, bit_xor(hash(parameter, try_cast(value AS FLOAT), label))
+        FROM draws JOIN episodes USING (attempt, run_id)
+        SEMI JOIN (SELECT run_id, name AS parameter FROM parameters
+            WHERE drawn_at = 'reset' AND distribution IS DISTINCT FROM 'constant') USING (run_id, parameter)
+        GROUP BY ALL
+    """
+    return catalog.remember(
+        _draw_hashes, lambda: dict(zip(*catalog.table(query).to_pydict().values(), strict=True))
+    )
+
+
+def scene_overlaps(content: Content) -> list[Overlap]:
+    """One scene under any seeds. Replaying a whole trajectory is left to the comparison of content."""
+
+    def find() -> Iterator[Overlap]:
+        trajectory = {ref: n for n, each in enumerate(content.trajectories) for ref in each.starts}
+
+        def replayed(overlap: Overlap) -> bool:
+            return len({trajectory.get(ref, ref) for ref in overlap.refs}) == 1
+
+        drawn = [
+            overlap
+            for overlap in _equal_draws(content.catalogs)
+            if not (
+                replayed(overlap) and content.appearances.only_appearance_varies(overlap.refs, routine=True)
+            )
+        ]
+        known = {frozenset(overlap.refs) for overlap in drawn}
+        yield from drawn
+        yield from (t for t in _equal_starts(content) if not replayed(t) and frozenset(t.refs) not in known)
+
+    return content.catalogs[0].remember((scene_overlaps, *content.catalogs[1:]), lambda: list(find()))
+
+
+def _equal_draws(catalogs: Sequence[Catalog]) -> Iterator[Overlap]:
+    tables = [_reset_draws(catalog) for catalog in catalogs]
+    names = [name for name in tables[0][2] if all(name in draws for _, _, draws in tables)]
+    if len(names) < 2:
+        return
+    refs = [Ref(position > 0, episode) for position, table in enumerate(tables) for episode in table[0]]
+    resets = [reset for table in tables for reset in table[1]]
+    values = np.column_stack([np.concatenate([draws[name] for _, _, draws in tables]) for name in names])
+    drawn = np.isfinite(values)
+    material = np.array([any(word in name.lower() for word in _MATERIAL) for name in names])
+    usable = np.flatnonzero((drawn.sum(axis=1) > 1) & drawn[:, ~material].any(axis=1))
+    for rows in _repeats(values[usable])[0]:
+        members = usable[rows]
+        if len({resets[member] or refs[member] for member in members}) > 1:
+            shared = f"all {count(int(drawn[members[0]].sum()), 'reset draw')}"
+            yield Overlap([refs[member] for member in members], shared)
+
+
+def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[str, Floats]]:
+    """Episodes, the batch that each was reset with if any, and their draws from continuous ranges."""
+    parameters = [
+        parameter
+        for parameter in catalog.parameters
+        if parameter.has_draws and not parameter.is_categorical
+        # In an array of two values, the spread follows from the mean, and is no second piece of evidence.
+        if not (parameter.statistic and parameter.statistic.name == "std")
+        if all(each.when == "reset" and each.category != "appearance" for each in parameter.by_run.values())
+    ]
+    table = catalog.table(f"""
+        SELECT episode_index, if(seed_scope = 'batch', run_id || ' ' || seed, NULL) AS batch,
+            dense_rank() OVER (ORDER BY run_id, stage) - 1 AS regime
+            {"".join(f", {parameter.sql}" for parameter in parameters)}
+        FROM episodes WHERE attempt IS NOT NULL ORDER BY episode_index
+    """)
+    regimes = catalog.rows("SELECT DISTINCT run_id, stage FROM episodes WHERE attempt NOT NULL ORDER BY ALL")
+    regime_of = table.column(2).to_numpy()
+
+    def continuous_draws(parameter: DrawnParameter, values: Floats) -> Floats:
+        varied = 2 * len(np.unique(values)) > max(np.isfinite(values).sum(), 4)
+        declared = [parameter.distribution(**regime) for regime in regimes]
+        continuous = np.array([varied if each is None else is_continuous(each) for each in declared], bool)
+        return np.where(continuous[regime_of], values, np.nan)
+
+    draws = {
+        parameter.name: continuous_draws(parameter, column.to_numpy())
+        for parameter, column in zip(parameters, table.columns[3:], strict=True)
+    }
+    return table.column(0).to_pylist(), table.column(1).to_pylist(), draws
+
+
+def _equal_starts(content: Content) -> Iterator[Overlap]:
+    starts = np.nan_to_num(content.tracks.openings)
+    if not starts.size:
+        return
+    starts = starts[:, np.subtract(*np.quantile(starts, [0.75, 0.25], axis=0)) > _VARIED_START]
+    if starts.shape[1] < 2:
+        return
+    # Rounded where chance allows it, so that the last bits of a float hide nothing.
+    repeats, distinct = _repeats(starts.round(4) + 0.0)
+    if not repeats:
+        repeats, distinct = _repeats(starts)
+    # A few poses, each used often, are home poses too.
+    if distinct > max(len(starts) / 2, 2) or distinct >= max(len(starts) / 3, 8):
+        for rows in repeats:
+            yield Overlap(
+                [content.tracks.refs[row] for row in rows], "their first observation, where starts vary"
+            )
+
+
+def _repeats(values: Floats) -> tuple[list[list[int]], int]:
+    """Sets of equal rows, unless few distinct values let chance explain them; and how many rows differ."""
+    rows = defaultdict(list)
+    for position, row in enumerate(np.nan_to_num(values, nan=np.inf, posinf=np.inf)):
+        rows[row.tobytes()].append(position)
+    if len(rows) == len(values):
+        return [], len(rows)
+    distinct = values[[positions[0] for positions in rows.values()]]
+    expected = len(values) ** 2 / 2
+    for column in distinct.T:
+        counts = np.unique(column, return_counts=True)[1]
+        expected *= (counts * (counts - 1)).sum() / max(len(column) * (len(column) - 1), 1)
+    return [positions for positions in rows.values() if len(positions) > 1 and expected < _CHANCE], len(rows)

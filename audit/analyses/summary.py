@@ -1,0 +1,182 @@
+"""A dataset at a glance."""
+
+from dr_audit.audit.analyses.splits import Split, group_sides
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.catalog.contracts import declared_contracts
+from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.index_lists import format_runs
+from dr_audit.audit.sources.dataset.locate import hub_commit
+from dr_audit.schemas.base import Model
+
+
+class CameraSummary(Model):
+    key: str
+    width: int | None
+    height: int | None
+    codec: str
+    is_depth: bool
+
+
+class FeatureSummary(Model):
+    key: str
+    dtype: str
+    shape: list[int]
+    segments: list[str]
+    """By the latest contract, if it declares the feature."""
+
+
+class RunSummary(Model):
+    run_id: str
+    collector: str
+    collector_version: str | None
+    status: str
+
+
+class ParameterSummary(Model):
+    name: str
+    unit: str | None
+    requested: str
+    low: float | None
+    high: float | None
+    has_draws: bool
+    drawn_low: float | None
+    drawn_high: float | None
+
+
+class SplitSummary(Model):
+    source: str
+    claim: str | None
+    """Null with rollout seeds alone, which leave no eval episode to test a claim on."""
+    judged_as: str
+    """All that is tested, in words."""
+    group: str
+    eval_seeds: str | None
+    sides: dict[str, list[int]]
+    shared_groups: list[str] | None
+    """Null if there are no groups to compare."""
+
+
+class Summary(Document):
+    root: str
+    repo_id: str | None
+    commit: str | None
+    """Of a download from the Hub."""
+    fingerprint: str | None
+    """Of the whole content. Null where it was not asked for, since it reads every file."""
+    lerobot_version: str
+    robot_type: str | None
+    fps: float
+    episodes: int
+    frames: int
+    tasks: list[str]
+    cameras: list[CameraSummary]
+    features: list[FeatureSummary]
+    runs: list[RunSummary]
+    attempts: int
+    outcomes: dict[str, int]
+    kept: int
+    """Attempts matched to an episode."""
+    success_rate: float | None
+    """The yield: successes among finished attempts."""
+    appearance_groups: int
+    parameters: list[ParameterSummary]
+    split: SplitSummary | None
+    findings: list[Finding]
+
+
+def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | None = None) -> Summary:
+    dataset, runs = catalog.dataset, catalog.provenance.runs
+    counted = catalog.rows("SELECT outcome, count(*) AS n FROM attempts GROUP BY ALL ORDER BY outcome DESC")
+    outcomes = {row["outcome"]: row["n"] for row in counted}
+    finished = sum(outcomes.values()) - outcomes.get("running", 0)
+    camera_keys = {camera.key for camera in dataset.cameras}
+    segments = {
+        key: [segment.name for segment in vector.segments]
+        for contract in declared_contracts(catalog)
+        for key, vector in contract.features.items()
+    }
+    return Summary(
+        root=str(dataset.root),
+        repo_id=catalog.repo_id,
+        commit=hub_commit(dataset.root),
+        fingerprint=fingerprint,
+        lerobot_version=dataset.info.codebase_version,
+        robot_type=str(dataset.info.robot_type) if dataset.info.robot_type else None,
+        fps=dataset.info.fps,
+        episodes=len(dataset.episodes),
+        frames=dataset.frame_count,
+        tasks=catalog.column(
+            "SELECT task FROM episodes WHERE task IS NOT NULL GROUP BY task ORDER BY min(episode_index)"
+        ),
+        cameras=[
+            CameraSummary(
+                key=c.key,
+                width=c.size and c.size[0],
+                height=c.size and c.size[1],
+                codec=c.codec,
+                is_depth=c.is_depth,
+            )
+            for c in dataset.cameras
+        ],
+        features=[
+            FeatureSummary(key=key, dtype=feature.dtype, shape=feature.shape, segments=segments.get(key, []))
+            for key, feature in dataset.info.features.items()
+            if key not in camera_keys
+        ],
+        runs=[RunSummary(**run.model_dump(include=set(RunSummary.model_fields))) for run in runs],
+        attempts=sum(outcomes.values()),
+        outcomes=outcomes,
+        kept=catalog.value("SELECT count(episode_index) FROM attempts"),
+        success_rate=outcomes.get("success", 0) / finished if finished else None,
+        appearance_groups=catalog.value("SELECT count(DISTINCT appearance) FROM attempts"),
+        parameters=_parameters(catalog),
+        split=summarize_split(catalog, split),
+        findings=catalog.reading_findings(),
+    )
+
+
+def summarize_split(catalog: Catalog, split: Split | None) -> SplitSummary | None:
+    if split is None:
+        return None
+    groups = group_sides(catalog, split)
+    compared = {side for group in groups for side in group.episodes} == set(split.sides) and split.eval_sides
+    return SplitSummary(
+        source=split.source,
+        claim=split.claim if split.eval_sides else None,
+        judged_as=" and ".join(
+            [
+                split.claim,
+                *[f"held-out by {split.group}"]
+                * (split.by_group and (split.claim, split.hold_out) != ("held-out", None)),
+            ]
+        ),
+        eval_seeds=format_runs(split.eval_seeds) or None,
+        group=split.group,
+        sides={name: sorted(episodes) for name, episodes in split.sides.items()},
+        shared_groups=[group.key.label for group in groups if group.is_shared] if compared else None,
+    )
+
+
+def _parameters(catalog: Catalog) -> list[ParameterSummary]:
+    rows = catalog.rows(
+        "SELECT parameter, min(value), max(value) FROM draws WHERE isfinite(value) GROUP BY ALL"
+    )
+    drawn = {name: (low, high) for name, low, high in map(dict.values, rows)}
+    for each in (parameter for parameter in catalog.parameters if parameter.statistic):
+        (row,) = catalog.rows(
+            f"SELECT min({each.sql}), max({each.sql}) FROM attempts WHERE isfinite({each.sql})"
+        )
+        drawn[each.name] = tuple(row.values())
+    return [
+        ParameterSummary(
+            name=parameter.name,
+            unit=parameter.unit,
+            requested=parameter.requested,
+            low=parameter.bounds and parameter.bounds[0],
+            high=parameter.bounds and parameter.bounds[1],
+            has_draws=parameter.has_draws,
+            drawn_low=drawn.get(parameter.name, (None, None))[0],
+            drawn_high=drawn.get(parameter.name, (None, None))[1],
+        )
+        for parameter in catalog.parameters
+    ]

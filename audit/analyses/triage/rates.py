@@ -1,0 +1,133 @@
+"""Shares with named intervals, and the tables of yield."""
+
+from typing import Literal, Self
+
+import scipy  # it loads `scipy.stats`, which is slow, on first use
+
+from dr_audit.audit.catalog import Catalog, identifier, literal
+from dr_audit.audit.foundation.text import percent
+from dr_audit.schemas import APPEARANCE
+from dr_audit.schemas.base import Model
+
+# For an episode that a merge repeats, `relink` repeats the record. The attempt was still made only once.
+TRIED = "run_id NOT IN (SELECT run_id FROM runs WHERE copy_of NOT NULL)"
+# A crashed attempt gave no episode, so it counts as failed. A running one counts as nothing yet.
+FINISHED = f"outcome <> 'running' AND {TRIED}"
+FAILED = "outcome IN ('failure', 'crashed')"
+
+MAX_ROWS = 50
+_UNEVEN = 0.001
+
+
+class Rate(Model):
+    count: int
+    total: int
+    rate: float | None
+    low: float | None
+    high: float | None
+    interval: Literal["95% Wilson"] = "95% Wilson"
+
+    @classmethod
+    def of(cls, count: int, total: int) -> Self:
+        if not total:
+            return cls(count=0, total=0, rate=None, low=None, high=None)
+        low, high = scipy.stats.binomtest(int(count), int(total)).proportion_ci(method="wilson")
+        return cls(count=count, total=total, rate=count / total, low=low, high=high)
+
+    @property
+    def span(self) -> str:
+        return "-" if self.rate is None else f"{percent(self.low)} to {percent(self.high)}"
+
+    def __str__(self) -> str:
+        counted = f"{self.count:,} of {self.total:,}"
+        return (
+            counted if self.rate is None else f"{counted} ({percent(self.rate)}; {self.interval} {self.span})"
+        )
+
+
+class YieldRow(Model):
+    value: str | None
+    share: Rate
+    condition: str
+    """A filter on `attempts` that selects its attempts."""
+
+
+class YieldTable(Model):
+    by: str
+    measures: Literal["successes among attempts", "share of failures"]
+    rows: list[YieldRow]
+    omitted: int
+    """Of more than 50 rows, those with the fewest failures are left out."""
+
+
+def overall_yield(catalog: Catalog) -> Rate:
+    (row,) = catalog.rows(f"""
+        SELECT count(*) FILTER (outcome = 'success') AS count, count(*) AS total
+        FROM attempts WHERE {FINISHED}
+    """)
+    return Rate.of(**row)
+
+
+def uneven_groups(catalog: Catalog) -> list[int]:
+    """The appearance groups that fail far more often than the others, by Fisher's test, corrected for all."""
+    counted = catalog.table(f"""
+        SELECT appearance, count(*) AS attempts, count(*) FILTER ({FAILED}) AS failures
+        FROM attempts WHERE {FINISHED} AND appearance NOT NULL GROUP BY ALL
+    """)
+    groups, attempts, failures = (column.to_numpy() for column in counted.columns)
+    chances = scipy.stats.hypergeom.sf(failures - 1, attempts.sum(), failures.sum(), attempts)
+    return [int(group) for group in groups[chances * len(groups) < _UNEVEN]]
+
+
+def yield_tables(catalog: Catalog) -> list[YieldTable]:
+    """By failure reason and phase, then by task, group, stage, level and run where there are several."""
+    groups = [name for name in catalog.columns("attempts") if name.startswith("groups.")]
+    tables = [_failures_by(catalog, column) for column in ("failure_reason", "failure_phase")]
+    tables = [table for table in tables if any(row.value is not None for row in table.rows)]
+    for column in ("task", APPEARANCE, *groups, "stage", "level", "run_id"):
+        if len((table := _yield_by(catalog, column)).rows) > 1:
+            tables.append(table)
+    return tables
+
+
+def _yield_by(catalog: Catalog, column: str) -> YieldTable:
+    # Stages and runs read best in the order in which they happened.
+    order = "first" if column in ("stage", "run_id") else "value"
+    counted = f"""
+        SELECT {identifier(column)} AS value, count(*) FILTER (outcome = 'success') AS count,
+            count(*) AS total, min(attempt) AS first, count(*) OVER () AS values
+        FROM attempts WHERE {FINISHED} GROUP BY 1 ORDER BY total - count DESC, first LIMIT {MAX_ROWS}
+    """
+    return _table(catalog, column, "successes among attempts", f"FROM ({counted}) ORDER BY {order}")
+
+
+def _failures_by(catalog: Catalog, column: str) -> YieldTable:
+    query = f"""
+        SELECT {column} AS value, count(*) AS count, sum(count(*)) OVER () AS total,
+            count(*) OVER () AS values
+        FROM attempts WHERE {FAILED} GROUP BY 1 ORDER BY count DESC, value LIMIT {MAX_ROWS}
+    """
+    return _table(catalog, column, "share of failures", query, f" AND {FAILED}")
+
+
+def _table(
+    catalog: Catalog,
+    column: str,
+    measures: Literal["successes among attempts", "share of failures"],
+    query: str,
+    among: str = "",
+) -> YieldTable:
+    found = catalog.rows(query)
+    name = identifier(column) if column.startswith("groups.") else catalog.names.spelling(column, "attempts")
+    rows = [
+        YieldRow(
+            value=None if row["value"] is None else str(row["value"]),
+            share=Rate.of(row["count"], row["total"]),
+            condition=(f"{name} IS NULL" if row["value"] is None else f"{name} = {literal(row['value'])}")
+            + among,
+        )
+        for row in found
+    ]
+    return YieldTable(
+        by=column, measures=measures, rows=rows, omitted=found[0]["values"] - len(rows) if rows else 0
+    )

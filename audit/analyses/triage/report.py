@@ -1,0 +1,150 @@
+"""The whole of a triage."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+from pydantic import AliasChoices, Field
+
+from dr_audit.audit.analyses.triage.causes import find_causes
+from dr_audit.audit.analyses.triage.drivers import Bystander, Driver, describe_bystanders, describe_drivers
+from dr_audit.audit.analyses.triage.proposals import PAIRED_FACTORS
+from dr_audit.audit.analyses.triage.rates import (
+    FAILED,
+    FINISHED,
+    TRIED,
+    Rate,
+    YieldTable,
+    overall_yield,
+    uneven_groups,
+    yield_tables,
+)
+from dr_audit.audit.analyses.triage.sample import Sample, load_sample
+from dr_audit.audit.analyses.triage.search import MOST_DRIVERS, search
+from dr_audit.audit.analyses.triage.selection import Recollection, Selection, recollections, selection_of
+from dr_audit.audit.analyses.triage.weights import Reweighting, episode_weights
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.text import count, named
+
+Conclusion = Literal["drivers", "no failures", "too few", "nothing varies", "groups differ", "none found"]
+
+_FEW = 5
+_FEW_BUILDS = 12
+
+
+class TriageReport(Document):
+    dataset: str
+    conclusion: Conclusion
+    headline: str
+    drivers: list[Driver]
+    """Strongest first, and only those that the evidence supports."""
+    bystanders: list[Bystander]
+    outcomes: dict[str, int]
+    success: Rate = Field(serialization_alias="yield", validation_alias=AliasChoices("yield", "success"))
+    """Among finished attempts."""
+    tables: list[YieldTable]
+    selection: list[Selection]
+    """For each parameter that varies; the drivers first."""
+    collect_again: list[Recollection]
+    reweighting: Reweighting | None
+    parameters_tried: int
+    caveats: list[str]
+    """What the search could not see."""
+    findings: list[Finding]
+    """What could not be read."""
+
+
+@dataclass(frozen=True)
+class Triage:
+    report: TriageReport
+    weights: pa.Table
+
+
+def triage(catalog: Catalog) -> Triage:
+    """Raises AuditError if there are no attempts to go on."""
+    if not catalog.provenance.records:
+        raise AuditError(f"cannot triage {catalog.dataset.root}: {catalog.provenance.findings[0].message}")
+    sample = load_sample(catalog, FAILED, FINISHED)
+    found = search(sample)
+    causes = find_causes(sample, found.parts)
+    drivers = list(describe_drivers(catalog, sample, found, causes))
+    parameters = {parameter.name: parameter for parameter in catalog.parameters}
+    names = dict.fromkeys([*(d.parameter for d in drivers), *(factor.name for factor in sample.factors)])
+    bins = 6 if len(sample.attempts) < 60 else 10
+    selection = [selection_of(catalog, parameters[name], bins) for name in names if name in parameters]
+    weights, reweighting = episode_weights(catalog, sample, causes)
+    counted = catalog.rows(
+        f"SELECT outcome, count(*) AS n FROM attempts WHERE {TRIED} GROUP BY ALL ORDER BY outcome DESC"
+    )
+    outcomes = {row["outcome"]: row["n"] for row in counted}
+    conclusion, headline = _conclusion(sample, drivers)
+    if conclusion in ("none found", "nothing varies") and (worst := uneven_groups(catalog)):
+        conclusion, headline = (
+            "groups differ",
+            (
+                "No parameter goes with failure, but appearance groups differ in yield beyond chance: "
+                f"it is lowest in {named('group', worst)}. Look at what was built there."
+            ),
+        )
+    report = TriageReport(
+        dataset=str(catalog.dataset.root),
+        conclusion=conclusion,
+        headline=headline,
+        drivers=drivers,
+        bystanders=describe_bystanders(sample, found),
+        outcomes=outcomes,
+        success=overall_yield(catalog),
+        tables=yield_tables(catalog),
+        selection=selection,
+        collect_again=list(recollections(catalog, drivers, selection)),
+        reweighting=reweighting,
+        parameters_tried=len(sample.factors),
+        caveats=_caveats(catalog, sample, outcomes, drivers) if sample.failed.any() else [],
+        findings=catalog.reading_findings(videos=False),
+    )
+    return Triage(report, weights)
+
+
+def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]:
+    failures = int(sample.failed.sum())
+    successes = len(sample.failed) - failures
+    if drivers:
+        return "drivers", f"Attempts fail when {drivers[0].summary}."
+    if not failures:
+        return "no failures", "No attempt failed." if successes else "No attempt has finished."
+    if not sample.factors:
+        return "nothing varies", "No recorded parameter varies, so none can be tied to the failures."
+    if min(failures, successes) < _FEW:
+        few = (
+            count(failures, "failure") if failures <= successes else count(successes, "success", "successes")
+        )
+        return "too few", f"Too little evidence to name a parameter: {few}."
+    return "none found", (
+        "No parameter goes with failure beyond chance. The failures may be random, or their cause weak or "
+        "not recorded."
+    )
+
+
+def _caveats(catalog: Catalog, sample: Sample, outcomes: dict[str, int], drivers: list[Driver]) -> list[str]:
+    caveats = []
+    if sample.strata_names:
+        caveats.append(f"Attempts were compared only within one {' and '.join(sample.strata_names)}.")
+    if "crashed" in outcomes:
+        caveats.append(f"Counted as failed: {count(outcomes['crashed'], 'crashed attempt')}.")
+    if "running" in outcomes:
+        caveats.append(f"Left out: {count(outcomes['running'], 'attempt')} still running.")
+    if scarce := [f for f in sample.factors if f.builds and len(f.values) < _FEW_BUILDS]:
+        builds = count(max(len(factor.values) for factor in scarce), "build")
+        caveats.append(f"{builds} are too few to judge the {count(len(scarce), 'parameter')} drawn at build.")
+    if unrecorded := [parameter.name for parameter in catalog.parameters if not parameter.has_draws]:
+        caveats.append(f"Not tried, since their draws were not recorded: {', '.join(unrecorded)}.")
+    declared = [p.declaration for p in catalog.parameters if p.has_draws and p.declaration]
+    if repeated := [parameter.name for parameter in declared if parameter.when in ("step", "event")]:
+        caveats.append(f"Only each attempt's first draw was tried of: {', '.join(repeated)}.")
+    if len(sample.factors) > PAIRED_FACTORS:
+        caveats.append(f"Pairs were tried only among the {PAIRED_FACTORS} most suspect parameters.")
+    if len(drivers) >= MOST_DRIVERS:
+        caveats.append(f"The search stops at {MOST_DRIVERS} drivers; there may be more.")
+    return caveats

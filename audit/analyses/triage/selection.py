@@ -1,0 +1,167 @@
+"""The selection effect: what was requested, what was attempted, and what is left in the dataset."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dr_audit.audit.analyses.bins import Bin, Binned, cut, floats
+from dr_audit.audit.analyses.triage.drivers import Driver
+from dr_audit.audit.analyses.triage.rates import FINISHED, Rate
+from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.schemas import Distribution, Jitter
+from dr_audit.schemas.base import Model
+from dr_audit.schemas.parts import cdf, parts_of
+
+# Between two kept values there is always a gap. A wider one than this share of the range is listed.
+_INNER_GAP = 0.15
+
+
+class SelectionBin(Bin):
+    requested: float | None
+    """The share of draws that were meant to fall here; null if no distribution says."""
+    attempted: int
+    succeeded: int
+    kept: int
+
+
+class Gap(Model):
+    """A part of a range, or a category, with no kept episode."""
+
+    label: str
+    low: float | None = None
+    high: float | None = None
+    share_of_range: float
+    attempts: int
+
+
+class Selection(Model):
+    parameter: str
+    requested: str
+    bins: list[SelectionBin]
+    unkept: list[Gap]
+    """The widest first."""
+
+
+class Recollection(Model):
+    """A failing region that has fewer episodes than its share of the attempts."""
+
+    summary: str
+    condition: str
+    ranges: dict[str, list[tuple[float, float]]]
+    """For each numeric parameter, what to draw from."""
+    episodes_short: int
+    """How many more would restore its share."""
+    success: Rate
+    attempts_needed: int | None
+    """At that rate of success; null if nothing has succeeded there."""
+
+
+def selection_of(catalog: Catalog, parameter: DrawnParameter, bins: int = 8) -> Selection:
+    table = catalog.table(
+        f"SELECT {parameter.sql}, outcome = 'success', {catalog.kept} FROM attempts WHERE {FINISHED}"
+    )
+    succeeded, kept = (table.column(place).to_numpy() for place in (1, 2))
+    binned = cut(table.column(0), bins, parameter)
+    shares, counts = _requested(catalog, parameter, binned.bins), binned.counts
+    rows = zip(binned.bins, shares, counts(), counts(succeeded), counts(kept), strict=True)
+    is_range = any(each.values is None for each in binned.bins)
+    gaps = _range_gaps(parameter, floats(table.column(0)), kept) if is_range else _value_gaps(binned, kept)
+    return Selection(
+        parameter=parameter.name,
+        requested=parameter.requested,
+        bins=[
+            SelectionBin(
+                **dict(each), requested=requested, attempted=attempts, succeeded=successes, kept=episodes
+            )
+            for each, requested, attempts, successes, episodes in rows
+        ],
+        unkept=sorted(gaps, key=lambda gap: -gap.share_of_range),
+    )
+
+
+def recollections(
+    catalog: Catalog, drivers: list[Driver], selections: list[Selection]
+) -> Iterator[Recollection]:
+    spans = {s.parameter: (s.bins[0], s.bins[-1]) for s in selections}
+    for first in (driver for driver in drivers if driver.partner is None):
+        (outside,) = catalog.rows(f"""
+            SELECT count(*) AS attempts, count(*) FILTER ({catalog.kept}) AS kept
+            FROM attempts WHERE {FINISHED} AND {first.outside_condition}
+        """)
+        kept = catalog.value(
+            f"SELECT count(*) FROM attempts WHERE {FINISHED} AND {catalog.kept} AND {first.inside_condition}"
+        )
+        inside = first.failures_inside
+        short = round(inside.total * outside["kept"] / max(outside["attempts"], 1) - kept)
+        if short > 0:
+            success = Rate.of(inside.total - inside.count, inside.total)
+            members = [d for d in drivers if first.parameter in (d.parameter, d.partner) and not d.categories]
+            yield Recollection(
+                summary=first.summary,
+                condition=first.inside_condition,
+                ranges={d.parameter: _failing_ranges(d, *spans[d.parameter]) for d in members},
+                episodes_short=short,
+                success=success,
+                attempts_needed=math.ceil(short / success.rate) if success.rate else None,
+            )
+
+
+def _failing_ranges(driver: Driver, first: Bin, last: Bin) -> list[tuple[float, float]]:
+    low, high = (
+        float(b.values[0] if b.values else end or 0) for b, end in ((first, first.low), (last, last.high))
+    )
+    if driver.band:
+        return [driver.band] if driver.fails_in_band else [(low, driver.band[0]), (driver.band[1], high)]
+    threshold = driver.threshold or 0
+    return [(threshold, high) if driver.fails == "above" else (low, threshold)]
+
+
+def _range_gaps(parameter: DrawnParameter, values: Floats, kept: Mask) -> Iterator[Gap]:
+    known = ~np.isnan(values)
+    reach = np.append(values[known], parameter.bounds or ())
+    low, high = reach.min(), reach.max()
+    edges = np.array([low, *np.sort(values[known & kept]), high])
+    shares = np.diff(edges) / (high - low)
+    dropped = values[known & ~kept]
+    for place in sorted({0, len(shares) - 1, *np.flatnonzero(shares > _INNER_GAP).tolist()}):
+        start, end = edges[place : place + 2]
+        if start < end:
+            attempts = int(np.count_nonzero((dropped >= start) & (dropped <= end)))
+            label = f"{start:.3g} to {end:.3g}"
+            yield Gap(label=label, low=start, high=end, share_of_range=shares[place], attempts=attempts)
+
+
+def _value_gaps(binned: Binned, kept: Mask) -> Iterator[Gap]:
+    for each, attempts, episodes in zip(binned.bins, binned.counts(), binned.counts(kept), strict=True):
+        if not episodes:
+            yield Gap(label=each.label, share_of_range=1 / len(binned.bins), attempts=attempts)
+
+
+def _requested(catalog: Catalog, parameter: DrawnParameter, bins: list[Bin]) -> list[float | None]:
+    """Each run's and stage's distribution counts for as many attempts as it had."""
+    parts = catalog.rows(f"""
+        SELECT run_id, stage, count(*) AS attempts FROM attempts
+        WHERE {FINISHED} AND {parameter.sql} IS NOT NULL GROUP BY ALL ORDER BY ALL
+    """)
+    shares = np.zeros(len(bins))
+    for part in parts:
+        distribution = parameter.distribution(part["run_id"], part["stage"])
+        shares += part["attempts"] * np.array([_share(distribution, each) for each in bins])
+    total = sum(part["attempts"] for part in parts)
+    return [None if math.isnan(share) or not total else share / total for share in shares]
+
+
+def _share(distribution: Distribution | None, within: Bin) -> float:
+    if distribution is None or isinstance(distribution, Jitter):
+        return math.nan
+    low, high, share = within.low or 0, within.high or 0, 0.0
+    for part in parts_of(distribution):
+        if part.shape:
+            share += part.weight * float(np.diff(cdf([part], np.array([low, high])))[0])
+        elif isinstance(part.what, float) and within.values is None:
+            share += part.weight * (low <= part.what < high or (within.is_last and part.what == high))
+        else:
+            share += part.weight * (part.what in (within.values or []))
+    return share

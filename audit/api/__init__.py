@@ -1,0 +1,1 @@
+"""The object behind `audit.open`. The command line and the TUI are its users too."""

@@ -1,7 +1,0 @@
-"""Finding the episodes that hold the same content, whatever was done to a copy and whatever it claims."""
-
-from dr_audit.audit.content.copies import Content, Copy, content_of
-from dr_audit.audit.content.sets import Sets
-from dr_audit.audit.content.tracks import Ref
-
-__all__ = ["Content", "Copy", "Ref", "Sets", "content_of"]

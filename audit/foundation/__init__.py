@@ -1,0 +1,1 @@
+"""What every layer uses: errors, findings, wording, progress, and small general tools."""

@@ -1,6 +1,0 @@
-"""Rerunning a recorded attempt: whether it comes out the same, and which change flips its outcome."""
-
-from dr_audit.audit.replay.replayers import has_replayer
-from dr_audit.audit.replay.report import TOLERANCE, Replay, ReplayReport, Trial, replay
-
-__all__ = ["TOLERANCE", "Replay", "ReplayReport", "Trial", "has_replayer", "replay"]

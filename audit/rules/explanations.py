@@ -1,0 +1,35 @@
+"""The rules' docstrings, as a document."""
+
+from dr_audit.audit.foundation.findings import Document
+from dr_audit.audit.rules.rule import all_rules, known_rule
+from dr_audit.schemas.base import Model
+
+
+class Explanation(Model):
+    rule: str
+    family: str
+    summary: str
+    explanation: str
+    needs: list[str]
+    statistical: bool
+
+
+class Explanations(Document):
+    rules: list[Explanation]
+
+
+def explain(rule: str | None = None) -> Explanations:
+    """Say what a rule looks for, why that matters, and the remedy. Without a name, do so for every rule."""
+    return Explanations(
+        rules=[
+            Explanation(
+                rule=each.name,
+                family=each.family,
+                summary=each.summary,
+                explanation=each.explanation,
+                needs=list(each.needs),
+                statistical=each.statistical,
+            )
+            for each in ([known_rule(rule)] if rule else all_rules().values())
+        ]
+    )

@@ -1,6 +1,0 @@
-"""Measuring every camera's frames, in pure tasks that run on local cores or on a cluster."""
-
-from dr_audit.audit.scan.plan import Scan, scan_clips, scan_dataset
-from dr_audit.audit.scan.results import StretchScan
-
-__all__ = ["Scan", "StretchScan", "scan_clips", "scan_dataset"]

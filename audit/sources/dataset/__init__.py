@@ -1,0 +1,8 @@
+"""LeRobot v3.0, v2.1 and v2.0, read directly. Damage becomes findings; the rest stays readable."""
+
+from dr_audit.audit.sources.dataset.episodes import Episode, VideoWindow
+from dr_audit.audit.sources.dataset.info import Camera, Feature, Info
+from dr_audit.audit.sources.dataset.reader import Dataset, open_dataset
+from dr_audit.audit.sources.dataset.rows import RowBatch
+
+__all__ = ["Camera", "Dataset", "Episode", "Feature", "Info", "RowBatch", "VideoWindow", "open_dataset"]

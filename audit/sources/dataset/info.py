@@ -1,0 +1,172 @@
+"""`meta/info.json`: the format version, the features and the path templates."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from string import Formatter
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
+
+from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.jsonfile import first_complaint, read_json
+from dr_audit.audit.sources.dataset.files import is_lfs_pointer
+from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run_record, run_folders
+
+INFO_PATH = "meta/info.json"
+VERSIONS = ("v3.0", "v2.1", "v2.0")
+NO_LEROBOT = "none"
+
+_DEFAULT_FPS = 30
+_TEMPLATE_FIELDS = {"chunk_index", "file_index", "episode_chunk", "episode_index", "video_key"}
+_DEPTH_NAME = re.compile("depth", re.IGNORECASE)
+# A depth camera has a colour stream too.
+_COLOUR_NAME = re.compile(r"depth.*(rgb|colou?r)|depth_?cam(era)?(?!.*depth)", re.IGNORECASE)
+_SMALLEST_SIDE = 8
+
+Mapping = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
+
+
+class Feature(BaseModel):
+    dtype: str
+    shape: list[int] = []
+    names: Any = None
+    info: Mapping = {}
+    video_info: Mapping = {}
+
+    def detail(self, name: str) -> Any:
+        """A camera setting, under any of the spellings that LeRobot has used for it."""
+        details = self.video_info | self.info
+        return details.get(name, details.get(f"video.{name}"))
+
+    @property
+    def element_names(self) -> list[str] | None:
+        """One name for each element of a vector, if the dataset gives them."""
+        names = self.names
+        if isinstance(names, dict):
+            names = [name for part in names.values() if isinstance(part, list) for name in part]
+        fits = isinstance(names, list) and self.shape == [len(names)]
+        return [str(name) for name in names] if fits else None
+
+
+@dataclass(frozen=True)
+class Camera:
+    key: str
+    feature: Feature
+
+    @property
+    def name(self) -> str:
+        return self.key.removeprefix("observation.").removeprefix("images.")
+
+    @property
+    def is_video(self) -> bool:
+        return self.feature.dtype == "video"
+
+    @property
+    def is_depth(self) -> bool:
+        return self.is_marked_depth or bool(
+            _DEPTH_NAME.search(self.key) and not _COLOUR_NAME.search(self.key)
+        )
+
+    @property
+    def is_marked_depth(self) -> bool:
+        """LeRobot treats it as depth. Other writers say so only in its name."""
+        return bool(self.feature.detail("is_depth_map"))
+
+    @property
+    def is_array(self) -> bool:
+        """Depth that is stored as plain numbers in the rows."""
+        shape = sorted(self.feature.shape)
+        picture = len(shape) == 2 or (len(shape) == 3 and shape[0] in (1, 3) and self.feature.shape[1] > 3)
+        numeric = self.feature.dtype.startswith(("uint", "int", "float"))
+        return numeric and self.is_depth and picture and shape[-2] >= _SMALLEST_SIDE
+
+    @property
+    def codec(self) -> str:
+        if self.is_video:
+            return str(self.feature.detail("codec") or "video")
+        return f"{self.feature.dtype} arrays" if self.is_array else "images"
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """Declared width and height."""
+        shape = self.feature.shape
+        if len(shape) == 3 and shape[0] <= 4 < shape[2]:
+            shape = shape[1:]
+        return (shape[1], shape[0]) if len(shape) >= 2 and min(shape) > 0 else None
+
+
+class Info(BaseModel):
+    codebase_version: str
+    fps: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    features: dict[str, Feature]
+    robot_type: Any = None
+    total_episodes: int | None = None
+    total_frames: int | None = None
+    total_tasks: int | None = None
+    total_videos: int | None = None
+    chunks_size: Annotated[int, Field(gt=0)] = 1000
+    data_path: str | None = None
+    video_path: str | None = None
+    splits: Mapping = {}
+
+    @field_validator("data_path", "video_path")
+    @classmethod
+    def _plain_fields_only(cls, template: str | None) -> str | None:
+        # str.format would follow attributes, and pad to any width, if the dataset asked it to.
+        for _, name, spec, conversion in Formatter().parse(template or ""):
+            allowed = "s?" if name == "video_key" else r"\d{0,3}d?"
+            if name is not None and (
+                name not in _TEMPLATE_FIELDS or conversion or not re.fullmatch(allowed, spec or "")
+            ):
+                raise ValueError(f"{{{name}}} is not a field of a path template, or has an odd format")
+        return template
+
+    @property
+    def is_v3(self) -> bool:
+        return self.codebase_version == "v3.0"
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        candidates = (Camera(key, feature) for key, feature in self.features.items())
+        return [c for c in candidates if c.feature.dtype in ("video", "image") or c.is_array]
+
+
+def is_provenance_alone(root: Path) -> bool:
+    """Whether a recorder wrote the folder without a LeRobot dataset. It has attempts, but no episodes."""
+    lerobot = any(os.path.lexists(root / name) for name in (INFO_PATH, "data", "videos", "meta/episodes"))
+    return not lerobot and bool(run_folders(root))
+
+
+def _recorded_fps(root: Path) -> float:
+    with suppress(DamagedFileError, UnknownVersionError):  # loading the provenance reports these
+        return read_run_record(run_folders(root)[-1]).fps or _DEFAULT_FPS
+    return _DEFAULT_FPS
+
+
+def read_info(root: Path) -> Info:
+    if is_provenance_alone(root):
+        return Info(codebase_version=NO_LEROBOT, fps=_recorded_fps(root), features={}, total_episodes=0)
+    path = root / INFO_PATH
+    if is_lfs_pointer(path):
+        raise AuditError(f"{path} is a Git LFS pointer: run `git lfs pull` in the dataset")
+    try:
+        document = read_json(path)
+    except UnreadableError as error:
+        raise AuditError(f"cannot read {path}: {error}") from error
+    version = document.get("codebase_version")
+    if version is None:
+        raise AuditError(f"{root} is not a LeRobot dataset: {INFO_PATH} has no codebase_version")
+    if version not in VERSIONS:
+        raise AuditError(
+            f"{path} has the LeRobot format version {version}; dr-audit reads {', '.join(VERSIONS)}"
+        )
+    if (storage := document.get("storage_format") or "parquet") not in ("parquet", "lerobot"):
+        raise AuditError(f"{root} uses {str(storage).title()} storage; dr-audit reads only Parquet storage")
+    try:
+        return Info.model_validate(document)
+    except ValidationError as error:
+        raise AuditError(f"cannot read {path}: {first_complaint(error)}") from error

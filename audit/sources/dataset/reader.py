@@ -1,0 +1,127 @@
+"""An opened LeRobot dataset. Opening finds its episodes; values and videos wait until asked for."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.dataset.episodes import Episode, Listing
+from dr_audit.audit.sources.dataset.files import FileFault, file_fault
+from dr_audit.audit.sources.dataset.info import NO_LEROBOT, Camera, read_info
+from dr_audit.audit.sources.dataset.locate import locate, name_of
+from dr_audit.audit.sources.dataset.rows import RowBatch, Rows
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
+
+T = TypeVar("T")
+
+
+class Dataset:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.info = read_info(root)
+        self.listing = Listing(root, self.info)
+        self.rows = Rows(root)
+        self.episodes: dict[int, Episode] = self.listing.episodes(self.rows.spans)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.root)
+
+    @property
+    def is_provenance_alone(self) -> bool:
+        """The folder was written by a recorder without LeRobot, and has no episodes."""
+        return self.info.codebase_version == NO_LEROBOT
+
+    @property
+    def argument(self) -> str:
+        """Its folder for a printed command: relative, if it lies in the working folder."""
+        with suppress(ValueError, OSError):
+            relative = str(self.root.relative_to(Path.cwd()))
+            return f"./{relative}" if relative.startswith(("-", "~")) else relative
+        return str(self.root)
+
+    @property
+    def cameras(self) -> list[Camera]:
+        return self.info.cameras
+
+    @cached_property
+    def value_columns(self) -> list[str]:
+        """Every column of the rows except the cameras."""
+        names = dict.fromkeys(name for schema in self.rows.schemas.values() for name in schema.names)
+        cameras = {camera.key for camera in self.cameras}
+        return [name for name in names if name not in cameras]
+
+    @property
+    def frame_count(self) -> int:
+        return sum(episode.length for episode in self.episodes.values())
+
+    def read(self, episode: int, columns: Collection[str]) -> RowBatch:
+        """One episode's rows. Raises UnreadableError."""
+        found = self.episodes[episode]
+        if found.rows is None:
+            fault = self.rows.faults.get(found.declared_file or "")
+            raise UnreadableError(str(fault or f"episode {episode} has no rows in any readable data file"))
+        return self.rows.read([found.rows], columns)
+
+    def values(self, episode: int) -> dict[str, NDArray[Any]]:
+        """One episode's numeric columns, each as a (frames, width) array. Raises UnreadableError."""
+        return self.read(episode, self.value_columns).values
+
+    def batches(
+        self, columns: Collection[str] | None = None, episodes: Iterable[int] | None = None
+    ) -> Iterator[RowBatch]:
+        """One pass over the rows of all readable episodes, in bounded memory."""
+        return self.map(lambda batch: batch, columns, episodes)
+
+    def map(
+        self,
+        measure: Callable[[RowBatch], T],
+        columns: Collection[str] | None = None,
+        episodes: Iterable[int] | None = None,
+    ) -> Iterator[T]:
+        """The same pass, with `measure` applied to each batch on whichever core read it."""
+        chosen = self.episodes.values() if episodes is None else (self.episodes[index] for index in episodes)
+        spans = [episode.rows for episode in chosen if episode.rows]
+        return self.rows.map(measure, spans, self.value_columns if columns is None else columns)
+
+    @cached_property
+    def fingerprints(self) -> dict[int, str]:
+        """The content fingerprint of each readable episode."""
+        # To LeRobot, and so to the recorder, depth arrays are numbers like any others.
+        columns = [*self.value_columns, *(camera.key for camera in self.cameras if camera.is_array)]
+        found = self.map(
+            lambda batch: [(index, fingerprint(values)) for index, values in batch.each_episode()],
+            [name for name in columns if name not in INDEX_COLUMNS],
+        )
+        return dict(chain.from_iterable(found))
+
+    @cached_property
+    def episodes_fingerprint(self) -> str:
+        """Changes when any episode is added, removed, renumbered or altered in its values."""
+        return hashlib.sha256(repr(sorted(self.fingerprints.items())).encode()).hexdigest()[:32]
+
+    @cached_property
+    def video_episodes(self) -> dict[str, list[int]]:
+        """The episodes in each video file."""
+        episodes = defaultdict(list)
+        for episode in self.episodes.values():
+            for window in episode.videos.values():
+                episodes[window.path].append(episode.index)
+        return dict(episodes)
+
+    @cached_property
+    def video_faults(self) -> dict[str, FileFault]:
+        """The video files that are missing, cut or not files at all."""
+        return {path: fault for path in self.video_episodes if (fault := file_fault(self.root, path))}
+
+
+def open_dataset(name: str | Path) -> Dataset:
+    """Open a folder, or a repo id in the local LeRobot cache. Raises AuditError for anything else."""
+    return Dataset(locate(name))

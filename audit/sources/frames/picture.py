@@ -1,0 +1,115 @@
+"""One decoded frame, from a video, an embedded image or an array, in colour or depth."""
+
+import io
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from dr_audit.audit.foundation import limits
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.text import first_line
+from dr_audit.audit.sources.dataset import Camera, RowBatch
+from dr_audit.audit.sources.dataset.files import inside
+from dr_audit.audit.sources.frames.depth import DepthMap, depth_from_values, depth_from_video
+from dr_audit.audit.sources.frames.depth_scale import DepthScale
+
+# Pillow hands some formats, such as EPS, to other programs.
+_IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP")
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: NDArray[np.uint8] | DepthMap
+    scale: DepthScale | None = None
+    """The colours of depth. `FrameSource.picture` sets it, to one scale for all frames of a footage."""
+
+    @cached_property
+    def rgb(self) -> NDArray[np.uint8]:
+        """(height, width, 3). For a depth camera, a rendering of `depth`."""
+        if isinstance(self.content, DepthMap):
+            return (self.scale or DepthScale.spanning([self.content])).render(self.content.metres)
+        return self.content
+
+    @property
+    def depth(self) -> NDArray[np.float32] | None:
+        """(height, width), in metres; NaN where the camera has no reading."""
+        return self.content.metres if isinstance(self.content, DepthMap) else None
+
+    def distance_at(self, row: int, column: int) -> str | None:
+        """Such as `0.500 m`, `10 m or more` or `no reading`. None outside the picture, or without depth."""
+        if not isinstance(self.content, DepthMap):
+            return None
+        height, width = self.content.metres.shape
+        if not (0 <= row < height and 0 <= column < width):
+            return None
+        metres = float(self.content.metres[row, column])
+        if math.isnan(metres):
+            return "no reading"
+        return f"{metres:.4g} m or more" if metres >= self.content.limit else f"{metres:.3f} m"
+
+
+def require_sane_size(width: int, height: int) -> None:
+    if width * height > limits.FRAME_PIXELS:
+        raise UnreadableError(
+            f"a frame of {width}x{height} is past the limit of {limits.FRAME_PIXELS:,} pixels"
+        )
+
+
+def from_video(frame: av.VideoFrame, camera: Camera) -> Picture:
+    depth = depth_from_video(frame, camera) if camera.is_depth else None
+    return Picture(depth or np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8))
+
+
+def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
+    """A row's picture: an array, an image's bytes, or the path of a file in the dataset."""
+    if camera.is_array:
+        row = pa.table({camera.key: pa.repeat(cell, 1)})
+        values = RowBatch([], np.arange(2), row).values.get(camera.key)
+        if values is None or values.size != math.prod(camera.feature.shape):
+            raise UnreadableError(f"the row has no array of the shape {camera.feature.shape}")
+        return from_array(values.reshape(camera.feature.shape), camera)
+    held = cell.as_py()
+    content, path = (held.get("bytes"), held.get("path")) if isinstance(held, dict) else (held, None)
+    if content is None and isinstance(path, str):
+        file = inside(root, path)
+        content = file.read_bytes() if file.is_file() else None
+    if not isinstance(content, bytes):
+        raise UnreadableError("the row has no image")
+    return from_image(content, camera)
+
+
+def from_image(content: bytes, camera: Camera) -> Picture:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(content), formats=_IMAGE_FORMATS) as image,
+        ):
+            require_sane_size(*image.size)
+            if image.mode == "F" or image.mode.startswith("I"):
+                return from_array(np.asarray(image), camera)
+            if camera.is_depth and image.format in ("PNG", "TIFF") and image.mode.startswith("RGB"):
+                # Pillow keeps only 8 bits of a channel, if there are several.
+                (frame,) = av.CodecContext.create(image.format.lower(), "r").decode(av.Packet(content))  # type: ignore[attr-defined]
+                if frame.format.components[0].bits == 16:
+                    return from_array(frame.to_ndarray(format="rgb48le"), camera)
+            return Picture(np.asarray(image.convert("RGB")))
+    except UnidentifiedImageError as error:
+        raise UnreadableError("the embedded image is in no known format") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, av.FFmpegError) as error:
+        raise UnreadableError(f"the embedded image does not decode ({first_line(error)})") from error
+
+
+def from_array(values: NDArray[Any], camera: Camera) -> Picture:
+    """Depth, as (height, width), with or without channels that repeat it."""
+    if values.ndim == 3:
+        values = values[0] if values.shape[0] <= 4 < values.shape[2] else values[..., 0]
+    return Picture(depth_from_values(values, camera) or np.stack([values.astype(np.uint8)] * 3, axis=-1))

@@ -1,0 +1,215 @@
+"""Both provenance sources, loaded into the same records. Nothing downstream knows which one it had."""
+
+import os
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dr_audit.audit.foundation.arrays import Integers, is_unbroken, places
+from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.sources.dataset.files import FileFault, diagnose
+from dr_audit.audit.sources.provenance.sidecar import read_sidecar
+from dr_audit.audit.sources.provenance.sidecar_format import SIDECAR_PATH
+from dr_audit.audit.sources.provenance.wide import WideArray, wide_arrays
+from dr_audit.schemas import Attempt, Draw, Parameter, Run
+from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
+from dr_audit.schemas.store import (
+    PROVENANCE_DIR,
+    DamagedFileError,
+    RunRecords,
+    UnknownVersionError,
+    read_run,
+    record_path,
+    run_entries,
+    run_folders,
+)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    records: list[RunRecords]
+    """Oldest run first; in each, attempts are in order and every draw has its attempt."""
+    findings: list[Finding]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [records.run for records in self.records]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for records in self.records for parameter in records.parameters]
+
+    @property
+    def is_recording(self) -> bool:
+        return any(run.status == "recording" for run in self.runs)
+
+    @cached_property
+    def lineages(self) -> dict[str, str]:
+        """For each run, the first of the runs that it continues: together they are one collection."""
+        first: dict[str, str] = {}
+        for run in self.runs:
+            first[run.run_id] = first.get(run.resumes or "", run.run_id)
+        return first
+
+    @cached_property
+    def attempts(self) -> pa.Table:
+        """All attempts, with an `attempt` column that tells them apart across runs.
+
+        It is `attempt_index` where that rises through all runs, as it does in one run and its
+        resumptions, and otherwise the row number.
+        """
+        table = pa.concat_tables([r.attempts for r in self.records] or [arrow_schema(Attempt).empty_table()])
+        indices = table["attempt_index"].to_numpy()
+        numbers = indices if (np.diff(indices) > 0).all() else np.arange(len(table))
+        return table.append_column("attempt", pa.array(numbers, pa.int64()))
+
+    @cached_property
+    def draws(self) -> pa.Table:
+        """All draws, with the `attempt` column. `parameter` is a dictionary of `drawn_names`."""
+        tables, numbers = [], self.numbers
+        for records in self.records or [RunRecords(Run(run_id="none", collector="none"))]:
+            indices, draws = records.attempts["attempt_index"].to_numpy(), records.draws
+            own, numbers = np.split(numbers, [len(indices)])
+            attempt = draws["attempt_index"]
+            if not np.array_equal(own, indices):
+                attempt = pa.array(own[places(indices, attempt.to_numpy())])
+            position = draws.column_names.index("parameter")
+            draws = draws.set_column(position, "parameter", draws["parameter"].dictionary_encode())
+            tables.append(draws.append_column("attempt", attempt))
+        return pa.concat_tables(tables).unify_dictionaries()
+
+    @cached_property
+    def drawn_names(self) -> list[str]:
+        """The parameters that have draws."""
+        chunks = self.draws["parameter"].chunks
+        names: list[str] = chunks[0].dictionary.to_pylist() if chunks else []
+        return names
+
+    @cached_property
+    def arrays(self) -> list[WideArray]:
+        return wide_arrays(self.parameters, self.drawn_names)
+
+    @cached_property
+    def single_names(self) -> list[str]:
+        """The parameters outside wide arrays, declared ones first. Only so many are analysed."""
+        elements = {name for array in self.arrays for name in array.elements}
+        names = dict.fromkeys([*(parameter.name for parameter in self.parameters), *sorted(self.drawn_names)])
+        return [name for name in names if name not in elements]
+
+    @cached_property
+    def numbers(self) -> Integers:
+        """The `attempt` column, which rises."""
+        numbers: Integers = self.attempts["attempt"].to_numpy()
+        return numbers
+
+    def row_of(self, attempt: int) -> int | None:
+        row = bisect_left(self.numbers, attempt)
+        return row if row < len(self.numbers) and self.numbers[row] == attempt else None
+
+    def draws_of(self, attempt: int) -> pa.Table:
+        """Draws are stored roughly in order, so few of their batches need a look."""
+        near = [batch for batch, low, high in self._draw_batches if low <= attempt <= high]
+        table = pa.Table.from_batches(near, self.draws.schema)
+        return table.filter(pc.equal(table["attempt"], attempt))
+
+    @cached_property
+    def _draw_batches(self) -> list[tuple[pa.RecordBatch, int, int]]:
+        batches = [(batch, batch["attempt"].to_numpy()) for batch in self.draws.to_batches(2**16)]
+        return [(batch, int(of.min()), int(of.max())) for batch, of in batches if len(of)]
+
+    def record(self, attempt: int) -> Attempt:
+        """One attempt as it was stored. Raises KeyError, or UnreadableError if it does not validate."""
+        if (row := self.row_of(attempt)) is None:
+            raise KeyError(attempt)
+        try:
+            return from_table(Attempt, self.attempts.slice(row, 1).drop_columns("attempt"))[0]
+        except (ValueError, KeyError) as error:
+            raise UnreadableError(f"the record of attempt {attempt} is not valid") from error
+
+
+def load_provenance(root: Path) -> Provenance:
+    """Raises AuditError for an unknown format version. Anything else that is wrong is a finding."""
+    runs: dict[str, RunRecords] = {}
+    findings: list[Finding] = []
+    try:
+        folders = run_folders(root)
+    except OSError as error:
+        fault = FileFault(PROVENANCE_DIR.as_posix(), "file-unreadable", error.strerror or "")
+        return Provenance([], [_unreadable(fault)])
+    for folder in folders:
+        try:
+            records = _read_folder(folder)
+            runs[records.run.run_id] = records
+        except UnknownVersionError as error:
+            raise AuditError(str(error)) from error
+        except DamagedFileError as error:
+            findings.append(
+                _unreadable(diagnose(root, error.path.relative_to(root).as_posix(), error.reason))
+            )
+    if os.path.lexists(root / SIDECAR_PATH):
+        try:
+            records, complaints = read_sidecar(root)
+            # `relink` stores a sidecar's run as Parquet under the same id, or sets it aside.
+            if records.run.run_id not in run_entries(root):
+                runs[records.run.run_id] = _ordered(records)
+                findings += complaints
+        except (UnreadableError, UnicodeError) as error:
+            findings.append(_unreadable(diagnose(root, SIDECAR_PATH, error)))
+    if not runs and not findings:
+        findings.append(
+            Finding(
+                rule="provenance-missing",
+                message=f"there is no provenance: neither {PROVENANCE_DIR.as_posix()}/ nor {SIDECAR_PATH}",
+                remedy="If an edit dropped it, run `dr-audit relink DATASET --from ORIGINAL`. "
+                "If there never was any, check with `--ignore provenance-missing`.",
+            )
+        )
+    return Provenance(sorted(runs.values(), key=lambda records: _age(records.run)), findings)
+
+
+def _read_folder(folder: Path) -> RunRecords:
+    records = _ordered(read_run(folder))
+    if (np.diff(records.attempts["attempt_index"].to_numpy()) == 0).any():
+        raise DamagedFileError(record_path(folder, Attempt), "two attempts have the same index")
+    return records
+
+
+def _ordered(records: RunRecords) -> RunRecords:
+    attempts, draws = records.attempts, records.draws
+    if (np.diff(attempts["attempt_index"].to_numpy()) < 0).any():
+        attempts = attempts.sort_by("attempt_index")
+    for name in ("seed_scope", "episode_status"):  # a null stands for the default, which SQL cannot know
+        if attempts[name].null_count:
+            filled = attempts[name].fill_null(Attempt.model_fields[name].default)
+            attempts = with_columns(attempts, **{name: filled})
+    # A kill can fall between writing an attempt's draws and writing the attempt.
+    indices = attempts["attempt_index"].to_numpy()
+    if not all(_among(indices, chunk.to_numpy()) for chunk in draws["attempt_index"].chunks):
+        draws = draws.filter(pc.field("attempt_index").isin(pa.array(indices)))
+        draws = draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
+    return RunRecords(records.run, records.parameters, attempts, draws)
+
+
+def _among(rising: Integers, wanted: Integers) -> bool:
+    if len(wanted) and is_unbroken(rising):
+        return bool(rising[0] <= wanted.min() and wanted.max() <= rising[-1])
+    return bool(np.isin(wanted, rising).all())
+
+
+def _age(run: Run) -> tuple[float, str]:
+    return run.started_at.timestamp() if run.started_at else 0.0, run.run_id
+
+
+def _unreadable(fault: FileFault) -> Finding:
+    return Finding(
+        rule="provenance-unreadable",
+        message=str(fault),
+        files=[fault.path],
+        remedy=fault.remedy,
+    )

@@ -1,0 +1,121 @@
+"""Measuring an episode's frames as they are decoded, so that none has to be kept."""
+
+from collections.abc import Callable
+from typing import Any
+
+import av
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+from PIL import Image
+
+from dr_audit.audit.sources.frames import Picture
+from dr_audit.audit.sources.scan.results import Pixels, StretchScan, sample_frames
+from dr_audit.audit.sources.scan.sameness import cells, codec_noise, difference
+from dr_audit.schemas.fingerprint import frame_signature, signature_frames
+
+# Frames are measured at this many cells a side, and thumbnails kept at half as many.
+_SIDE = 32
+# The most that the cells of a blank frame differ, in levels of 255.
+_BLANK = 4
+_BATCH = 128
+# From version 18, PyAV starts a thread a core for each scaler. Our tasks already fill the cores.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 18 else {}
+
+
+class Scaler:
+    """Keeps FFmpeg's scaling tables from one frame to the next."""
+
+    def __init__(self) -> None:
+        self._small, self._whole = VideoReformatter(), VideoReformatter()
+
+    def small(self, frame: VideoFrame) -> NDArray[Any]:
+        scaled = self._small.reformat(frame, _SIDE, _SIDE, "rgb24", interpolation="AREA", **_ONE_THREAD)
+        return scaled.to_ndarray()
+
+    def whole(self, frame: VideoFrame) -> NDArray[Any]:
+        return self._whole.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+
+
+class FrameMeter:
+    """Takes the frames of one camera in one episode, in order."""
+
+    def __init__(self, length: int) -> None:
+        self.scan = StretchScan()
+        self._samples, self._signed = sample_frames(length), signature_frames(length)
+        self._thumbnails: dict[int, Pixels] = {}
+        self._signatures: dict[int, bytes] = {}
+        self._rows: list[int] = []
+        self._steps: list[NDArray[np.float32]] = []
+        self._waiting: list[Pixels] = []
+        self._previous: Pixels | None = None
+        self._still: NDArray[np.float32] | None = None
+
+    def add_frame(self, row: int, frame: VideoFrame, scaler: Scaler) -> None:
+        self.scan.sizes.add((frame.width, frame.height))
+        self._add(row, scaler.small(frame), lambda: scaler.whole(frame))
+
+    def add_picture(self, row: int, picture: Picture) -> None:
+        image = Image.fromarray(picture.rgb)
+        self.scan.sizes.add(image.size)
+        self.scan.is_depth |= picture.depth is not None
+        self._add(row, np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BOX)), lambda: picture.rgb)
+
+    def fail(self, row: int, why: str) -> None:
+        self.scan.broken.append(row)
+        self.scan.why_broken = self.scan.why_broken or why
+
+    def finish(self) -> StretchScan:
+        self._measure_waiting()
+        scan = self.scan
+        if self._rows:
+            scan.decoded, scan.steps = (
+                np.array(self._rows, np.int32),
+                np.concatenate(self._steps),
+            )
+        if self._thumbnails.keys() == set(self._samples):
+            scan.thumbnails = _halved(np.stack([self._thumbnails[row] for row in self._samples]))
+            scan.signature = b"".join(self._signatures[row] for row in self._signed)
+        return scan
+
+    def _add(self, row: int, small: Pixels, whole: Callable[[], Pixels]) -> None:
+        self._rows.append(row)
+        self._waiting.append(small)
+        if row in self._samples:
+            self._thumbnails[row] = small
+        if row in self._signed:
+            self._signatures[row] = frame_signature([whole()])
+        if len(self._waiting) == _BATCH:
+            self._measure_waiting()
+
+    def _measure_waiting(self) -> None:
+        if not self._waiting:
+            return
+        rows = self._rows[-len(self._waiting) :]
+        rows_before = [rows[0], *self._rows[-len(rows) - 1 :]][-len(rows) - 1 : -1]
+        # With the frame before them, which for the very first is itself.
+        frames = np.stack([self._waiting[0] if self._previous is None else self._previous, *self._waiting])
+        self._previous = self._waiting[-1]
+        self._waiting.clear()
+        self._steps.append(difference(frames[1:], frames[:-1]))
+        pictures, noise = cells(_halved(frames)), codec_noise(self.scan.sizes)
+        for at in np.flatnonzero(np.ptp(pictures[1:, ::4], axis=1) <= _BLANK):
+            if np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:
+                self.scan.blank.append(rows[at])
+        for at in np.flatnonzero(np.abs(np.diff(pictures, axis=0)).max(axis=1) <= noise):
+            if rows_before[at] == rows[at]:
+                continue
+            # Slow movement makes small steps too, so a run is held against the picture that began it.
+            stills = self.scan.stills
+            if self._still is None or stills[-1][1] != rows_before[at]:
+                stills.append((rows_before[at], rows[at]))
+                self._still = pictures[at]
+            elif np.abs(pictures[at + 1] - self._still).max() <= noise:
+                stills[-1] = (stills[-1][0], rows[at])
+
+
+def _halved(frames: Pixels) -> Pixels:
+    sums = frames[:, ::2].astype(np.uint16) + frames[:, 1::2]
+    pairs = sums.reshape(*sums.shape[:2], -1, 2, 3)
+    return np.asarray((pairs[..., 0, :] + pairs[..., 1, :] + 2) >> 2, np.uint8)
