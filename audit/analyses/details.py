@@ -85,6 +85,8 @@ class DrawnValue(Model):
 
 
 class Details(Document):
+    """What `show` gives for one episode or attempt: its seeds, its draws and how it ended."""
+
     episode_index: int | None
     task: str | None
     frame_count: int | None

@@ -57,6 +57,8 @@ class SplitSummary(Model):
 
 
 class Summary(Document):
+    """What `show` gives for a whole dataset."""
+
     root: str
     repo_id: str | None
     commit: str | None

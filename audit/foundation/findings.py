@@ -31,6 +31,8 @@ class Pair(Model):
 
 
 class Finding(Model):
+    """One thing that is wrong or worth knowing, with its place and its remedy."""
+
     rule: str
     severity: Severity = "error"
     message: str

@@ -39,6 +39,8 @@ def row_measure(measure: RowMeasure[T]) -> RowMeasure[T]:
 
 @dataclass(frozen=True)
 class Audit:
+    """What a rule is given: the dataset, its views and the split."""
+
     catalog: Catalog
     split: Split | None = None
     depth: Depth = "default"

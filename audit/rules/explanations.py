@@ -15,6 +15,8 @@ class Explanation(Model):
 
 
 class Explanations(Document):
+    """What `explain` gives: what rules look for, why, and their remedies."""
+
     rules: list[Explanation]
 
 

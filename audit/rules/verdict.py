@@ -59,6 +59,8 @@ class Waived(Model):
 
 
 class CheckReport(Document):
+    """What `check` gives: the verdict, what was found, and what was not checked."""
+
     dataset: str
     verdict: Literal["pass", "fail"]
     exit_status: Literal[0, 1, 2]

@@ -113,8 +113,9 @@ def test_importing_is_free_and_a_check_leaves_the_process_as_it_was():
         assert not {"numpy", "pydantic", "duckdb", "click"} & sys.modules.keys()
 
         def state():
-            handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)]
-            return handlers, logging.root.handlers[:], logging.root.level, sys.stdout, sys.stderr, gc.get_threshold(), os.getcwd()
+            handlers = list(map(signal.getsignal, (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)))
+            logs = logging.root.handlers[:], logging.root.level
+            return handlers, logs, sys.stdout, sys.stderr, gc.get_threshold(), os.getcwd()
 
         before = state()
         assert audit.open(sys.argv[1]).check().verdict == "pass"

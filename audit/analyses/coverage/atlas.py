@@ -57,6 +57,8 @@ class Cell(Model):
 
 
 class Atlas(Document):
+    """What `coverage` gives: how much was recorded in each cell of one or two columns."""
+
     dataset: str
     unit: Unit
     where: str | None

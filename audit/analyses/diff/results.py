@@ -73,6 +73,8 @@ class Drawn(Model):
 
 
 class Diff(Document):
+    """What `diff` gives: how two datasets, or a dataset and a deployment, differ."""
+
     a: str
     b: str
     b_kind: Kind

@@ -31,6 +31,8 @@ _INCOMPLETE = {"unmatched", "original-faulty", "original-unused", "clip-absent"}
 
 
 class EditReport(RelinkReport):
+    """What `edit` gives: how provenance was carried over the edit."""
+
     kept_copy: str | None
     """The dataset as it was, if not all of its provenance could be carried over."""
 

@@ -21,6 +21,8 @@ class Link(Model):
 
 
 class RelinkReport(Document):
+    """What `relink` gives: which attempt each episode was matched to."""
+
     dataset: str
     episodes: int
     links: list[Link]

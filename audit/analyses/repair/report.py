@@ -14,6 +14,8 @@ class Step(Model):
 
 
 class RepairReport(Document):
+    """What `repair` gives: the steps that it took, or would take."""
+
     dataset: str
     steps: list[Step]
     episodes: int | None = None

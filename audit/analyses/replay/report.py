@@ -34,6 +34,8 @@ class Trial(Model):
 
 
 class ReplayReport(Document):
+    """What `replay` gives: whether the rerun matches its record, and which changes flip its outcome."""
+
     dataset: str
     recorded: AttemptBrief
     matches: bool

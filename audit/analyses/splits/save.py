@@ -29,6 +29,8 @@ _STATISTICS_FILE = OutputKind(
 
 
 class SavedSplit(Document):
+    """What `split` gives: the two sides, and how to train on them."""
+
     dataset: str
     output: str
     claim: Claim

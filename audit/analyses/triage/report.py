@@ -35,6 +35,8 @@ _FEW_BUILDS = 12
 
 
 class TriageReport(Document):
+    """What `triage` gives: what failed, and which drawn parameters go with failure."""
+
     dataset: str
     conclusion: Conclusion
     headline: str
