@@ -9,8 +9,9 @@ from dr_audit.audit.analyses.splits import Split, group_sides
 from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import Catalog, Row
 from dr_audit.audit.catalog.footage import attempt_footage
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.sources.dataset import Episode
 from dr_audit.audit.sources.frames.contact_sheet import footage_tiles, write_contact_sheet

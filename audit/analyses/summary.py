@@ -3,7 +3,8 @@
 from dr_audit.audit.analyses.splits import Split, group_sides
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.catalog.contracts import declared_contracts
-from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.document import Document
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.index_lists import format_runs
 from dr_audit.audit.sources.dataset.locate import hub_commit
 from dr_audit.schemas.base import Model

@@ -13,12 +13,6 @@ EVIDENCE_LINES = 6
 """The most that a finding lists."""
 
 
-class Document(Model):
-    """The base of every JSON document that a command prints."""
-
-    format_version: Literal[1] = 1
-
-
 class Pair(Model):
     """Two episodes that share something, to be shown together."""
 

@@ -1,6 +1,6 @@
 """The rules' docstrings, as a document."""
 
-from dr_audit.audit.foundation.findings import Document
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.rules.rule import all_rules, known_rule
 from dr_audit.schemas.base import Model
 

@@ -9,8 +9,9 @@ from typing import Literal
 
 from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import AmbiguousNameError
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import ClusterError
-from dr_audit.audit.foundation.findings import SEVERITIES, Document, Finding, Severity, worst_first
+from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, worst_first
 from dr_audit.audit.foundation.text import count, first_line
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
 from dr_audit.schemas.base import Model

@@ -13,8 +13,9 @@ from dr_audit.audit.analyses.coverage.query import Query, Unit, coverage_columns
 from dr_audit.audit.analyses.splits import TRAIN, Split
 from dr_audit.audit.catalog import Catalog, Row
 from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import some
 from dr_audit.schemas.base import Model
 

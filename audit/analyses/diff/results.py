@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from dr_audit.audit.foundation.findings import Document
+from dr_audit.audit.foundation.document import Document
 from dr_audit.schemas.base import Model
 
 Section = Literal["format", "features", "cameras", "contract", "randomization", "provenance", "statistics"]

@@ -1,6 +1,7 @@
 """What `relink` did."""
 
-from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.document import Document
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.schemas.base import Model
 
 

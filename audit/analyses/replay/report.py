@@ -11,8 +11,8 @@ from dr_audit.audit.analyses.replay.match import Match, brief, match
 from dr_audit.audit.analyses.replay.replayers import Overrides, RefusedError, Rerunner
 from dr_audit.audit.analyses.replay.suspects import Suspect, suspects
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Document
 from dr_audit.audit.foundation.text import suggestion
 from dr_audit.schemas.base import Model
 

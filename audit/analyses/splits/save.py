@@ -12,8 +12,8 @@ from dr_audit.audit.analyses.splits.split_file import SplitFile, holds_a_split
 from dr_audit.audit.analyses.splits.statistics import training_statistics
 from dr_audit.audit.analyses.splits.trainer import trainer_flags
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Document
 from dr_audit.audit.foundation.jsonfile import read_json
 from dr_audit.audit.foundation.outputs import OutputKind
 from dr_audit.audit.foundation.text import count, index_list

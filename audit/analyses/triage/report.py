@@ -24,8 +24,9 @@ from dr_audit.audit.analyses.triage.search import MOST_DRIVERS, search
 from dr_audit.audit.analyses.triage.selection import Recollection, Selection, recollections, selection_of
 from dr_audit.audit.analyses.triage.weights import Reweighting, episode_weights
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Document, Finding
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, named
 
 Conclusion = Literal["drivers", "no failures", "too few", "nothing varies", "groups differ", "none found"]
