@@ -1,4 +1,4 @@
-"""The format reference: `python -m dr_audit.schemas.reference > docs/provenance-format.md`."""
+"""The format reference: `python -m dr_audit.schemas.reference > docs/reference/provenance-format.md`."""
 
 import ast
 import inspect
@@ -23,7 +23,7 @@ _DISTRIBUTIONS: tuple[type[Model], ...] = get_args(get_args(Distribution)[0])
 _INTRODUCTION = f"""\
 # The provenance format, version {FORMAT_VERSION}
 
-<!-- Generated from the models: python -m dr_audit.schemas.reference > docs/provenance-format.md -->
+<!-- Generated from the models: python -m dr_audit.schemas.reference > docs/reference/provenance-format.md -->
 
 Each run has a folder `{PROVENANCE_DIR.as_posix()}/<run_id>/` with one Parquet file for each of four records.
 The clips and the trace of an attempt without an episode are in `{CLIPS_DIR}/<run_id>/<attempt_index>/`.
@@ -42,7 +42,7 @@ frame), and a last message that is cut short is ignored. Where both exist, the P
 The recorder holds an exclusive lock on `attempts.journal`. A `recording` run without that lock has crashed.
 A folder whose name starts with a dot is not a run. While `.relinked/` exists, its entries outrank those of
 the same name beside it, and a plain file in a run's place says that the run was set aside: see
-[relink](relink.md).
+[relink](../how-to/edit.md).
 
 ## Fingerprint and frame signature
 

@@ -17,10 +17,10 @@ import pytest
 from dr_audit.audit.cli import SECTIONS, main
 from support import REPOSITORY, run
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "samples/README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "samples/README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 # Their programs need a cluster or Genesis, or have tests of their own.
-NO_PYTHON = {"cluster.md", "collector.md", "recording.md"}
+NO_PYTHON = {"cluster.md", "collector.md", "recorder.md"}
 
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

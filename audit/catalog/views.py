@@ -1,4 +1,4 @@
-"""The catalog's views, built from a dataset and its provenance. docs/datasets.md describes their columns."""
+"""The views of a dataset and its provenance. docs/reference/views.md describes their columns."""
 
 from importlib.resources import files
 

@@ -1,4 +1,4 @@
-"""The rules' docstrings, for `explain` and for docs/rules.md."""
+"""The rules' docstrings, for `explain` and for docs/reference/rules.md."""
 
 from collections.abc import Iterator
 from itertools import groupby

@@ -113,9 +113,9 @@ def test_every_rule_explains_itself_and_names_real_causes():
 
 
 def test_the_rules_page_is_current():
-    page = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/reference/rules.md").read_text(encoding="utf-8")
     assert page == run("explain", "--format", "markdown").stdout, (
-        "dr-audit explain --format markdown > docs/rules.md"
+        "dr-audit explain --format markdown > docs/reference/rules.md"
     )
 
 

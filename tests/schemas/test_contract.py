@@ -12,14 +12,14 @@ def example(page, language="python"):
 
 def test_the_documented_contract_is_stored_whole(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(example("contract.md"), names := {})
+    exec(example("reference/contracts.md"), names := {})
     assert settle_runs("runs/walk")[0].run.contract == names["contract"]
 
 
 def test_the_documented_file_and_depth_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(REPOSITORY)
-    exec(example("depth.md"), {})
-    (tmp_path / "contract.json").write_text(example("contract.md", "json"))
+    exec(example("reference/depth.md"), {})
+    (tmp_path / "contract.json").write_text(example("reference/contracts.md", "json"))
     differences = run_json("diff", FIXTURES / "depth_ramp", tmp_path / "contract.json")["differences"]
     assert [each["subject"] for each in differences] == ["observation.images.left", "observation.depth_l"]
 

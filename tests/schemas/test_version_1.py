@@ -118,8 +118,8 @@ def test_an_optional_column_may_be_absent_or_unknown_but_a_required_one_not(copy
 
 
 def test_the_reference_is_current():
-    remedy = "run: python -m dr_audit.schemas.reference > docs/provenance-format.md"
-    assert (REPOSITORY / "docs/provenance-format.md").read_text() == markdown(), remedy
+    remedy = "run: python -m dr_audit.schemas.reference > docs/reference/provenance-format.md"
+    assert (REPOSITORY / "docs/reference/provenance-format.md").read_text() == markdown(), remedy
 
 
 def test_records_that_another_tool_saved_again_read_the_same(tmp_path):

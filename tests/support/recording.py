@@ -99,5 +99,5 @@ def loaded(root):
 
 
 def documented_examples():
-    page = Path(__file__).parents[2] / "docs/recording.md"
+    page = Path(__file__).parents[2] / "docs/reference/recorder.md"
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

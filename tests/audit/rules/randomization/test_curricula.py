@@ -11,7 +11,7 @@ from support import REPOSITORY, run, run_json
 from support.audits import alarms, audit_of, only
 from support.draws import COMMAND, WIDENING, drawn, write_draws
 
-PAGE = (REPOSITORY / "docs/curricula.md").read_text()
+PAGE = (REPOSITORY / "docs/how-to/curricula.md").read_text()
 EXAMPLE, SETTINGS = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("python", "toml"))
 RULES = {"stage-never-reached", "stage-no-effect", "bucket-share", "level-stuck", "region-missed"}
 
