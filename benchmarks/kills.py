@@ -293,7 +293,8 @@ def import_what_forks_use() -> None:
 
     assert forked(trial.log, work) == 0, f"see {trial.log}"
     for name in set(modules.read_text().split()) - sys.modules.keys():
-        with contextlib.suppress(ImportError):
+        # Among them are the remains of imports that failed, such as that of torchcodec without FFmpeg.
+        with contextlib.suppress(Exception):
             importlib.import_module(name)
     gc.freeze()
 
