@@ -1,4 +1,4 @@
-"""What ties an attempt to its episode. The recorder and the audit must compute these identically."""
+"""What links an attempt to its episode. The recorder and the audit must compute these identically."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -31,13 +31,6 @@ def signature_frames(frame_count: int) -> tuple[int, int, int]:
 def frame_signature(frames: Sequence[NDArray[Any]]) -> bytes:
     """Mean colours of a coarse grid over each 8-bit RGB frame. It survives re-encoding and resizing."""
     return b"".join(_grid_means(frame).tobytes() for frame in frames)
-
-
-def signature_distance(a: bytes, b: bytes) -> float:
-    """The largest difference in any cell and channel, from 0 to 255."""
-    if len(a) != len(b) or not a:
-        return 255.0
-    return float(np.abs(np.frombuffer(a, np.uint8).astype(np.int16) - np.frombuffer(b, np.uint8)).max())
 
 
 def _grid_means(frame: NDArray[Any]) -> NDArray[np.uint8]:

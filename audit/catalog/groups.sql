@@ -1,5 +1,5 @@
--- Which groups each attempt belongs to. A group is known by the evidence of what it looks like, never by its index:
--- `look` hashes its appearance draws, `origin` says what built it, and `scene` is the strongest of the two.
+-- Which groups each attempt belongs to. A group is known by the evidence of its appearance, never by its index:
+-- `draws_hash` is of its appearance draws, `origin` says what built it, and `scene` is the stronger of the two.
 CREATE VIEW named_groups AS SELECT attempt, run_id, unnest(groups, recursive := true) FROM recorded_attempts;
 
 -- In single precision, so that a simulator's float32 and a script's float64 are one value.
@@ -18,7 +18,7 @@ SELECT run_id, parameter FROM (
     GROUP BY run_id, parameter, index, seed, g.label
 ) GROUP BY ALL HAVING max(drawn) = 1;
 
-CREATE TABLE looks AS
+CREATE TABLE appearance_hashes AS
 SELECT
     attempt,
     bit_xor(hash(parameter, value, label)) FILTER (of_group) AS built,
@@ -34,13 +34,13 @@ GROUP BY attempt;
 CREATE TABLE described_groups AS
 WITH descriptions AS (
     SELECT run_id, name, index, seed, label, list(attempt) AS attempts,
-        if(name = 'appearance', built, NULL) AS look, name = 'appearance' AND built_is_continuous AS is_continuous
-    FROM named_groups LEFT JOIN looks USING (attempt)
+        if(name = 'appearance', built, NULL) AS draws_hash, name = 'appearance' AND built_is_continuous AS is_continuous
+    FROM named_groups LEFT JOIN appearance_hashes USING (attempt)
     GROUP BY ALL
 ),
 members AS (
     SELECT
-        attempts, name, index, seed, label, look, is_continuous,
+        attempts, name, index, seed, label, draws_hash, is_continuous,
         CASE
             WHEN seed IS NOT NULL THEN collector || ' seed ' || seed
             WHEN label IS NOT NULL THEN 'label ' || label
@@ -50,24 +50,24 @@ members AS (
     UNION ALL
     -- Where no group is named, equal appearance draws make one.
     SELECT list(attempt), 'appearance', NULL, NULL, NULL, drawn, false, 'draws ' || drawn
-    FROM looks ANTI JOIN (SELECT attempt FROM named_groups WHERE name = 'appearance') USING (attempt)
+    FROM appearance_hashes ANTI JOIN (SELECT attempt FROM named_groups WHERE name = 'appearance') USING (attempt)
     GROUP BY drawn
 ),
 filled AS (
     -- An attempt that crashed before its draws were written stays with the others of its origin.
     SELECT * REPLACE (
-        coalesce(look, min(look) OVER origins) AS look,
-        if(look IS NULL, arg_min(is_continuous, look) OVER origins, is_continuous) AS is_continuous
+        coalesce(draws_hash, min(draws_hash) OVER origins) AS draws_hash,
+        if(draws_hash IS NULL, arg_min(is_continuous, draws_hash) OVER origins, is_continuous) AS is_continuous
     )
     FROM members WINDOW origins AS (PARTITION BY name, origin)
 ),
 known AS (
     SELECT *,
         CASE
-            WHEN look IS NULL THEN origin
-            WHEN is_continuous THEN 'draws ' || look
+            WHEN draws_hash IS NULL THEN origin
+            WHEN is_continuous THEN 'draws ' || draws_hash
             -- Draws from a short list repeat by chance, so it takes the same seed or label as well.
-            ELSE concat('seed ' || seed || ' ', if(seed IS NULL, 'label ' || label || ' ', NULL), 'draws ', look)
+            ELSE concat('seed ' || seed || ' ', if(seed IS NULL, 'label ' || label || ' ', NULL), 'draws ', draws_hash)
         END AS scene
     FROM filled
 ),
@@ -85,10 +85,10 @@ numbered AS (
         ) AS id
     FROM distinct_groups
 )
-SELECT attempts, name, id, seed, label, index AS recorded_index, scene, look, origin
+SELECT attempts, name, id, seed, label, index AS recorded_index, scene, draws_hash, origin
 FROM known JOIN numbered USING (name, scene);
 
-DROP TABLE looks;
+DROP TABLE appearance_hashes;
 DROP TABLE held;
 DROP VIEW named_groups;
 

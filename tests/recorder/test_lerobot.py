@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from dr_audit.audit.sources.similarity.signatures import signature_distance
 from dr_audit.recorder import Param, RecordedDataset
-from dr_audit.schemas.fingerprint import fingerprint, frame_signature, signature_distance
+from dr_audit.schemas.fingerprint import fingerprint, frame_signature
 from support.recording import CAMERA, STATE, VIDEO, decoded, grey, new_lerobot_dataset, stored, stored_runs
 
 pytestmark = pytest.mark.sim

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 from pydantic_core import to_jsonable_python
 
+from dr_audit.audit.sources.similarity.signatures import signature_distance
 from dr_audit.recorder import Recorder
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema
-from dr_audit.schemas.fingerprint import fingerprint, frame_signature, signature_distance
+from dr_audit.schemas.fingerprint import fingerprint, frame_signature
 from dr_audit.schemas.reference import markdown
 from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run, run_folders
 from support import FIXTURES, SAMPLES, copy_dataset, run_json

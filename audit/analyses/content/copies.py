@@ -11,12 +11,13 @@ import numpy as np
 from dr_audit.audit.analyses.content.appearance import Appearances
 from dr_audit.audit.analyses.content.closeness import EQUAL, Closeness, Link, close_tracks
 from dr_audit.audit.analyses.content.neighbours import nearest, squared
-from dr_audit.audit.analyses.content.pixels import Likeness, Pixels
+from dr_audit.audit.analyses.content.pixels import Pixels
 from dr_audit.audit.analyses.content.tracks import Projection, Ref, TrackBatch, Tracks, fit_projection
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.foundation.work import Progress, unreported
+from dr_audit.audit.sources.similarity.thumbnails import Likeness
 
 _FEW = 6
 _CURVES, _WINDOW, _SKETCH_WIDTH = 3, 16, 48

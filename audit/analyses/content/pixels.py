@@ -1,33 +1,20 @@
-"""Whether episodes show the same thing, allowing for what a codec or a resize does to it."""
+"""Choosing and reading the frames by which two episodes are compared."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image
 
 from dr_audit.audit.analyses.content.alignment import overlap
 from dr_audit.audit.analyses.content.tracks import Floats, Ref
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.similarity.thumbnails import Likeness, likeness, thumbnail
 
 _COMPARED_FRAMES = 3
 _MOST_CELLS, _CELL_PIXELS = 64, 4
-# In 8-bit levels. Re-encoding shifts a whole frame by a level or two, and a patch of cells by far more.
-_CODEC_SHIFT, _BRIGHTENED = 3.5, 12
-_CODEC_PEAK, _IN_DOUBT = 17, 4
-
-
-class Likeness(IntEnum):
-    DIFFERENT = 0
-    UNREAD = 1
-    UNCLEAR = 2
-    SAME = 3
-    IDENTICAL = 4
 
 
 class Pixels:
@@ -62,15 +49,15 @@ class Pixels:
 
     def compare(self, first: Ref, second: Ref, shift: int) -> Likeness:
         """Over every camera. Frame `f` of the first goes with `f + shift` of the second."""
-        likeness = self._compare(first, second, shift)
+        shifted = self._compare(first, second, shift)
         # Whatever shifted the rows may have left the video as it was.
         if (
             shift
-            and likeness is Likeness.DIFFERENT
+            and shifted is Likeness.DIFFERENT
             and (unshifted := self._compare(first, second, 0)) >= Likeness.SAME
         ):
             return unshifted
-        return likeness
+        return shifted
 
     def views(self, ref: Ref, frame: int) -> Floats | None:
         """One frame from each camera, as (camera, height, width, 3). None if one cannot be read."""
@@ -94,7 +81,7 @@ class Pixels:
                     )
                     for ref, by in ((first, 0), (second, shift))
                 )
-                least = min(least, _likeness(these, those))
+                least = min(least, likeness(these, those))
             except UnreadableError:
                 least = Likeness.UNREAD
             if least is Likeness.DIFFERENT:
@@ -104,26 +91,4 @@ class Pixels:
     def _read_thumbnail(self, ref: Ref, key: str, frame: int) -> Floats:
         footage = episode_footage(self._datasets[ref.in_eval_dataset], ref.episode)
         rgb = self._sources[ref.in_eval_dataset].picture(footage, key, frame).rgb
-        return np.asarray(Image.fromarray(rgb).resize(self._size, Image.Resampling.BOX), np.float32)
-
-
-def backdrop_distance(these: Floats, those: Floats) -> float:
-    """How much the colour of most of the picture differs, in levels, on the camera where it differs most."""
-    return float(np.median(np.abs(these - those).max(axis=-1), axis=(1, 2)).max())
-
-
-def _likeness(these: Floats, those: Floats) -> Likeness:
-    """Of one camera's frames, each (frame, height, width, 3)."""
-    if np.array_equal(these, those):
-        return Likeness.IDENTICAL
-    shift = np.median(these - those, axis=(0, 1, 2))
-    if np.ptp(shift) > _CODEC_SHIFT + 1 or np.abs(shift).max() > _BRIGHTENED:
-        return Likeness.DIFFERENT
-    change = these - those - shift
-    # A codec's errors cancel over a few cells, and lie all over the picture. A real change is in one place.
-    patches = sliding_window_view(change, (2, 2), axis=(1, 2)).mean(axis=(-1, -2))
-    peak = np.median(np.abs(patches).max(axis=(1, 2, 3)))
-    allowed = min(7 + 5 * np.quantile(np.abs(change), 0.9), _CODEC_PEAK)
-    if peak > allowed + _IN_DOUBT:
-        return Likeness.DIFFERENT
-    return Likeness.SAME if peak <= allowed and np.abs(shift).max() <= _CODEC_SHIFT else Likeness.UNCLEAR
+        return thumbnail(rgb, self._size).astype(np.float32)

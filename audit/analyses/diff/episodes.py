@@ -3,11 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-
-import numpy as np
+from functools import partial
 
 from dr_audit.audit.analyses.diff.contents import SURE, Content, read_contents
-from dr_audit.audit.analyses.diff.pixels import Shot, first_change, looks
 from dr_audit.audit.analyses.diff.results import (
     Changed,
     Difference,
@@ -21,8 +19,10 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, Picture, episode_footage
 from dr_audit.audit.sources.frames.footage import spread
+from dr_audit.audit.sources.similarity.sequences import first_change
+from dr_audit.audit.sources.similarity.signatures import pair_off, read_signatures
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 QUICK_FRAMES = 7
@@ -37,8 +37,8 @@ class _Side:
     contents: dict[int, Content]
     unmatched: set[int]
 
-    def shot(self, episode: int) -> Shot:
-        return Shot(self.source, episode_footage(self.dataset, episode))
+    def pictures(self, episode: int, key: str) -> Callable[[int], Picture]:
+        return partial(self.source.decode, episode_footage(self.dataset, episode), key)
 
     def grouped(self, key: Callable[[Content], Hashable]) -> dict[Hashable, list[int]]:
         groups = defaultdict(list)
@@ -139,15 +139,10 @@ def _equal_values(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
             yield from zip(ours, theirs, strict=False)
             continue
         mine, yours = (
-            np.array([looks(s.shot(i), cameras) for i in group], float)
-            for s, group in ((a, ours), (b, theirs))
+            list(read_signatures(side.dataset, group, keys=cameras).values())
+            for side, group in ((a, ours), (b, theirs))
         )
-        distances = (mine**2).sum(axis=1)[:, None] + (yours**2).sum(axis=1) - 2 * mine @ yours.T
-        # The closest first, so that an episode with no counterpart takes no other's.
-        for row in np.argsort(distances.min(axis=1), kind="stable")[: len(theirs)]:
-            column = int(distances[row].argmin())
-            distances[:, column] = np.inf
-            yield ours[row], theirs[column]
+        yield from ((ours[i], theirs[j]) for i, j in pair_off(mine, yours))
 
 
 def _edited(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
@@ -187,7 +182,7 @@ def _judge(
             frames = spread(ours.length, QUICK_FRAMES if quick else ours.length)
             exact = key in ours.lossless & theirs.lossless
             try:
-                frame = first_change(a.shot(match[0]), b.shot(match[1]), key, frames, exact)
+                frame = first_change(a.pictures(match[0], key), b.pictures(match[1], key), frames, exact)
             except UnreadableError:
                 gaps.append((key, False, False))
                 continue

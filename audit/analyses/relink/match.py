@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from dr_audit.audit.analyses.relink.signatures import nearest, read_signatures
-from dr_audit.audit.analyses.relink.sources import Candidate, Key, Signature
+from dr_audit.audit.analyses.relink.sources import Candidate, Key
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.similarity.signatures import Signature, nearest, read_signatures
 
 # In the units of `signatures.nearest`. Past the first, frames are another scene's. The second is the most
 # that encoding alone is believed to do, where another episode fits the same attempt better.

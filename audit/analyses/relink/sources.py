@@ -8,14 +8,12 @@ import pyarrow.compute as pc
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.sources.similarity.signatures import Signature
 from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.store import RunRecords
 
 Key = tuple[str, int]
 """A run's id and an attempt's index. No edit changes it."""
-
-Signature = dict[str, bytes]
-"""A frame signature by camera key."""
 
 
 @dataclass(frozen=True, eq=False)

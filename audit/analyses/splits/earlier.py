@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from dr_audit.audit.analyses.relink.signatures import nearest, read_signatures
 from dr_audit.audit.analyses.splits.options import file_sides
 from dr_audit.audit.analyses.splits.split import EVAL, EXCLUDED, TRAIN
 from dr_audit.audit.analyses.splits.split_file import Known, SplitFile, attempt_names, read_model
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.foundation.work import unreported
+from dr_audit.audit.sources.similarity.signatures import nearest, read_signatures
 from dr_audit.schemas.fingerprint import fingerprint
 
 # LeRobot's edits can add and remove any other feature.
@@ -86,7 +85,7 @@ def identify(catalog: Catalog, former_sides: Mapping[int, str]) -> list[Known]:
     twins = [
         e for episodes in _by_value(values).values() if episodes[1:] for e in episodes if e not in attempts
     ]
-    frames = read_signatures(catalog.dataset, twins, unreported)
+    frames = read_signatures(catalog.dataset, twins)
     return [
         Known(
             episode=episode,
@@ -146,7 +145,7 @@ def _recognize(catalog: Catalog, placed: list[Known], is_current: bool) -> dict[
 
 def _by_frames(catalog: Catalog, episodes: list[int], twins: list[Known]) -> dict[int, Known]:
     stored = [{key: base64.b64decode(cells) for key, cells in known.frames.items()} for known in twins]
-    closest = nearest(list(read_signatures(catalog.dataset, episodes, unreported).values()), stored)
+    closest = nearest(list(read_signatures(catalog.dataset, episodes).values()), stored)
     if closest is None:
         raise AuditError(
             f"its two sides have the values of {named('episode', episodes)}, and only provenance "

@@ -17,7 +17,7 @@ class GroupKey:
     """The evidence that it is known by. This means the same in every dataset."""
     origin: str | None = None
     """What built it, such as a collector and a seed."""
-    look: int | None = None
+    draws_hash: int | None = None
     """A hash of its recorded appearance draws, if there are any."""
     seed: int | None = None
 
@@ -76,7 +76,7 @@ def _episode_groups(catalog: Catalog, group: str) -> dict[int, GroupKey]:
         rows = catalog.rows(
             """
             SELECT list(episode_index) AS episodes, coalesce(label, id::TEXT) AS label,
-                scene, origin, look, groups.seed
+                scene, origin, draws_hash, groups.seed
             FROM episodes JOIN groups USING (attempt) WHERE name = $name GROUP BY ALL
             """,
             name=kind,
@@ -100,7 +100,7 @@ def group_sides(catalog: Catalog, split: Split, group: str | None = None) -> lis
     }
     # A group without recorded draws is known by its origin alone, even where another dataset has its draws.
     every = {key for own in keys.values() for key in own.values()}
-    undrawn = {key.origin for key in every if key.look is None}
+    undrawn = {key.origin for key in every if key.draws_hash is None}
     scenes = Sets([key.scene, key.origin] for key in every if key.origin and key.origin in undrawn)
     found: dict[str, GroupSides] = {}
     members = [(episode, side) for side, episodes in split.sides.items() for episode in sorted(episodes)]

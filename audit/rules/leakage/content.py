@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from dr_audit.audit.analyses.content import Content, Copy, Ref, content_of
 from dr_audit.audit.analyses.content.copies import projection_of
-from dr_audit.audit.analyses.content.pixels import Likeness
 from dr_audit.audit.analyses.content.tracks import TrackBatch
 from dr_audit.audit.analyses.splits.overlaps import seed_overlaps
 from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair
@@ -27,6 +26,7 @@ from dr_audit.audit.rules.leakage.leaks import (
 )
 from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.sources.dataset import RowBatch
+from dr_audit.audit.sources.similarity.thumbnails import Likeness
 
 
 @row_measure

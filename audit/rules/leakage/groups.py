@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from dr_audit.audit.analyses.content import Ref
-from dr_audit.audit.analyses.content.pixels import Pixels, backdrop_distance
+from dr_audit.audit.analyses.content.pixels import Pixels
 from dr_audit.audit.analyses.content.tracks import Floats
 from dr_audit.audit.analyses.splits import GroupSides, episode_groups, group_sides
 from dr_audit.audit.foundation.sets import Sets
@@ -28,6 +28,7 @@ from dr_audit.audit.rules.leakage.leaks import (
     split_of,
 )
 from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
+from dr_audit.audit.sources.similarity.thumbnails import backdrop_distance
 from dr_audit.schemas import APPEARANCE
 
 # In 8-bit levels, over most of a picture.
@@ -125,7 +126,7 @@ def group_leak(audit: Audit) -> Results:
     with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
         for group, refs in audit.shared(_groups):
             if group.is_shared:
-                by_frames = split.group == APPEARANCE and group.key.look is None
+                by_frames = split.group == APPEARANCE and group.key.draws_hash is None
                 seed = "" if group.key.seed is None else f" (seed {group.key.seed})"
                 for members in _as_seen(audit, pixels, refs) if by_frames else [refs]:
                     leaks.append(sharing(members, f"{split.group} {group.key.label}{seed}"))
@@ -179,7 +180,7 @@ def group_lookalike(audit: Audit) -> Results:
 def _same_seed_unseen(audit: Audit) -> bool:
     by_seed = defaultdict(list)
     for group, refs in audit.shared(_groups):
-        by_seed[group.key.seed].append((group.key.look, refs[0]))
+        by_seed[group.key.seed].append((group.key.draws_hash, refs[0]))
     return any(
         seed is not None and crosses(audit, (ref for _, ref in own)) and any(look is None for look, _ in own)
         for seed, own in by_seed.items()
@@ -227,7 +228,7 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
     groups, origins = audit.shared(_groups), audit.shared(_origins)
     alike = defaultdict(list)
     for position, (group, _) in enumerate(groups):
-        for kind, value in (("look", group.key.look), ("seed", group.key.seed)):
+        for kind, value in (("look", group.key.draws_hash), ("seed", group.key.seed)):
             if value is not None:
                 alike[kind, value].append(position)
 
@@ -242,7 +243,7 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
         every = set(filter(worth_a_look, combinations(range(len(groups)), 2)))
         pairs |= every if len(every) <= _FEW_PAIRS else set()
     # A rebuild that did not take leaves a group with the look of the one before.
-    unrecorded = [n for n in range(1, len(groups)) if groups[n][0].key.look is None]
+    unrecorded = [n for n in range(1, len(groups)) if groups[n][0].key.draws_hash is None]
     rebuilt = [(n - 1, n) for n in unrecorded if crosses(audit, [*groups[n - 1][1], *groups[n][1]])]
     pairs |= set(rebuilt[:_FEW_REBUILDS])
     with Pixels([catalog.dataset for catalog in catalogs(audit)]) as pixels:
@@ -261,8 +262,8 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
             builders = list(dict.fromkeys(origins[refs[0]][0] for refs in (these, those)))
             built = f"built by {' and by '.join(builders)}" if builders[1:] else "built one after the other"
             same = _PLAINLY_SAME if builders[1:] else _UNCHANGED
-            if None not in (this.key.look, that.key.look):
-                if this.key.look == that.key.look:
+            if None not in (this.key.draws_hash, that.key.draws_hash):
+                if this.key.draws_hash == that.key.draws_hash:
                     yield sharing([*these, *those], f"{built}, with equal appearance draws")
             elif telling and (apart := distance(first, second)) is not None and apart <= same:
                 yield sharing([*these, *those], f"{built}, with the same colours on every camera")

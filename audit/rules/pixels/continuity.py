@@ -24,7 +24,7 @@ from dr_audit.audit.rules.pixels.evidence import (
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
-from dr_audit.audit.sources.scan.sameness import cell_change, codec_noise, difference
+from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
 
 # The least mean difference, in levels of 255, that is a change of scene and not codec noise.
 _VISIBLE = 0.6
@@ -137,7 +137,7 @@ def video_cut(audit: Audit) -> Results:
             episode: f"{view.camera.name} cuts at {named('frame', frames)}"
             for view in views(audit)
             for (episode, scan), samples, look in zip(
-                view.scans.items(), view.thumbnails, view.looks, strict=True
+                view.scans.items(), view.thumbnails, view.medians, strict=True
             )
             if (frames := cuts(scan, least=float(np.median(difference(samples, look)))))
             if (frames := _unexplained(audit, view, episode, frames))

@@ -1,13 +1,11 @@
-"""The footage that pixel rules may judge, and their measures of difference."""
+"""The footage that pixel rules may judge, and how far the robot moves in it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules.context import Audit
@@ -19,6 +17,7 @@ from dr_audit.audit.sources.dataset import Camera
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.scan.results import Pixels
+from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 
 # Positions in `View.thumbnails`.
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
@@ -49,18 +48,17 @@ class View:
         """Thumbnails of any frames. Raises UnreadableError."""
         footage, side = episode_footage(source.dataset, episode), self.thumbnails.shape[2]
         for frame in frames:
-            image = Image.fromarray(source.picture(footage, self.camera.key, frame).rgb)
-            yield np.asarray(image.resize((side, side), Image.Resampling.BOX))
+            yield thumbnail(source.picture(footage, self.camera.key, frame).rgb, (side, side))
 
     @cached_property
-    def looks(self) -> Pixels:
+    def medians(self) -> Pixels:
         """Each episode's backdrop: its thumbnails' median, which leaves out what moves."""
         return np.stack([np.sort(each[THIRD:], axis=0)[2] for each in self.thumbnails])
 
     @cached_property
     def backdrops(self) -> Pixels:
-        """Two views of it, for `look_distance`: that median, and the start, before anything is held."""
-        return np.stack([self.looks, self.thumbnails[:, THIRD]], axis=1)
+        """Two views of it, for `appearance_distance`: that median, and the start, before anything is held."""
+        return np.stack([self.medians, self.thumbnails[:, THIRD]], axis=1)
 
 
 def views(audit: Audit) -> list[View]:
@@ -93,20 +91,6 @@ def _views(audit: Audit) -> tuple[list[View], set[int]]:
                 scan.thumbnails = shared  # so that memory holds them once
             found.append(View(camera, {episode: scan for episode, (scan, _) in sound.items()}, thumbnails))
     return found, left_out
-
-
-def look_distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.int16]:
-    """How far a fifth of the picture is off in colour. A nudged camera or a small object does not count."""
-    side = a.shape[-2]
-    inner = a[..., 1:-1, 1:-1, :].astype(np.int16)
-    nearest = None
-    for y, x in np.ndindex(3, 3):
-        red, green, blue = np.moveaxis(np.abs(inner - b[..., y : y + side - 2, x : x + side - 2, :]), -1, 0)
-        off = np.maximum(np.maximum(red, green), blue)
-        nearest = off if nearest is None else np.minimum(nearest, off)
-    grid = np.asarray(nearest)
-    cells = grid.reshape(*grid.shape[:-2], -1)
-    return np.asarray(np.sort(cells)[..., cells.shape[-1] * 4 // 5].min(axis=-1))
 
 
 def spaced(items: list[int], most: int) -> list[int]:

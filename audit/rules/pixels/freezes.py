@@ -16,7 +16,7 @@ from dr_audit.audit.rules.pixels.continuity import cuts
 from dr_audit.audit.rules.pixels.evidence import LOOK, Motion, View, spaced, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
-from dr_audit.audit.sources.scan.sameness import cell_change, codec_noise, difference
+from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
 
 # A robot that travels this far, in standard deviations, shows in any camera that sees it.
 _VISIBLE_TRAVEL = 0.25

@@ -11,10 +11,11 @@ from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import subjects
 from dr_audit.audit.rules.context import Audit
 from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import View, look_distance, spaced, unseen, views
+from dr_audit.audit.rules.pixels.evidence import View, spaced, unseen, views
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
 from dr_audit.audit.rules.rule import Subject, all_rules, rule
 from dr_audit.audit.sources.scan.results import Pixels
+from dr_audit.audit.sources.similarity.thumbnails import appearance_distance
 from dr_audit.schemas import Jitter
 
 # In levels of 255: backdrops this close look the same, and this far apart do not.
@@ -107,7 +108,9 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
     distances: dict[int, float] = {}
     for places in (places for places in groups.values() if len(places) > 1):
         others = _typical(view, places) if len(places) >= _MAJORITY else view.backdrops[places[::-1]]
-        distances |= dict(zip(places, look_distance(view.backdrops[places], others).tolist(), strict=True))
+        distances |= dict(
+            zip(places, appearance_distance(view.backdrops[places], others).tolist(), strict=True)
+        )
     if not distances:
         return
     ranked = sorted(distances.values())
@@ -120,7 +123,7 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
         # Neighbours first: a group that changes an episode too early or too late is the usual fault.
         strangers = [p for p in range(place - _REFERENCES, place + _REFERENCES) if p in group_of]
         if strangers := [p for p in strangers if group_of[p] != group_of[place]]:
-            fits = look_distance(view.backdrops[place], view.backdrops[strangers])
+            fits = appearance_distance(view.backdrops[place], view.backdrops[strangers])
             if fits.min() <= min(_SAME, distances[place] / 4):
                 elsewhere[place] = view.episodes[strangers[fits.argmin()]]
     for place in odd:
@@ -157,7 +160,9 @@ def groups_look_alike(audit: Audit) -> Results:
         furthest = 0
         for view, places in cameras if plain else ():
             looks = np.stack([_typical(view, places[group]) for group in compared])
-            apart = (measure(looks[:, None], looks[None]) for measure in (look_distance, _palette_distance))
+            apart = (
+                measure(looks[:, None], looks[None]) for measure in (appearance_distance, _palette_distance)
+            )
             furthest = max(furthest, int(np.minimum(*apart).max()))
         # Two draws can come out close by chance. Three hardly can, which leaves room for camera jitter.
         if plain and furthest <= (_DIFFERENT if compared[2:] else _SAME):
@@ -174,7 +179,7 @@ def groups_look_alike(audit: Audit) -> Results:
 
 
 def _palette_distance(a: Pixels, b: Pixels) -> Pixels:
-    """As `look_distance`, but wherever the colours lie, so that no camera jitter counts."""
+    """As `appearance_distance`, but wherever the colours lie, so that no camera jitter counts."""
     first, second = (np.sort(each.reshape(*each.shape[:-3], -1, 3), axis=-2) for each in (a, b))
     off = np.abs(first.astype(np.int16) - second).max(axis=-1)
     return np.asarray(np.quantile(off, 0.8, axis=-1).min(axis=-1), np.uint8)

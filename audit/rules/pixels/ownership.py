@@ -18,7 +18,7 @@ from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.scan.results import sample_frames
-from dr_audit.audit.sources.scan.sameness import cell_change, codec_noise, difference
+from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
 
 _REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.
@@ -81,7 +81,7 @@ def camera_swapped(audit: Audit) -> Results:
 
 def _layouts(view: View) -> NDArray[np.float32]:
     """Where each backdrop is light and dark, as unit vectors: much the same in any colours."""
-    grey = view.looks.mean(axis=-1, dtype=np.float32).reshape(len(view.looks), -1)
+    grey = view.medians.mean(axis=-1, dtype=np.float32).reshape(len(view.medians), -1)
     grey -= grey.mean(axis=1, keepdims=True)
     return np.asarray(grey / np.maximum(np.linalg.norm(grey, axis=1, keepdims=True), 1))
 

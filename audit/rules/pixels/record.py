@@ -13,7 +13,7 @@ from dr_audit.audit.rules.integrity.common import Notes, Results, about
 from dr_audit.audit.rules.pixels.evidence import LOOK, View, unseen, views
 from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.sources.dataset.stats import recorded_colours
-from dr_audit.schemas.fingerprint import signature_distance
+from dr_audit.audit.sources.similarity.signatures import signature_distance
 
 # The rules that say more exactly why frames are not the recorded ones.
 FRAME_CAUSES = (

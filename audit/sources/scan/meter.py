@@ -8,11 +8,10 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
-from PIL import Image
 
 from dr_audit.audit.sources.frames import Picture
 from dr_audit.audit.sources.scan.results import Pixels, StretchScan, sample_frames
-from dr_audit.audit.sources.scan.sameness import cells, codec_noise, difference
+from dr_audit.audit.sources.similarity.thumbnails import cells, codec_noise, difference, thumbnail
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
 # Frames are measured at this many cells a side, and thumbnails kept at half as many.
@@ -57,10 +56,9 @@ class FrameMeter:
         self._add(row, scaler.small(frame), lambda: scaler.whole(frame))
 
     def add_picture(self, row: int, picture: Picture) -> None:
-        image = Image.fromarray(picture.rgb)
-        self.scan.sizes.add(image.size)
+        self.scan.sizes.add((picture.rgb.shape[1], picture.rgb.shape[0]))
         self.scan.is_depth |= picture.depth is not None
-        self._add(row, np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BOX)), lambda: picture.rgb)
+        self._add(row, thumbnail(picture.rgb, (_SIDE, _SIDE)), lambda: picture.rgb)
 
     def fail(self, row: int, why: str) -> None:
         self.scan.broken.append(row)

@@ -1,18 +1,14 @@
 """Whether frames whose bytes differ show something else, or were only encoded again."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.sources.frames import FrameSource, Picture
+from dr_audit.audit.sources.frames import Picture
 from dr_audit.audit.sources.frames.depth import DepthMap
-from dr_audit.audit.sources.frames.footage import Footage, spread
+from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 
 _CELL_PIXELS, _REGION_CELLS = 16, 4
 # How far encoding again can move a mean, out of 255: a cell's brightness in one frame; and for several
@@ -24,32 +20,23 @@ _LASTING, _GLITCH_SHARE = 3, 1 / 8
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-@dataclass(frozen=True)
-class Shot:
-    """One episode, ready to decode."""
-
-    source: FrameSource
-    footage: Footage
-
-    def picture(self, key: str, frame: int) -> Picture:
-        return self.source.decode(self.footage, key, frame)
-
-
-def first_change(a: Shot, b: Shot, key: str, frames: Sequence[int], exact: bool) -> int | None:
-    """The first of `frames` that shows something else. Raises UnreadableError."""
+def first_change(
+    a: Callable[[int], Picture], b: Callable[[int], Picture], frames: Sequence[int], exact: bool
+) -> int | None:
+    """The first of `frames` at which `a` and `b` show different things."""
     lasting = min(_LASTING, len(frames))
     recent: deque[NDArray[np.float32]] = deque(maxlen=lasting)
     before, glitched = None, False
     for at, frame in enumerate(frames):
-        ours, theirs = a.picture(key, frame), b.picture(key, frame)
+        ours, theirs = a(frame), b(frame)
         if (equal := _equal(ours, theirs, exact)) is not None:
             if not equal:
                 return frame
             continue
         height, width = np.minimum(ours.rgb.shape[:2], theirs.rgb.shape[:2]).tolist()
         grid = max(width // _CELL_PIXELS, 1), max(height // _CELL_PIXELS, 1)
-        means = _means(ours, grid)
-        cells = means - _means(theirs, grid)
+        means = thumbnail(ours.rgb, grid).astype(np.float32)
+        cells = means - thumbnail(theirs.rgb, grid)
         off = _off_share(cells)
         moved = _off_share(means - before) if before is not None and before.shape == means.shape else 0.0
         if off > min(moved, _GLITCH_SHARE) or (off and glitched):
@@ -59,17 +46,6 @@ def first_change(a: Shot, b: Shot, key: str, frames: Sequence[int], exact: bool)
         if len(recent) == lasting and (np.min(recent, axis=0).max() > 1 or np.max(recent, axis=0).min() < -1):
             return frames[at - lasting + 1]
     return None
-
-
-def looks(shot: Shot, keys: Iterable[str]) -> NDArray[np.float32]:
-    """A few numbers that are close for two encodings of one episode. They are 0 for what cannot be read."""
-    parts = []
-    for key, frame in product(keys, spread(shot.footage.frame_count, 2)):
-        try:
-            parts.append(_means(shot.picture(key, frame), (16, 12)))
-        except UnreadableError:
-            parts.append(np.zeros((12, 16, 3), np.float32))
-    return np.array(parts, np.float32).ravel()
 
 
 def _equal(a: Picture, b: Picture, exact: bool) -> bool | None:
@@ -99,7 +75,3 @@ def _same_distances(a: DepthMap, b: DepthMap) -> bool:
     # Each storage rounds to its own steps. Equal storages round alike.
     tolerance = 0 if a.resolution == b.resolution else (a.resolution + b.resolution) / 2
     return bool(np.allclose(ours, theirs, rtol=1e-5, atol=tolerance, equal_nan=True))
-
-
-def _means(picture: Picture, grid: tuple[int, int]) -> NDArray[np.float32]:
-    return np.asarray(Image.fromarray(picture.rgb).resize(grid, Image.Resampling.BOX), np.float32)
