@@ -2,6 +2,7 @@
 """Run dr-audit from a checkout. Each task makes its own virtual environment, so Python 3.11+ is all it needs.
 
   demo          open the packaged sample in the TUI
+  docs          write the reference pages and JSON Schemas that are generated from the code
   test          ruff, mypy, import-linter and the tests; with arguments, only pytest, given those
   test-install  install from a wheel and from a git URL, outside the checkout, and run the demo
   test-lowest   run every command on the lowest versions that pyproject.toml admits
@@ -83,6 +84,8 @@ def sim(name: str, *versions: str) -> Path:
 def main(task: str = "", *arguments: str) -> None:
     if task == "demo":
         run(base() / "dr-audit", "demo", *arguments)
+    elif task == "docs":
+        run(development() / "python", "tools/write_docs.py")
     elif task == "test":
         tools = development()
         if not arguments:

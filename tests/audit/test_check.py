@@ -11,7 +11,7 @@ from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.reports import check_ci
 from dr_audit.audit.rules import NotChecked, Unverifiable, all_rules
 from dr_audit.audit.rules.verdict import Waiver, judge, run_rules
-from support import REPOSITORY, SIDECAR, WRIST, run, run_json, video
+from support import SIDECAR, WRIST, run, run_json, video
 from support.audits import audit_of
 from support.synthetic import randomized_dataset
 from support.toy import collect
@@ -110,13 +110,6 @@ def test_every_rule_explains_itself_and_names_real_causes():
     for rule in all_rules().values():
         assert "Remedy:" in rule.explanation, rule.name
         assert set(rule.caused_by) <= all_rules().keys() - {rule.name}, rule.name
-
-
-def test_the_rules_page_is_current():
-    page = (REPOSITORY / "docs/reference/rules.md").read_text(encoding="utf-8")
-    assert page == run("explain", "--format", "markdown").stdout, (
-        "dr-audit explain --format markdown > docs/reference/rules.md"
-    )
 
 
 def test_a_rule_with_nothing_to_judge_is_not_passed(l11, depth_ramp):

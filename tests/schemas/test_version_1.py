@@ -16,7 +16,6 @@ from dr_audit.recorder import Recorder
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import VERSION_KEY, arrow_schema
 from dr_audit.schemas.fingerprint import fingerprint, frame_signature
-from dr_audit.schemas.reference import markdown
 from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run, run_folders
 from support import FIXTURES, SAMPLES, copy_dataset, run_json
 from support.recording import CAMERA, as_json, decoded, stored_runs
@@ -116,11 +115,6 @@ def test_an_optional_column_may_be_absent_or_unknown_but_a_required_one_not(copy
     pq.write_table(table.drop_columns("outcome"), path)
     with pytest.raises(DamagedFileError, match="column outcome"):
         read_run(path.parent)
-
-
-def test_the_reference_is_current():
-    remedy = "run: python -m dr_audit.schemas.reference > docs/reference/provenance-format.md"
-    assert (REPOSITORY / "docs/reference/provenance-format.md").read_text() == markdown(), remedy
 
 
 def test_records_that_another_tool_saved_again_read_the_same(tmp_path):

@@ -1,11 +1,8 @@
-"""The format reference: `python -m dr_audit.schemas.reference > docs/reference/provenance-format.md`."""
+"""The page on the provenance format, from its models."""
 
-import ast
-import inspect
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin
 
 import pyarrow as pa
 from pydantic_core import to_json
@@ -16,6 +13,7 @@ from dr_audit.schemas.distributions import Distribution
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, SIGNATURE_GRID
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.store import CLIPS_DIR, PROVENANCE_DIR, record_path
+from pages.reading import NOTICE, attribute_docstrings, models_in, prose
 
 _RECORDS: list[type[Model]] = [Run, Parameter, Attempt, Draw]
 _DISTRIBUTIONS: tuple[type[Model], ...] = get_args(get_args(Distribution)[0])
@@ -23,7 +21,7 @@ _DISTRIBUTIONS: tuple[type[Model], ...] = get_args(get_args(Distribution)[0])
 _INTRODUCTION = f"""\
 # The provenance format, version {FORMAT_VERSION}
 
-<!-- Generated from the models: python -m dr_audit.schemas.reference > docs/reference/provenance-format.md -->
+{NOTICE}
 
 Each run has a folder `{PROVENANCE_DIR.as_posix()}/<run_id>/` with one Parquet file for each of four records.
 The clips and the trace of an attempt without an episode are in `{CLIPS_DIR}/<run_id>/<attempt_index>/`.
@@ -66,50 +64,29 @@ def markdown() -> str:
     lines += ["| `kind` | Fields | Meaning |", "|---|---|---|"]
     for model in _DISTRIBUTIONS:
         fields = ", ".join(f"`{name}`" for name in model.model_fields if name != "kind")
-        lines.append(f"| `{model.model_fields['kind'].default}` | {fields} | {_prose(model.__doc__)} |")
+        lines.append(f"| `{model.model_fields['kind'].default}` | {fields} | {prose(model.__doc__)} |")
     return "\n".join(lines) + "\n"
 
 
 def _parts() -> list[type[Model]]:
     """The models that records hold, at any depth, other than distributions."""
-    held = (model for record in _RECORDS for model in _models_in(record))
+    held = (model for record in _RECORDS for model in models_in(record))
     return [model for model in dict.fromkeys(held) if model not in (*_RECORDS, *_DISTRIBUTIONS)]
 
 
-def _models_in(annotation: Any) -> Iterator[type[Model]]:
-    inner = get_args(annotation)
-    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Model):
-        yield annotation
-        inner = tuple(get_type_hints(annotation)[name] for name in annotation.model_fields)
-    for item in inner:
-        yield from _models_in(item)
-
-
 def _section(model: type[Model], title: str) -> Iterator[str]:
-    yield f"### {title}\n\n{_prose(model.__doc__)}\n"
+    yield f"### {title}\n\n{prose(model.__doc__)}\n"
     yield "| Field | Type | Default | Meaning |\n|---|---|---|---|"
-    meanings = _attribute_docstrings(model)
+    meanings = attribute_docstrings(model)
     for name, field in model.model_fields.items():
         kind = "JSON" if name in json_fields(model) else _type_name(arrow_schema(model).field(name).type)
         if options := list(_options(field.annotation)):
             kind = ", ".join(f"`{option}`" for option in options)
-        elif kind == "JSON" and (held := next(_models_in(field.annotation), None)):
+        elif kind == "JSON" and (held := next(models_in(field.annotation), None)):
             kind += " with " + ("a distribution" if held in _DISTRIBUTIONS else held.__name__)
         default = "required" if field.is_required() else f"`{to_json(field.default).decode()}`"
-        yield f"| `{name}` | {kind} | {default} | {_prose(meanings.get(name))} |"
+        yield f"| `{name}` | {kind} | {default} | {prose(meanings.get(name))} |"
     yield ""
-
-
-def _attribute_docstrings(model: type[Model]) -> dict[str, str]:
-    """pydantic can read these too, but only by parsing every model's source at every start."""
-    docstrings = {}
-    for base in reversed(model.__mro__[: model.__mro__.index(Model)]):
-        (definition,) = ast.parse(inspect.getsource(base)).body
-        for statements in pairwise(ast.iter_child_nodes(definition)):
-            match statements:
-                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    docstrings[name] = inspect.cleandoc(text)
-    return docstrings
 
 
 def _options(annotation: Any) -> Iterator[str]:
@@ -127,11 +104,3 @@ def _type_name(kind: pa.DataType) -> str:
         names = [field.name for field in kind]
         return next(part.__name__ for part in _parts() if list(part.model_fields) == names)
     return str(kind)
-
-
-def _prose(docstring: str | None) -> str:
-    return " ".join(inspect.cleandoc(docstring or "").split())
-
-
-if __name__ == "__main__":
-    print(markdown(), end="")
