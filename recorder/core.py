@@ -2,6 +2,7 @@
 
 import atexit
 import dataclasses
+import math
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
@@ -48,8 +49,8 @@ class Recorder:
         clip_budget_mb: float = CLIP_BUDGET_MB,
         **details: Unpack[RunDetails],
     ) -> None:
-        if not fps > 0 or not clip_budget_mb >= 0:
-            raise ValueError("fps must be above 0, and clip_budget_mb at least 0")
+        if not 0 < fps < math.inf or not clip_budget_mb >= 0:
+            raise ValueError("fps must be finite and above 0, and clip_budget_mb at least 0")
         self.root, self.fps = Path(root).expanduser().absolute(), fps
         run = new_run(details)
         self._declarations = Declarations(parameters, run.run_id)
