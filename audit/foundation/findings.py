@@ -27,7 +27,8 @@ class Pair(Model):
 class Finding(Model):
     """One thing that is wrong or worth knowing, with its place and its remedy."""
 
-    rule: str
+    rule: str = ""
+    """A rule leaves this out: it is filled in, and so is the remedy, from the rule's docstring."""
     severity: Severity = "error"
     message: str
     episodes: list[int] = []

@@ -1,15 +1,11 @@
 """The fingerprint that a user pinned."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.rule import Subject, rule
+from dr_audit.audit.rules import Audit, Finding, Results, Subject, rule
 from dr_audit.audit.sources.fingerprint import changed_parts, dataset_fingerprint
 
 
 @rule("integrity", about=Subject("no --expect", lambda audit: audit.expect))
-def fingerprint_changed(audit: Audit) -> Iterator[Finding]:
+def fingerprint_changed(audit: Audit) -> Results:
     """The dataset is not the one that `--expect` pins.
 
     Its rows, videos, provenance or metadata have changed since the fingerprint was taken, so results
@@ -20,8 +16,6 @@ def fingerprint_changed(audit: Audit) -> Iterator[Finding]:
     if audit.expect and (found := dataset_fingerprint(audit.dataset, audit.progress)) != audit.expect:
         parts = ", ".join(changed_parts(audit.expect, found))
         yield Finding(
-            rule="fingerprint-changed",
             message=f"the dataset is not the expected one: it differs in its {parts}",
             evidence=[f"expected {audit.expect}", f"found    {found}"],
-            remedy="Compare it with the original by `dr-audit diff`. If the change was meant, pin anew.",
         )

@@ -1,11 +1,9 @@
 """What reading finds wrong. The readers make these findings; here they get their place among the rules."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.rule import Subject, rule
+from dr_audit.audit.rules import Audit, Finding, Subject, row_measure, rule, subjects
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.provenance.sidecar_format import SIDECAR_PATH
 
@@ -24,6 +22,8 @@ def _found(audit: Audit, name: str) -> Iterator[Finding]:
     return (finding for finding in audit.shared(all_found) if finding.rule == name)
 
 
+_reading_rule = partial(rule, diagnosis=_found)
+
 _SIDECAR = Subject("no sidecar of the course", lambda audit: (audit.dataset.root / SIDECAR_PATH).exists())
 _PROVENANCE_FILES = Subject(
     "no provenance", lambda audit: not any(f.rule == "provenance-missing" for f in audit.shared(all_found))
@@ -34,30 +34,28 @@ _LABELS = Subject(
 )
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def file_missing(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def file_missing() -> None:
     """A file that the metadata names is not there.
 
     LeRobot fails when it first reaches the file, which can be hours into training.
 
     Remedy: download or copy what is missing again.
     """
-    return _found(audit, "file-missing")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def file_lfs_pointer(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def file_lfs_pointer() -> None:
     """A file is a Git LFS pointer: a few lines of text that stand for the real one.
 
     The dataset was cloned without Git LFS, so its content was never fetched.
 
     Remedy: run `git lfs pull` in the dataset.
     """
-    return _found(audit, "file-lfs-pointer")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def file_unfinished(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def file_unfinished() -> None:
     """A Parquet file has no footer, or a video ends early.
 
     A download that stopped early does this. So does a recording that was killed: LeRobot alone writes
@@ -65,33 +63,30 @@ def file_unfinished(audit: Audit) -> Iterator[Finding]:
 
     Remedy: repeat the download. After a crash, run `dr-audit repair DATASET` before you resume.
     """
-    return _found(audit, "file-unfinished")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def file_unreadable(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def file_unreadable() -> None:
     """A file is there, but its content is corrupt or is not what its name says.
 
     Nothing in it can be trained on or audited.
 
     Remedy: restore the file from a good copy.
     """
-    return _found(audit, "file-unreadable")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def path_outside(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def path_outside() -> None:
     """A path in the metadata is absolute, or climbs out of the dataset with `..`.
 
     The dataset would read other files on each machine. dr-audit does not open such a path.
 
     Remedy: correct the path templates and camera keys in `meta/info.json`.
     """
-    return _found(audit, "path-outside")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def totals_wrong(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def totals_wrong() -> None:
     """The totals in `meta/info.json` do not count the episodes, frames or tasks that are there.
 
     LeRobot sizes its sampler from them, and numbers the next recorded episode from them. Wrong totals
@@ -99,55 +94,50 @@ def totals_wrong(audit: Audit) -> Iterator[Finding]:
 
     Remedy: restore the missing files, or run `dr-audit repair DATASET`.
     """
-    return _found(audit, "totals-wrong")
 
 
-@rule("integrity", about=subjects.EPISODES)
-def episode_rows_missing(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.EPISODES)
+def episode_rows_missing() -> None:
     """The metadata lists an episode that has no rows in any data file.
 
     LeRobot finds frames by row position, so every later episode is read from the wrong rows.
 
     Remedy: restore the data files from a good copy.
     """
-    return _found(audit, "episode-rows-missing")
 
 
-@rule("integrity", about=subjects.ROWS)
-def episode_unlisted(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.ROWS)
+def episode_unlisted() -> None:
     """The data files have rows of an episode that the metadata does not list.
 
     LeRobot loads every file under `data/`, so it would train on rows that have no task and no video.
 
     Remedy: restore the episode metadata. After a crash, run `dr-audit repair DATASET` before you resume.
     """
-    return _found(audit, "episode-unlisted")
 
 
-@rule("integrity", about=subjects.ROWS)
-def episode_length(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.ROWS)
+def episode_length() -> None:
     """An episode has more or fewer rows than the metadata says.
 
     Action chunks and history windows then cross into the neighbouring episode.
 
     Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise restore the data files from a good copy.
     """
-    return _found(audit, "episode-length")
 
 
-@rule("integrity", about=subjects.EPISODES)
-def episode_empty(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.EPISODES)
+def episode_empty() -> None:
     """The metadata lists an episode of no frames.
 
     LeRobot takes an episode without rows for an incomplete download, and tries to fetch the dataset.
 
     Remedy: delete the episode through `dr-audit edit`.
     """
-    return _found(audit, "episode-empty")
 
 
-@rule("integrity", about=subjects.EPISODES)
-def episode_gap(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.EPISODES)
+def episode_gap() -> None:
     """The episodes are not numbered 0, 1, 2 and so on.
 
     Resuming after a crash does this, because LeRobot numbers on from the episodes that it lost. It looks
@@ -155,11 +145,10 @@ def episode_gap(audit: Audit) -> Iterator[Finding]:
 
     Remedy: restore the missing episodes, or run `dr-audit repair DATASET` to number the rest from 0.
     """
-    return _found(audit, "episode-gap")
 
 
-@rule("integrity", about=subjects.ROWS)
-def data_file_stray(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.ROWS)
+def data_file_stray() -> None:
     """More than one data file has rows of the same episode.
 
     LeRobot loads every file under `data/`, whatever the metadata says. A backup, a file left over from an
@@ -168,22 +157,20 @@ def data_file_stray(audit: Audit) -> Iterator[Finding]:
     Remedy: run `dr-audit repair DATASET`, which sets only the leftover rows aside. Their file may hold good
     episodes too.
     """
-    return _found(audit, "data-file-stray")
 
 
-@rule("integrity", about=subjects.LEROBOT)
-def dataset_empty(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("integrity", about=subjects.LEROBOT)
+def dataset_empty() -> None:
     """The dataset has no episodes.
 
     There is nothing to train on, and nothing for the other rules to judge.
 
     Remedy: record some, or copy the dataset again in full.
     """
-    return _found(audit, "dataset-empty")
 
 
-@rule("provenance")
-def provenance_missing(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance")
+def provenance_missing() -> None:
     """The dataset has no provenance.
 
     Seeds, groups and draws are then unknown. LeRobot's delete, split and merge tools drop provenance
@@ -192,51 +179,47 @@ def provenance_missing(audit: Audit) -> Iterator[Finding]:
     Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`. A dataset that never had any
     passes with `--ignore provenance-missing`, and still gets every other check.
     """
-    return _found(audit, "provenance-missing")
 
 
-@rule("provenance", about=_PROVENANCE_FILES)
-def provenance_unreadable(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance", about=_PROVENANCE_FILES)
+def provenance_unreadable() -> None:
     """A provenance file is corrupt, cut short, missing from its run, or past a size limit.
 
     The attempts of that run are unknown. Other runs and the episodes are still audited.
 
     Remedy: restore the file from a good copy.
     """
-    return _found(audit, "provenance-unreadable")
 
 
-@rule("provenance", needs=("provenance",), about=_SIDECAR)
-def provenance_bad_value(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance", needs=("provenance",), about=_SIDECAR)
+def provenance_bad_value() -> None:
     """A value in the course's sidecar is missing, of the wrong type, not finite, or contradicts another.
 
     That value counts as unknown. The rest of the attempt, and of the file, is still used.
 
     Remedy: restore the sidecar that the recording wrote.
     """
-    return _found(audit, "provenance-bad-value")
 
 
-@rule(
+@_reading_rule(
     "provenance", needs=("provenance",), about=_SIDECAR, caused_by=("attempt-gap", "failure-saved-as-success")
 )
-def provenance_summary(audit: Audit) -> Iterator[Finding]:
+def provenance_summary() -> None:
     """The summary in the course's sidecar does not count the attempts that it lists.
 
     Attempts were added, removed or changed after the recording, so the yield cannot be trusted.
 
     Remedy: restore the sidecar that the recording wrote.
     """
-    return _found(audit, "provenance-summary")
 
 
-@rule(
+@_reading_rule(
     "provenance",
     needs=("provenance",),
     about=subjects.LEROBOT,
     caused_by=("attempt-gap", "provenance-bad-value"),
 )
-def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
+def provenance_mismatch() -> None:
     """Attempts and episodes disagree in count, length or fingerprint.
 
     The dataset was changed after it was recorded, or the provenance is another dataset's. An attempt in
@@ -244,11 +227,10 @@ def provenance_mismatch(audit: Audit) -> Iterator[Finding]:
 
     Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`.
     """
-    return _found(audit, "provenance-mismatch")
 
 
-@rule("provenance", needs=("provenance",), about=subjects.EPISODES)
-def provenance_stale(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance", needs=("provenance",), about=subjects.EPISODES)
+def provenance_stale() -> None:
     """Episodes are no longer at the indices that the provenance records.
 
     dr-audit matched them by their fingerprints, but a program that reads the stored index would pair
@@ -256,26 +238,23 @@ def provenance_stale(audit: Audit) -> Iterator[Finding]:
 
     Remedy: run `dr-audit relink DATASET --from ORIGINAL`.
     """
-    return _found(audit, "provenance-stale")
 
 
-@rule("provenance", about=_LABELS)
-def labels_unreadable(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance", about=_LABELS)
+def labels_unreadable() -> None:
     """The file of labels and notes is corrupt.
 
     Its labels are missing from the `labels` view. dr-audit never overwrites it, so no new one is saved.
 
     Remedy: restore the file, or move it away to start afresh.
     """
-    return _found(audit, "labels-unreadable")
 
 
-@rule("provenance")
-def recording_in_progress(audit: Audit) -> Iterator[Finding]:
+@_reading_rule("provenance")
+def recording_in_progress() -> None:
     """A recorder is writing to the dataset right now.
 
     Its files may change while they are read, and more episodes are to come.
 
     Remedy: check again when the recording has ended.
     """
-    return _found(audit, "recording-in-progress")

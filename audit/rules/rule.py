@@ -4,12 +4,13 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, get_args
+from typing import Literal, TypeVar, cast, get_args
 
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import suggestion
 from dr_audit.audit.rules.context import STATISTICAL_RULES, Audit, load_rules
+from dr_audit.audit.rules.findings import completed
 
 Family = Literal["leakage", "provenance", "randomization", "integrity", "observations"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -38,7 +39,11 @@ class Subject:
     is_present: Callable[[Audit], object]
 
 
-Check = Callable[[Audit], Iterable[Finding | NotChecked]]
+Results = Iterable[Finding | NotChecked]
+Check = Callable[[Audit], Results]
+Diagnosis = Callable[[Audit, str], Results]
+"""One analysis that tells several faults apart. Given a rule's name, it gives that rule's results."""
+Function = TypeVar("Function", bound=Check | Callable[[], None])
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Rule:
     name: str
     family: Family
     check: Check
+    explanation: str
+    """Markdown: a line on what it looks for, then why that matters, then the remedy."""
     needs: tuple[Need, ...]
     about: tuple[Subject, ...]
     caused_by: tuple[str, ...]
@@ -53,13 +60,21 @@ class Rule:
     follows_split: bool
 
     @property
-    def explanation(self) -> str:
-        """Markdown: a line on what it looks for, then why that matters, then the remedy."""
-        return inspect.getdoc(self.check) or ""
-
-    @property
     def summary(self) -> str:
         return " ".join(self.explanation.split("\n\n")[0].split())
+
+    @property
+    def remedy(self) -> str:
+        text = " ".join(self.explanation.partition("Remedy:")[2].split())
+        return text[:1].upper() + text[1:]
+
+    def run(self, audit: Audit) -> Results:
+        for result in self.check(audit):
+            yield (
+                completed(result, self.name, self.remedy, audit.catalog)
+                if isinstance(result, Finding)
+                else result
+            )
 
 
 _RULES: dict[str, Rule] = {}
@@ -73,25 +88,27 @@ def rule(
     caused_by: tuple[str, ...] = (),
     statistical: bool = False,
     follows_split: bool = False,
-) -> Callable[[Check], Check]:
+    diagnosis: Diagnosis | None = None,
+) -> Callable[[Function], Function]:
     """Register a function as the rule of the same name, with hyphens for underscores.
 
     `caused_by` names rules whose findings explain this one's: a finding is dropped if theirs already
     cover its episodes and attempts. A `statistical` rule takes a share of the false-alarm budget.
     One that `follows_split` reads the split if there is one, although it needs none.
+    A rule that is one outcome of a `diagnosis` needs no code: its function holds only its docstring.
     """
 
-    def register(check: Check) -> Check:
-        name = check.__name__.replace("_", "-")
+    def register(function: Function) -> Function:
+        name = function.__name__.replace("_", "-")
         if name in _RULES:
             raise ValueError(f"there are two rules named {name}")
         subjects = about if isinstance(about, tuple) else (about,)
-        _RULES[name] = Rule(
-            name, family, check, needs, subjects, caused_by, statistical, follows_split or "split" in needs
-        )
+        check = (lambda audit: diagnosis(audit, name)) if diagnosis else cast(Check, function)
+        text, reads_split = inspect.getdoc(function) or "", follows_split or "split" in needs
+        _RULES[name] = Rule(name, family, check, text, needs, subjects, caused_by, statistical, reads_split)
         if statistical:
             STATISTICAL_RULES.add(name)
-        return check
+        return function
 
     return register
 

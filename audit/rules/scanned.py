@@ -1,6 +1,6 @@
 """The one scan of the cameras that all rules share."""
 
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit
 from dr_audit.audit.sources.scan import Scan, scan_dataset
 
 

@@ -1,12 +1,7 @@
 """What keeping only the successes does to the distribution that was asked for."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 
 _LISTED = 5
 
@@ -15,7 +10,7 @@ _DROPPED = subjects.any_row("no attempt failed", "attempts WHERE outcome IN ('fa
 
 
 @rule("randomization", needs=("provenance",), about=(subjects.DRAWS, _DROPPED), statistical=True)
-def selection_effect(audit: Audit) -> Iterator[Finding]:
+def selection_effect(audit: Audit) -> Results:
     """Attempts were dropped more often in one part of a parameter's range, so the episodes lean away from it.
 
     A success-only dataset is not the distribution that was requested. If heavy objects slip, it has no heavy
@@ -48,9 +43,7 @@ def selection_effect(audit: Audit) -> Iterator[Finding]:
             evidence.append(f"{parameter.name}: none of {count(gap.attempts, 'attempt')} kept at {gap.label}")
     more = f" and {count(len(selected) - 1, 'more parameter')}" if selected[1:] else ""
     yield Finding(
-        rule="selection-effect",
         severity="warning",
         message=f"the kept episodes do not follow the attempted range of {selected[0].name}{more}",
         evidence=evidence,
-        remedy="Run `dr-audit triage DATASET` for the cause, the ranges to collect again, and weights.",
     )

@@ -154,7 +154,7 @@ def _run(rule: Rule, audit: Audit) -> Iterator[Result]:
         if obstacle := _obstacle(rule, audit):
             yield obstacle
             return
-        for result in rule.check(audit):
+        for result in rule.run(audit):
             if isinstance(result, NotChecked):
                 yield Skipped(rule=rule.name, reason=result.reason, blocking=isinstance(result, Unverifiable))
             else:

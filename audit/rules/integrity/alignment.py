@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Notes
+from dr_audit.audit.rules import Audit, NotChecked, Notes
 from dr_audit.audit.rules.integrity.counters import counters
-from dr_audit.audit.rules.rule import NotChecked
 from dr_audit.audit.rules.scanned import scanned
 from dr_audit.audit.sources.dataset import Camera, Episode, VideoWindow
 from dr_audit.audit.sources.scan.results import Timing

@@ -4,15 +4,10 @@ from collections import defaultdict
 
 import av
 
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, Notes, Results, noted, rule, subjects
 from dr_audit.audit.rules.integrity.alignment import unscanned
-from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.rule import rule
 from dr_audit.audit.rules.scanned import scanned
-from dr_audit.audit.sources.dataset.info import INFO_PATH
 
 
 @rule("integrity", needs=("video",), about=subjects.CAMERAS, caused_by=("file-unreadable", "column-type"))
@@ -23,7 +18,7 @@ def frames_corrupt(audit: Audit) -> Results:
     default every packet's framing is checked and a few frames of each episode are decoded; `--deep`
     decodes them all.
 
-    Remedy: restore the file from a good copy, or delete the episode.
+    Remedy: restore the files from a good copy, or delete the episodes with `dr-audit edit`.
     """
     dataset, scan = audit.dataset, scanned(audit)
     notes: Notes = {}
@@ -38,7 +33,7 @@ def frames_corrupt(audit: Audit) -> Results:
             elif place and (found := scans.get(episode.index)) and found.broken:
                 notes[episode.index] = f"{camera.name}, {named('frame', found.broken)}: {found.why_broken}"
                 files.add(place.path)
-    yield from about("frames-corrupt", notes, "frames of {episodes} do not decode", files=files)
+    yield from noted(notes, "frames of {episodes} do not decode", files=files)
     if not faults:
         yield from unscanned(audit)
 
@@ -49,7 +44,7 @@ def frame_size(audit: Audit) -> Results:
 
     A policy is built for the declared shape, and frames of two sizes cannot share a batch.
 
-    Remedy: correct the camera's `shape`, or encode the frames again at the declared size.
+    Remedy: correct the camera's `shape` in `meta/info.json`, or encode the frames again in a copy.
     """
     notes: Notes = {}
     for camera in audit.dataset.cameras:
@@ -57,8 +52,7 @@ def frame_size(audit: Audit) -> Results:
             if camera.size and (wrong := found.sizes - {camera.size}):
                 sizes = "{}x{}, declared as {}x{}".format(*min(wrong), *camera.size)
                 notes[episode] = f"{camera.name} is {sizes}"
-    remedy = f"Correct the camera's shape in {INFO_PATH}, or encode the frames again in a copy."
-    yield from about("frame-size", notes, "frames of {episodes} are not of the declared size", remedy)
+    yield from noted(notes, "frames of {episodes} are not of the declared size")
     yield from unscanned(audit)
 
 
@@ -74,7 +68,7 @@ def video_declaration(audit: Audit) -> Results:
     Training does not read these. LeRobot's merge and delete do, and join videos without encoding them
     again, which breaks where codecs differ.
 
-    Remedy: correct the camera's `info` in `meta/info.json`, or encode the videos again.
+    Remedy: correct the camera's `info` in `meta/info.json`, or encode the videos again in a copy.
     """
     dataset, scan = audit.dataset, scanned(audit)
     wrong: dict[str, set[str]] = defaultdict(set)
@@ -95,12 +89,7 @@ def video_declaration(audit: Audit) -> Results:
     if wrong:
         first, *others = wrong
         yield Finding(
-            rule="video-declaration",
-            severity="warning",
-            message=first,
-            files=sorted(set().union(*wrong.values())),
-            evidence=others[:5],
-            remedy=f"Correct the camera's info in {INFO_PATH}, or encode the videos again in a copy.",
+            severity="warning", message=first, files=sorted(set().union(*wrong.values())), evidence=others[:5]
         )
 
 

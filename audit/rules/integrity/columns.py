@@ -8,22 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Severity
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Notes, Results, noted, row_measure, rule, subjects
+from dr_audit.audit.rules.integrity.common import first_hits
 from dr_audit.audit.sources.dataset import Feature, RowBatch
-from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 Complaint = tuple[Severity, str]
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-_REMEDY = f"Correct the features in {INFO_PATH}, or write a copy whose data files match them."
 
 
-def _by_schema(audit: Audit, name: str, judge: Callable[[pa.Schema], Iterable[Complaint]]) -> Results:
+def _by_schema(audit: Audit, judge: Callable[[pa.Schema], Iterable[Complaint]]) -> Results:
     """One finding for all that `judge` has against the data files."""
     dataset = audit.dataset
     files: dict[Complaint, set[str]] = defaultdict(set)
@@ -38,13 +34,11 @@ def _by_schema(audit: Audit, name: str, judge: Callable[[pa.Schema], Iterable[Co
         paths = set().union(*files.values())
         places = files[severity, first]
         yield Finding(
-            rule=name,
             severity=severity,
             message=f"{first}, in {min(places) if len(places) == 1 else count(len(places), 'data file')}",
             episodes=[e.index for e in dataset.episodes.values() if e.rows and e.rows.path in paths],
             files=sorted(paths),
             evidence=[text for _, text in others[:EVIDENCE_LINES]],
-            remedy=_REMEDY,
         )
 
 
@@ -55,7 +49,7 @@ def column_missing(audit: Audit) -> Results:
     LeRobot cannot load the file. Without an undeclared `frame_index` it can, but its edit tools and
     other readers cannot.
 
-    Remedy: write the data files again with the column, or remove the feature from `meta/info.json`.
+    Remedy: write a copy whose data files have the column, or remove the feature from `meta/info.json`.
     """
     features = audit.dataset.info.features
     stored = {name for name, feature in features.items() if feature.dtype not in ("video", "audio")}
@@ -65,7 +59,7 @@ def column_missing(audit: Audit) -> Results:
             harmless = name == "frame_index" and name not in features
             yield "warning" if harmless else "error", f"there is no column {name}"
 
-    return _by_schema(audit, "column-missing", judge)
+    return _by_schema(audit, judge)
 
 
 @rule("integrity", about=subjects.ROWS, caused_by=("column-missing",))
@@ -85,7 +79,7 @@ def column_undeclared(audit: Audit) -> Results:
             elif name not in info.features:
                 yield "error" if info.is_v3 else "warning", f"the column {name} is not declared"
 
-    return _by_schema(audit, "column-undeclared", judge)
+    return _by_schema(audit, judge)
 
 
 @rule("integrity", about=subjects.ROWS)
@@ -95,7 +89,7 @@ def column_type(audit: Audit) -> Results:
     Numbers of another precision are cast when loaded, which is a warning. Text for numbers, or fractions
     for whole numbers, fail or lose their values.
 
-    Remedy: correct the feature's `dtype`, or write the data files again.
+    Remedy: correct the feature's `dtype` in `meta/info.json`, or write a copy whose data files match it.
     """
     features = audit.dataset.info.features
 
@@ -110,7 +104,7 @@ def column_type(audit: Audit) -> Results:
                 message = f"{field.name} is declared as {feature.dtype} but stored as {found}"
                 yield "warning" if same_kind else "error", message
 
-    return _by_schema(audit, "column-type", judge)
+    return _by_schema(audit, judge)
 
 
 _KINDS = (pa.types.is_floating, pa.types.is_integer)
@@ -156,7 +150,7 @@ def column_shape(audit: Audit) -> Results:
 
     LeRobot cannot load it, or cannot stack it into a batch, and a policy is built for the declared shape.
 
-    Remedy: correct the feature's `shape`, or write the data files again.
+    Remedy: correct the feature's `shape` in `meta/info.json`, or write a copy whose data files match it.
     """
     notes = {episode: note for part in audit.measured(_wrong_widths) for episode, note in part.items()}
-    return about("column-shape", notes, "values of {episodes} do not have their declared shape", _REMEDY)
+    return noted(notes, "values of {episodes} do not have their declared shape")

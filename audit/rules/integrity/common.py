@@ -1,48 +1,17 @@
 """What the integrity rules share."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Severity
-from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, NotChecked
 from dr_audit.audit.rules.reading import all_found
-from dr_audit.audit.rules.rule import NotChecked
 from dr_audit.audit.sources.dataset import Dataset, RowBatch
 from dr_audit.audit.sources.dataset.damage import table_findings
 
-Results = Iterator[Finding | NotChecked]
-# What is wrong with each episode, as a line of evidence.
-Notes = dict[int, str]
-
-DELETE = "delete these episodes through `dr-audit edit`"
-RESTORE = f"Restore the files from a good copy, or {DELETE}."
 STATE, ACTION = "observation.state", "action"
-
-
-def about(
-    rule: str,
-    notes: Mapping[int, str],
-    message: str,
-    remedy: str = RESTORE,
-    severity: Severity = "error",
-    files: Iterable[str] = (),
-) -> Iterator[Finding]:
-    """One finding for all the episodes noted, if any. `{episodes}` in the message names them."""
-    if notes:
-        yield Finding(
-            rule=rule,
-            severity=severity,
-            message=message.replace("{episodes}", named("episode", notes)),
-            episodes=list(notes),
-            files=sorted(set(files)),
-            evidence=[f"episode {index}: {note}" for index, note in islice(notes.items(), EVIDENCE_LINES)],
-            remedy=remedy,
-        )
 
 
 def first_hits(batch: RowBatch, hits: NDArray[np.bool_]) -> Iterator[tuple[int, int, int]]:

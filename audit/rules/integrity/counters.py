@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.integrity.common import Notes, Results, about, first_hits
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Notes, Results, noted, row_measure, rule, subjects
+from dr_audit.audit.rules.integrity.common import first_hits
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.scan.results import TOLERANCE
@@ -123,9 +120,9 @@ def frame_index(audit: Audit) -> Results:
 
     Rows were dropped, repeated or reordered, so neighbouring rows are not neighbouring moments.
 
-    Remedy: restore the dataset from a good copy, or delete the episode.
+    Remedy: restore the files from a good copy, or delete the episodes with `dr-audit edit`.
     """
-    return about("frame-index", counters(audit).frame_breaks, "frame_index is out of step in {episodes}")
+    return noted(counters(audit).frame_breaks, "frame_index is out of step in {episodes}")
 
 
 @rule("integrity", about=subjects.column("timestamp"), caused_by=("episode-length",))
@@ -134,9 +131,9 @@ def timestamp_order(audit: Audit) -> Results:
 
     LeRobot fetches each video frame by its row's timestamp, so those rows get the wrong picture.
 
-    Remedy: restore the dataset from a good copy, or delete the episode.
+    Remedy: restore the files from a good copy, or delete the episodes with `dr-audit edit`.
     """
-    return about("timestamp-order", counters(audit).time_breaks, "time does not run forward in {episodes}")
+    return noted(counters(audit).time_breaks, "time does not run forward in {episodes}")
 
 
 @rule("integrity", about=subjects.column("timestamp"), caused_by=("episode-length", "timestamp-off-frames"))
@@ -146,13 +143,12 @@ def timestamp_gap(audit: Audit) -> Results:
     Policies take rows as evenly spaced, so an action chunk across the gap spans more time than it seems
     to. The jitter of a wall clock is not a gap.
 
-    Remedy: find what stalled the recording. Delete the episode if the gap falls in a part that matters.
+    Remedy: find what stalled the recording. Where the gap falls in a part that matters, leave the episodes
+    out with `dr-audit split --exclude`.
     """
-    return about(
-        "timestamp-gap",
+    return noted(
         counters(audit).gaps,
         f"the timestamps of {{episodes}} have gaps; a frame lasts {1 / audit.dataset.info.fps:.3g} s",
-        "Find what stalled the recording, and delete the episodes where the gap matters.",
         "warning",
     )
 
@@ -163,17 +159,14 @@ def fps_mismatch(audit: Audit) -> Results:
 
     LeRobot turns seconds into rows with that rate, and a deployed policy is run at it.
 
-    Remedy: correct `fps`, or the unit of the timestamps.
+    Remedy: correct `fps` in `meta/info.json`, or the timestamps, which are in seconds.
     """
     rates, dataset = counters(audit).rates, audit.dataset
     message = (
         f"advance at {np.median(list(rates.values()) or 0):.4g} fps, not the declared {dataset.info.fps:g}"
     )
-    remedy = f"Correct fps in {INFO_PATH}, or the timestamps, which are in seconds."
     if rates and len(rates) >= sum(episode.length > 4 for episode in dataset.episodes.values()):
-        yield Finding(
-            rule="fps-mismatch", message=f"the timestamps {message}", files=[INFO_PATH], remedy=remedy
-        )
+        yield Finding(message=f"the timestamps {message}", files=[INFO_PATH])
     else:
         notes = {episode: f"{rate:.4g} fps" for episode, rate in rates.items()}
-        yield from about("fps-mismatch", notes, f"the timestamps of {{episodes}} {message}", remedy)
+        yield from noted(notes, f"the timestamps of {{episodes}} {message}")

@@ -6,16 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.index_lists import parse_ranges
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Results, about, incomplete
+from dr_audit.audit.rules import Audit, Finding, Results, Subject, noted, rule, subjects
+from dr_audit.audit.rules.integrity.common import incomplete
 from dr_audit.audit.rules.integrity.counters import counters
-from dr_audit.audit.rules.rule import Subject, rule
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.dataset.files import REPAIR
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 
 _RANGES = Subject("only v3.0 lists ranges of rows", lambda audit: audit.dataset.info.is_v3)
@@ -27,20 +23,15 @@ def episode_list_order(audit: Audit) -> Results:
 
     LeRobot takes the list's row N for episode N, so it would pair rows with another episode's video.
 
-    Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise sort the episode metadata by
-    `episode_index`, and keep one row for each.
+    Remedy: after a crash, run `dr-audit repair DATASET` before you resume. Otherwise sort the episode
+    metadata by `episode_index`, and keep one row for each.
     """
     listed = [entry["episode_index"] for entry in audit.dataset.listing.entries]
     notes = {index: f"listed {times} times" for index, times in Counter(listed).items() if times > 1}
     if not notes and audit.dataset.info.is_v3:
         places = enumerate(zip(listed, sorted(listed), strict=True))
         notes = {index: f"it is in row {row}" for row, (index, due) in places if index != due}
-    yield from about(
-        "episode-list-order",
-        notes,
-        "the episode list does not have {episodes} once and in order",
-        f"{REPAIR} Otherwise sort the episode metadata by episode_index, with one row for each episode.",
-    )
+    yield from noted(notes, "the episode list does not have {episodes} once and in order")
 
 
 @rule("integrity", about=subjects.column("index"), caused_by=("frame-index",))
@@ -50,8 +41,8 @@ def row_index(audit: Audit) -> Results:
     LeRobot uses `index` as a row position to fetch action chunks and history, so these come from the
     wrong frames, or from another episode.
 
-    Remedy: after a crash, run `dr-audit repair DATASET`. Otherwise, in a copy, store the episodes in order
-    and renumber `index` from 0 across all data files.
+    Remedy: after a crash, run `dr-audit repair DATASET` before you resume. Otherwise, in a copy, store the
+    episodes in order and renumber `index` from 0 across all data files.
     """
     found = counters(audit)
     notes = dict(found.index_breaks)
@@ -64,12 +55,7 @@ def row_index(audit: Audit) -> Results:
             for episode, first in found.first_index.items()
             if first != positions[episode] and episode not in notes.keys() | found.frame_breaks.keys()
         }
-    yield from about(
-        "row-index",
-        dict(sorted(notes.items())),
-        "the index column is not the row's position in {episodes}",
-        f"{REPAIR} Otherwise, in a copy, store the episodes in order and renumber the index column from 0.",
-    )
+    yield from noted(dict(sorted(notes.items())), "the index column is not the row's position in {episodes}")
 
 
 @rule("integrity", about=(subjects.EPISODES, _RANGES), caused_by=("row-index",))
@@ -90,12 +76,7 @@ def row_range(audit: Audit) -> Results:
         if episode.declared_range != (first, first + episode.length):
             said = "{}:{}".format(*episode.declared_range) if episode.declared_range else "no range"
             notes[index] = f"it has the rows {first}:{first + episode.length}, listed as {said}"
-    yield from about(
-        "row-range",
-        notes,
-        "the metadata gives the wrong range of rows for {episodes}",
-        "Run `dr-audit repair DATASET`, which corrects dataset_from_index and dataset_to_index.",
-    )
+    yield from noted(notes, "the metadata gives the wrong range of rows for {episodes}")
 
 
 @rule("integrity", about=subjects.ROWS, caused_by=("file-unfinished", "file-unreadable"))
@@ -105,19 +86,17 @@ def pointer_stale(audit: Audit) -> Results:
     Training reads every data file and is not affected. LeRobot's edit tools and subset downloads follow
     the pointer, and lose the episode.
 
-    Remedy: correct `data_path`, or have `dr-audit repair DATASET` correct the pointers.
+    Remedy: before any edit, correct `data_path` in `meta/info.json`, or have `dr-audit repair DATASET`
+    correct the pointers.
     """
     notes = {
         episode.index: f"its rows are in {episode.rows.path}, not {episode.declared_file or 'a named file'}"
         for episode in audit.dataset.episodes.values()
         if episode.listed and episode.rows and episode.rows.path != episode.declared_file
     }
-    yield from about(
-        "pointer-stale",
+    yield from noted(
         notes,
         "the metadata points to the wrong data file for {episodes}; training still finds the rows",
-        f"Before any edit, correct data_path in {INFO_PATH}, or have `dr-audit repair DATASET` correct the "
-        "pointers.",
         "warning",
     )
 
@@ -128,18 +107,16 @@ def splits_stale(audit: Audit) -> Results:
 
     Training never reads them, but dataset viewers and other loaders do.
 
-    Remedy: correct `splits`.
+    Remedy: correct `splits` in `meta/info.json`.
     """
     dataset = audit.dataset
     end = max([*(index + 1 for index in dataset.episodes), dataset.info.total_episodes or 0])
     wrong = [f"{name} is {said}" for name, said in dataset.info.splits.items() if _passes(said, end)]
     if wrong:
         yield Finding(
-            rule="splits-stale",
             severity="warning",
             message=f"the splits do not fit a dataset of {count(end, 'episode')}: {'; '.join(wrong)}",
             files=[INFO_PATH],
-            remedy=f"Correct splits in {INFO_PATH}.",
         )
 
 
@@ -179,11 +156,9 @@ def metadata_encoding(audit: Audit) -> Results:
     paths = [f"meta/{name}" for name in ("info.json", "stats.json", "episodes.jsonl", "tasks.jsonl")]
     if marked := [path for path in paths if _encoding(audit.dataset.root / path) != "utf-8"]:
         yield Finding(
-            rule="metadata-encoding",
             severity="warning",
             message=f"LeRobot cannot read {', '.join(marked)}, saved with a byte order mark or as UTF-16",
             files=marked,
-            remedy="Save as UTF-8 without a byte order mark.",
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.arrays import Floats
-from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.audit.rules import Audit, row_measure
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 

@@ -4,18 +4,14 @@ import math
 
 import numpy as np
 
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Results, incomplete
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, rule, subjects
+from dr_audit.audit.rules.integrity.common import incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
-from dr_audit.audit.rules.rule import NotChecked, Subject, rule
 from dr_audit.audit.sources.dataset.stats import FeatureStats, Stats, read_stats
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # An error of this share of a feature's spread changes what a policy sees.
 _TOLERANCE = 0.1
-_RECOMPUTE = "Compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`."
 _CAUSES = ("file-unfinished", "dataset-empty", "non-finite", "column-shape", "column-undeclared")
 
 
@@ -46,21 +42,21 @@ def stats_missing(audit: Audit) -> Results:
 
     A policy then fails to build, or trains on values that were never normalized.
 
-    Remedy: restore the file, or compute the statistics again.
+    Remedy: restore the file, or compute the statistics again, with `lerobot-edit-dataset --operation.type
+    recompute_stats`.
     """
     stats = audit.shared(_stored)
     if audit.catalog.provenance.is_recording:
         yield NotChecked("the dataset is being recorded")
+    elif stats.fault and stats.fault.kind in ("file-lfs-pointer", "file-unfinished"):
+        yield Finding(message=str(stats.fault), files=[stats.path], remedy=stats.fault.remedy)
     elif stats.fault:
-        remedy = (
-            stats.fault.remedy if stats.fault.kind in ("file-lfs-pointer", "file-unfinished") else _RECOMPUTE
-        )
-        yield Finding(rule="stats-missing", message=str(stats.fault), files=[stats.path], remedy=remedy)
+        yield Finding(message=str(stats.fault), files=[stats.path])
     elif absent := [
         n for n in _vectors(audit) if _normalized(n) and n not in stats.features | stats.malformed
     ]:
         message = f"{stats.path} has no statistics for {', '.join(absent)}"
-        yield Finding(rule="stats-missing", message=message, files=[stats.path], remedy=_RECOMPUTE)
+        yield Finding(message=message, files=[stats.path])
 
 
 @rule("integrity", about=(subjects.ROWS, _STORED), caused_by=_CAUSES)
@@ -69,7 +65,7 @@ def stats_invalid(audit: Audit) -> Results:
 
     Normalizing with them fails, or turns every value into NaN.
 
-    Remedy: compute the statistics again.
+    Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
     stats, features = audit.shared(_stored), audit.dataset.info.features
     wrong = {n: why for n, why in stats.malformed.items() if n in features and n not in INDEX_COLUMNS}
@@ -77,7 +73,7 @@ def stats_invalid(audit: Audit) -> Results:
         if name in stats.features and (found := stats.features[name].mean.size) != width:
             wrong[name] = f"it has {found} elements, not {width}"
     if wrong:
-        yield _finding("stats-invalid", f"{stats.path} cannot be used for", wrong, stats)
+        yield _wrong_for(stats, "cannot be used for", wrong)
 
 
 @rule(
@@ -92,7 +88,7 @@ def stats_mismatch(audit: Audit) -> Results:
     scale. Statistics of some of the episodes, such as the training side, are accepted. Quantiles, index
     columns and cameras are not compared: LeRobot only estimates them.
 
-    Remedy: compute the statistics again.
+    Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
     stats = audit.shared(_stored)
     if reason := (NotChecked("the statistics cannot be read") if stats.fault else incomplete(audit)):
@@ -108,19 +104,14 @@ def stats_mismatch(audit: Audit) -> Results:
         elif (why := _against_all(stored, found)) and not _fits_a_part(stored, found):
             wrong[name] = why
     if wrong:
-        yield _finding("stats-mismatch", f"{stats.path} does not describe", wrong, stats)
+        yield _wrong_for(stats, "does not describe", wrong)
     if unjudged:
         yield NotChecked(f"{', '.join(unjudged)}: damaged, or wider than {WIDEST} values")
 
 
-def _finding(name: str, message: str, reasons: dict[str, str], stats: Stats) -> Finding:
-    return Finding(
-        rule=name,
-        message=f"{message} {', '.join(reasons)}",
-        files=[stats.path],
-        evidence=[f"{feature}: {why}" for feature, why in reasons.items()][:EVIDENCE_LINES],
-        remedy=_RECOMPUTE,
-    )
+def _wrong_for(stats: Stats, how: str, reasons: dict[str, str]) -> Finding:
+    evidence = examples(f"{feature}: {why}" for feature, why in reasons.items())
+    return Finding(message=f"{stats.path} {how} {', '.join(reasons)}", files=[stats.path], evidence=evidence)
 
 
 def _slack(found: Moments) -> dict[str, np.ndarray]:

@@ -4,12 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.integrity.common import Results, about
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, noted, row_measure, rule, subjects
 from dr_audit.audit.sources.dataset import RowBatch
 
 _NO_TASKS = NotChecked("the task list cannot be read")
@@ -57,11 +53,9 @@ def task_list(audit: Audit) -> Results:
     ]
     for severity, what, tasks in [problem for problem in problems if problem[2]][:1]:
         yield Finding(
-            rule="task-list",
             severity="error" if severity == "error" else "warning",
             message=f"{_task_list(audit)} {what} {named('task', tasks)}",
             files=[_task_list(audit)],
-            remedy="Keep one row for each task, with its text, in the order of task_index from 0.",
         )
 
 
@@ -71,18 +65,16 @@ def task_unknown(audit: Audit) -> Results:
 
     LeRobot fails at the first such row.
 
-    Remedy: restore the task list, or correct the rows.
+    Remedy: restore the task list from a good copy, or correct `task_index` in the rows.
     """
     if _is_unreadable(audit):
         yield _NO_TASKS
         return
     tasks = audit.dataset.listing.tasks
     uses = (use for batch in audit.measured(_task_uses) for use in batch)
-    yield from about(
-        "task-unknown",
+    yield from noted(
         {episode: f"task_index {task:g}" for episode, task in uses if task not in tasks},
         f"the rows of {{episodes}} name a task that {_task_list(audit)} does not have",
-        "Restore the task list from a good copy, or correct task_index in the rows.",
     )
 
 
@@ -93,7 +85,7 @@ def task_mismatch(audit: Audit) -> Results:
     Training takes the rows' task, while `eval_split` and dataset viewers take the list's. A merge that
     did not renumber tasks does this.
 
-    Remedy: correct whichever of the two is wrong.
+    Remedy: correct `task_index` in the rows, or `tasks` in the episode metadata.
     """
     if _is_unreadable(audit):
         yield _NO_TASKS
@@ -106,9 +98,4 @@ def task_mismatch(audit: Audit) -> Results:
         texts = [text for text in (said if isinstance(said, list) else [said]) if isinstance(text, str)]
         if texts and (text := listing.tasks.get(task, "")) not in ("", "None", *texts):  # type: ignore[call-overload]
             notes[episode] = f"its rows have {text!r}, the list {texts[0]!r}"
-    yield from about(
-        "task-mismatch",
-        notes,
-        "the rows and the episode list disagree on the task of {episodes}",
-        "Correct task_index in the rows, or tasks in the episode metadata.",
-    )
+    yield from noted(notes, "the rows and the episode list disagree on the task of {episodes}")

@@ -6,25 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.integrity.common import (
-    ACTION,
-    Notes,
-    Results,
-    about,
-    first_hits,
-    shows_movement,
-    state_column,
-)
+from dr_audit.audit.rules import Audit, Notes, Results, Subject, noted, row_measure, rule, subjects
+from dr_audit.audit.rules.integrity.common import ACTION, first_hits, shows_movement, state_column
 from dr_audit.audit.rules.integrity.counters import counters
 from dr_audit.audit.rules.integrity.moments import moments
-from dr_audit.audit.rules.rule import Subject, rule
 from dr_audit.audit.sources.dataset import RowBatch
 
 # Fewer rows than this can be equal, or far apart, by chance.
 _FEWEST_ROWS = 5
-_COPY = "Copy each array before add_frame: LeRobot keeps a reference. Then record these episodes again."
 
 
 @row_measure
@@ -46,11 +35,10 @@ def non_finite(audit: Audit) -> Results:
     One such value turns the normalization statistics, and then the loss, into NaN. In a simulator it
     usually means that the physics blew up.
 
-    Remedy: delete the episode, and compute the statistics again.
+    Remedy: delete the episodes with `dr-audit edit`, and compute the statistics again.
     """
     notes = {episode: note for part in audit.measured(_non_finite) for episode, note in part.items()}
-    remedy = "Delete these episodes through `dr-audit edit`, and compute the statistics again."
-    return about("non-finite", dict(sorted(notes.items())), "values of {episodes} are not finite", remedy)
+    return noted(dict(sorted(notes.items())), "values of {episodes} are not finite")
 
 
 @dataclass
@@ -167,8 +155,7 @@ def rows_repeated(audit: Audit) -> Results:
     for part in audit.measured(_continuity):
         doubtful = part.stuck | doubtful
     notes = certain | {episode: note for episode, note in doubtful.items() if episode not in certain}
-    severity = "error" if certain else "warning"
-    return about("rows-repeated", notes, "one row of values repeats in {episodes}", _COPY, severity)  # type: ignore[arg-type]
+    return noted(notes, "one row of values repeats in {episodes}", "error" if certain else "warning")
 
 
 @rule(
@@ -181,7 +168,8 @@ def rollouts_joined(audit: Audit) -> Results:
     leaps as at a reset, which are warnings. A loop that resets after a failure without
     `clear_episode_buffer()` does this, and saves the failure as part of a success.
 
-    Remedy: save or clear the episode buffer before every reset, and delete the episode.
+    Remedy: save or clear the episode buffer before every reset. Watch the episodes, and leave out those
+    with several rollouts with `dr-audit split --exclude`.
     """
     found = counters(audit)
     notes = dict(found.restarts)
@@ -193,10 +181,6 @@ def rollouts_joined(audit: Audit) -> Results:
             # A leap out of frame 0 is a stale first frame.
             if frame > 1 and episode not in broken:
                 notes.setdefault(episode, f"the state leaps at frame {frame}, as at a reset")
-    return about(
-        "rollouts-joined",
-        notes,
-        "there is more than one rollout in {episodes}",
-        "Save or clear the episode buffer before every reset, and delete these episodes.",
-        "error" if found.restarts else "warning",
+    return noted(
+        notes, "there is more than one rollout in {episodes}", "error" if found.restarts else "warning"
     )

@@ -1,103 +1,111 @@
 """The rules for each way in which rows and video frames fail to line up."""
 
-from dr_audit.audit.foundation.findings import Finding
+from functools import partial
+
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, noted, rule, subjects
 from dr_audit.audit.rules.integrity.alignment import alignment, unscanned
-from dr_audit.audit.rules.integrity.common import DELETE, Results, about, incomplete
+from dr_audit.audit.rules.integrity.common import incomplete
 from dr_audit.audit.rules.integrity.counters import counters
-from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.audit.rules.scanned import scanned
 
 _ROW_CAUSES = ("episode-length", "fps-mismatch", "frame-index", "timestamp-order", "rollouts-joined")
-_CORRECT = f"Correct the windows under meta/episodes/, or else {DELETE}."
+_MESSAGES = {
+    "video-window-missing": "the metadata does not place every camera for {episodes}",
+    "video-window-overlap": "the video windows of {episodes} overlap",
+    "video-length": "the video is not as long as the rows in {episodes}",
+    "video-ends-early": "the video ends before the rows of {episodes} do",
+    "video-off-grid": "the video windows of {episodes} miss the frame grid",
+    "video-frames-dropped": "frames are missing from the video of {episodes}",
+    "timestamp-off-frames": "the timestamps of {episodes} miss their video frames",
+    "video-fps": "the video of {episodes} does not run at the dataset's {fps} fps",
+}
 
 
-def _noted(audit: Audit, name: str, message: str, remedy: str = _CORRECT, *, packets: bool = True) -> Results:
-    found = alignment(audit)
-    yield from about(name, dict(sorted(found.notes[name].items())), message, remedy, files=found.files[name])
-    if packets:
+def _misaligned(audit: Audit, name: str) -> Results:
+    found, info = alignment(audit), audit.dataset.info
+    message = _MESSAGES[name].replace("{fps}", f"{info.fps:g}")
+    gaps = counters(audit).gaps if name == "timestamp-off-frames" else {}
+    for finding in noted(dict(sorted(found.notes[name].items())), message, files=found.files[name]):
+        causes = [f"episode {index}: {gaps[index]}" for index in finding.episodes if index in gaps]
+        yield finding.model_copy(update={"evidence": finding.evidence + causes[:2]})
+    by_metadata_alone = name.startswith("video-window") or (name == "video-length" and info.is_v3)
+    if not by_metadata_alone:
         yield from [NotChecked("--quick reads no frames")] if audit.depth == "quick" else unscanned(audit)
 
 
-@rule("integrity", about=subjects.VIDEOS)
-def video_window_missing(audit: Audit) -> Results:
+_alignment_rule = partial(rule, "integrity", about=subjects.VIDEOS, diagnosis=_misaligned)
+
+
+@_alignment_rule()
+def video_window_missing() -> None:
     """The metadata does not say where in the videos a camera's part of an episode is.
 
     LeRobot fails at the episode's first frame.
 
     Remedy: restore the episode metadata and `video_path`, or remove the camera from `meta/info.json`.
     """
-    message = "the metadata does not place every camera for {episodes}"
-    return _noted(audit, "video-window-missing", message, packets=False)
 
 
-@rule("integrity", about=subjects.VIDEOS, caused_by=("fps-mismatch",))
-def video_window_overlap(audit: Audit) -> Results:
+@_alignment_rule(caused_by=("fps-mismatch",))
+def video_window_overlap() -> None:
     """Two episodes claim the same frames of a video.
 
     One of them trains on the other's pictures. A wrong file index, or an offset that a merge did not
     carry over, does this.
 
-    Remedy: correct the windows in the episode metadata, or delete the episodes.
+    Remedy: correct the windows under `meta/episodes/`, or leave the episodes out with `dr-audit split
+    --exclude`.
     """
-    return _noted(audit, "video-window-overlap", "the video windows of {episodes} overlap", packets=False)
 
 
-@rule("integrity", about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
-def video_length(audit: Audit) -> Results:
+@_alignment_rule(caused_by=_ROW_CAUSES)
+def video_length() -> None:
     """A camera has more or fewer frames in an episode than the episode has rows.
 
     With too few, the last rows show the next episode or nothing. With too many, the video holds frames
     of something else: up to LeRobot 0.6.0, `clear_episode_buffer()` leaves a discarded attempt's images
     behind, and they end up after a shorter next episode.
 
-    Remedy: delete the episode. When discarding an attempt, delete its staged images too.
+    Remedy: have the recording loop remove the staged images of a discarded attempt, and delete the episodes
+    with `dr-audit edit`.
     """
-    message = "the video is not as long as the rows in {episodes}"
-    remedy = f"Have the recording loop delete the staged images of a discarded attempt, and {DELETE}."
-    return _noted(audit, "video-length", message, remedy, packets=not audit.dataset.info.is_v3)
 
 
-@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
-def video_ends_early(audit: Audit) -> Results:
+@_alignment_rule(needs=("video",), caused_by=_ROW_CAUSES)
+def video_ends_early() -> None:
     """An episode's window passes the end of its video file.
 
     LeRobot fails on the last rows. If the frames were lost earlier in the file, every episode after that
     point shows the wrong pictures as well.
 
-    Remedy: restore the video, or correct the file index and the window.
+    Remedy: restore the video from a good copy, or correct the file index and the window under
+    `meta/episodes/`.
     """
-    remedy = "Restore the video from a good copy, or correct the file index and window under meta/episodes/."
-    return _noted(audit, "video-ends-early", "the video ends before the rows of {episodes} do", remedy)
 
 
-@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
-def video_off_grid(audit: Audit) -> Results:
+@_alignment_rule(needs=("video",), caused_by=_ROW_CAUSES)
+def video_off_grid() -> None:
     """An episode's window, or the frames in it, lie between the times that its rows ask for.
 
     LeRobot fails unless a frame is within 0.0001 s of `from_timestamp` plus the row's timestamp.
 
-    Remedy: set `from_timestamp` to the time of the episode's first frame.
+    Remedy: under `meta/episodes/`, set `from_timestamp` to the time of the episode's first frame.
     """
-    return _noted(audit, "video-off-grid", "the video windows of {episodes} miss the frame grid")
 
 
-@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=_ROW_CAUSES)
-def video_frames_dropped(audit: Audit) -> Results:
+@_alignment_rule(needs=("video",), caused_by=_ROW_CAUSES)
+def video_frames_dropped() -> None:
     """A video has holes where some rows should have their frames.
 
     LeRobot fails on each of those rows.
 
-    Remedy: restore the video, or delete the episode.
+    Remedy: restore the video from a good copy, or delete the episodes with `dr-audit edit`.
     """
-    remedy = f"Restore the video from a good copy, or {DELETE}."
-    return _noted(audit, "video-frames-dropped", "frames are missing from the video of {episodes}", remedy)
 
 
-@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=(*_ROW_CAUSES, "non-finite"))
-def timestamp_off_frames(audit: Audit) -> Results:
+@_alignment_rule(needs=("video",), caused_by=(*_ROW_CAUSES, "non-finite"))
+def timestamp_off_frames() -> None:
     """The rows' timestamps are not the times of their video frames.
 
     This happens when rows take the wall clock while the video is encoded at an even rate. LeRobot fails
@@ -106,26 +114,16 @@ def timestamp_off_frames(audit: Audit) -> Results:
 
     Remedy: set `timestamp` to `frame_index / fps`.
     """
-    gaps = counters(audit).gaps
-    message = "the timestamps of {episodes} miss their video frames"
-    for result in _noted(audit, "timestamp-off-frames", message, "Set timestamp to frame_index / fps."):
-        if isinstance(result, Finding):
-            extra = [f"episode {index}: {gaps[index]}" for index in result.episodes if index in gaps]
-            yield result.model_copy(update={"evidence": result.evidence + extra[:2]})
-        else:
-            yield result
 
 
-@rule("integrity", needs=("video",), about=subjects.VIDEOS, caused_by=("fps-mismatch",))
-def video_fps(audit: Audit) -> Results:
+@_alignment_rule(needs=("video",), caused_by=("fps-mismatch",))
+def video_fps() -> None:
     """A video's frame rate is not the dataset's.
 
     Rows then fall between frames, or on those of another moment.
 
     Remedy: in a copy of the dataset, encode the video again at the dataset's `fps`.
     """
-    message = f"the video of {{episodes}} does not run at the dataset's {audit.dataset.info.fps:g} fps"
-    return _noted(audit, "video-fps", message, "In a copy, encode the video again at the dataset's fps.")
 
 
 @rule("integrity", needs=("video",), about=subjects.VIDEOS)
@@ -149,7 +147,6 @@ def video_frames_unused(audit: Audit) -> Results:
     troubled = set().union(*found.files.values())
     if paths := [path for path, frames in unused.items() if frames > 0 and path not in troubled]:
         yield Finding(
-            rule="video-frames-unused",
             severity="info",
             message=f"no episode claims {count(sum(unused[path] for path in paths), 'frame')} of the videos",
             files=paths,

@@ -1,35 +1,27 @@
 """Whether the draws bear out what the eval side is claimed to show."""
 
+from itertools import chain
+
 from dr_audit.audit.analyses.splits import TRAIN, Claim
 from dr_audit.audit.analyses.splits.claims import meeting, novelty, regimes, untrained_declarations
 from dr_audit.audit.catalog import QueryError
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, Unverifiable, rule, subjects
+from dr_audit.audit.rules.findings import examples
 from dr_audit.audit.rules.leakage.leaks import (
     BySide,
-    Results,
     among,
-    episode_finding,
     listed,
     other_claim,
+    placed,
     side_refs,
     sound_split,
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 
 
-def _placed(audit: Audit, episodes: dict[str, set[int]]) -> BySide:
+def _by_side(audit: Audit, episodes: dict[str, set[int]]) -> BySide:
     return {side: side_refs(split_of(audit), side, own) for side, own in episodes.items() if own}
-
-
-def _finding(
-    audit: Audit, name: str, message: str, wrong: BySide, evidence: list[str], remedy: str
-) -> Finding:
-    refs = [ref for own in wrong.values() for ref in own]
-    return episode_finding(audit, name, message, refs, evidence[:EVIDENCE_LINES], remedy)
 
 
 def _claiming(claim: Claim) -> tuple[Subject, Subject]:
@@ -62,7 +54,7 @@ def hold_out_unmet(audit: Audit) -> Results:
             continue
         misplaced[side] = {episode for episode in episodes if meets[episode] is (side == TRAIN)}
         unknown[side] = {episode for episode in episodes if meets[episode] is None}
-    if wrong := _placed(audit, misplaced):
+    if wrong := _by_side(audit, misplaced):
         parts = [
             f"{'holds' if side == TRAIN else 'does not hold'} for {listed({side: refs})}"
             for side, refs in wrong.items()
@@ -73,8 +65,8 @@ def hold_out_unmet(audit: Audit) -> Results:
             else sound_split(audit)
         )
         message = f"the held-out range {split.hold_out} {', and '.join(parts)}"
-        yield _finding(audit, "hold-out-unmet", message, wrong, [], remedy)
-    if untested := _placed(audit, unknown):
+        yield placed(audit, chain(*wrong.values()), Finding(message=message, remedy=remedy))
+    if untested := _by_side(audit, unknown):
         yield Unverifiable(f"it is not known whether {split.hold_out} for {listed(untested)}")
 
 
@@ -86,10 +78,10 @@ def ood_unmet(audit: Audit) -> Results:
     no outside.
 
     Remedy: record the eval episodes with a range that training does not have. To hold out a part of one
-    range, claim `held-out` with `--hold-out`.
+    range, use `--claim held-out` with `--hold-out`.
     """
     split = split_of(audit)
-    if undeclared := _placed(audit, {TRAIN: without_attempt(audit.catalog) & split.train}):
+    if undeclared := _by_side(audit, {TRAIN: without_attempt(audit.catalog) & split.train}):
         yield Unverifiable(f"ood cannot be verified: no ranges are declared for {listed(undeclared)}")
         return
     inside, unknown, ranges = {}, {}, dict[str, str]()
@@ -97,17 +89,16 @@ def ood_unmet(audit: Audit) -> Results:
         found = novelty(audit.catalog, split.train, split.catalog_of(side, audit.catalog), episodes)
         inside[side], unknown[side] = set(episodes - found.outside - found.unknown), set(found.unknown)
         ranges |= found.ranges
-    if wrong := _placed(audit, inside):
-        yield _finding(
+    if wrong := _by_side(audit, inside):
+        yield placed(
             audit,
-            "ood-unmet",
-            f"no draw of {listed(wrong)} lies outside the ranges that training declares",
-            wrong,
-            [f"{name}: {declared}" for name, declared in ranges.items()],
-            "Record the eval episodes with a range that training does not have. To hold out a part of one "
-            "range, use --claim held-out with --hold-out.",
+            chain(*wrong.values()),
+            Finding(
+                message=f"no draw of {listed(wrong)} lies outside the ranges that training declares",
+                evidence=examples(f"{name}: {declared}" for name, declared in ranges.items()),
+            ),
         )
-    if untested := _placed(audit, unknown):
+    if untested := _by_side(audit, unknown):
         yield Unverifiable(
             f"ood cannot be verified: {listed(untested)} lack draws, or training declares no range for them"
         )
@@ -133,11 +124,18 @@ def distribution_differs(audit: Audit) -> Results:
             if lines := untrained_declarations(regime, trained):
                 differing[side] |= regime.episodes
                 evidence += lines
-    if wrong := _placed(audit, differing):
+    if wrong := _by_side(audit, differing):
         remedy = "Record both datasets with the same settings." if split.eval_catalog else sound_split(audit)
         advice = other_claim(split, "if the shift is meant, pass --claim ood or --hold-out")
         message = f"the declared distributions of {listed(wrong)} are not those of training"
-        evidence = list(dict.fromkeys(evidence))
-        yield _finding(audit, "distribution-differs", message, wrong, evidence, f"{remedy} {advice}".strip())
+        yield placed(
+            audit,
+            chain(*wrong.values()),
+            Finding(
+                message=message,
+                evidence=examples(dict.fromkeys(evidence)),
+                remedy=f"{remedy} {advice}".strip(),
+            ),
+        )
     if unknown := among(audit, without_attempt):
         yield NotChecked(f"no distributions are known for {listed(unknown)}")

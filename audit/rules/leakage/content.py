@@ -6,25 +6,22 @@ from dr_audit.audit.analyses.content import Content, Copy, Ref, content_of
 from dr_audit.audit.analyses.content.copies import projection_of
 from dr_audit.audit.analyses.content.tracks import TrackBatch
 from dr_audit.audit.analyses.splits.overlaps import seed_overlaps
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Pair
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import count, named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
+from dr_audit.audit.rules import Audit, NotChecked, Results, Unverifiable, row_measure, rule, subjects
 from dr_audit.audit.rules.leakage.leaks import (
     Leak,
-    Results,
     among,
     by_cause,
     by_side,
     catalogs,
     crosses,
-    episode_finding,
     leak_finding,
     listed,
+    placed,
     sharing,
 )
-from dr_audit.audit.rules.rule import NotChecked, Unverifiable, rule
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.similarity.thumbnails import Likeness
 
@@ -100,11 +97,11 @@ def content_leak(audit: Audit) -> Results:
     """
     certain, seeds = audit.shared(certain_copies), shared_seeds(audit)
     for leaks in by_cause(audit, certain, seeds):
-        yield leak_finding(audit, "content-leak", leaks, "hold the same content")
+        yield leak_finding(audit, leaks, "hold the same content")
     proven = {ref for leak in certain if crosses(audit, leak.refs) for ref in leak.refs}
     doubtful = [leak for leak in audit.shared(_all_copies) if proven.isdisjoint(leak.refs)]
     for leaks in by_cause(audit, doubtful, seeds):
-        yield leak_finding(audit, "content-leak", leaks, "may hold the same content", "warning")
+        yield leak_finding(audit, leaks, "may hold the same content", "warning")
 
     compared, both = content(audit).compared, catalogs(audit)
     if not projection_of(both).weights:
@@ -160,14 +157,15 @@ def duplicate_episodes(audit: Audit) -> Results:
             for first, second in [leak.refs[:2]]
             if not first.in_eval_dataset
         ]
-        yield episode_finding(
+        yield placed(
             audit,
-            "duplicate-episodes",
-            f"{which} {'repeat' if sure else 'may repeat'} the same content "
-            f"({count(len(refs) - len(sets), 'copy', 'copies')})",
             refs,
-            shown,
-            "`dr-audit split` keeps them on one side, and its --exclude can leave all but one out.",
-            "warning",
-        ).model_copy(update={"pairs": pairs})
+            Finding(
+                severity="warning",
+                message=f"{which} {'repeat' if sure else 'may repeat'} the same content "
+                f"({count(len(refs) - len(sets), 'copy', 'copies')})",
+                evidence=shown,
+                pairs=pairs,
+            ),
+        )
     yield from _unseen(audit)

@@ -10,12 +10,10 @@ from dr_audit.audit.analyses.content.tracks import Floats
 from dr_audit.audit.analyses.splits import GroupSides, episode_groups, group_sides
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import some
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, NotChecked, Results, Subject, Unverifiable, rule, subjects
 from dr_audit.audit.rules.leakage.content import certain_copies
 from dr_audit.audit.rules.leakage.leaks import (
     Leak,
-    Results,
     among,
     by_cause,
     catalogs,
@@ -27,7 +25,6 @@ from dr_audit.audit.rules.leakage.leaks import (
     side_refs,
     split_of,
 )
-from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 from dr_audit.audit.sources.similarity.thumbnails import backdrop_distance
 from dr_audit.schemas import APPEARANCE
 
@@ -135,7 +132,7 @@ def group_leak(audit: Audit) -> Results:
     for shared in by_cause(audit, leaks, audit.shared(certain_copies)):
         which = some(labels[leak.refs[0]] for leak in shared)
         what = f"share {split.group} {'groups' if shared[1:] else 'group'} {which}"
-        yield leak_finding(audit, "group-leak", shared, what, advice=advice)
+        yield leak_finding(audit, shared, what, advice=advice)
 
     ungrouped = among(
         audit, lambda each: each.dataset.episodes.keys() - episode_groups(each, split.group).keys()
@@ -167,7 +164,7 @@ def group_lookalike(audit: Audit) -> Results:
     Remedy: look at the two episodes. If they show one scene, put both groups on one side.
     """
     for leaks in by_cause(audit, [*_lookalikes(audit), *_same_values(audit)], audit.shared(certain_copies)):
-        finding = leak_finding(audit, "group-lookalike", leaks, "seem to show one appearance", "warning")
+        finding = leak_finding(audit, leaks, "seem to show one appearance", "warning")
         yield finding.model_copy(update={"remedy": "If they show one scene, put both groups on one side."})
     if audit.depth == "quick" and audit.dataset.cameras:
         yield NotChecked("--quick reads no frames")

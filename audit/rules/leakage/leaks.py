@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
@@ -10,12 +10,10 @@ from pathlib import Path
 from dr_audit.audit.analyses.content import Ref
 from dr_audit.audit.analyses.splits import TRAIN, Split
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Pair, Severity
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair, Severity
 from dr_audit.audit.foundation.text import index_list, named
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.rule import NotChecked, Subject
+from dr_audit.audit.rules import Audit, Finding, Subject
 
-Results = Iterator[Finding | NotChecked]
 BySide = dict[str, list[Ref]]
 
 # Pairs are there to be looked at. `episodes` names all that are concerned.
@@ -113,10 +111,10 @@ def listed(sides: BySide) -> str:
 
 
 def leak_finding(
-    audit: Audit, rule: str, leaks: Sequence[Leak], what: str, severity: Severity = "error", advice: str = ""
+    audit: Audit, leaks: Sequence[Leak], what: str, severity: Severity = "error", advice: str = ""
 ) -> Finding:
     """`what` completes the sentence `train episode 0 and eval episode 1 ...`."""
-    placed = [(leak, by_side(audit, leak.refs)) for leak in leaks]
+    sided = [(leak, by_side(audit, leak.refs)) for leak in leaks]
     pairs = (
         Pair(
             train=first.episode,
@@ -124,49 +122,36 @@ def leak_finding(
             in_eval_dataset=ref.in_eval_dataset,
             shift=leak.shift(first, ref),
         )
-        for leak, sides in placed
+        for leak, sides in sided
         for first, *_ in islice(sides.values(), 1)
         for ref in chain.from_iterable(islice(sides.values(), 1, None))
     )
     evidence = [
         "; ".join(f"{side} {index_list(ref.episode for ref in refs)}" for side, refs in sides.items())
         + f": {leak.shared(*(refs[0] for refs in islice(sides.values(), 2)))}"
-        for leak, sides in placed[:EVIDENCE_LINES]
+        for leak, sides in sided[:EVIDENCE_LINES]
     ]
     concerned = by_side(audit, {ref for leak in leaks for ref in leak.refs})
-    return episode_finding(
-        audit,
-        rule,
-        f"{listed(concerned)} {what}",
-        chain.from_iterable(concerned.values()),
-        evidence + ([f"and {len(leaks) - EVIDENCE_LINES:,} more"] if leaks[EVIDENCE_LINES:] else []),
-        " ".join(filter(None, [sound_split(audit), advice])),
-        severity,
-    ).model_copy(update={"pairs": list(islice(pairs, _MOST_PAIRS))})
-
-
-def episode_finding(
-    audit: Audit,
-    rule: str,
-    message: str,
-    refs: Iterable[Ref],
-    evidence: Iterable[str],
-    remedy: str,
-    severity: Severity = "error",
-) -> Finding:
-    concerned = set(refs)
-    episodes = [ref.episode for ref in concerned if not ref.in_eval_dataset]
-    attempts = attempts_by_episode(audit.catalog)
-    return Finding(
-        rule=rule,
+    finding = Finding(
         severity=severity,
-        message=message,
-        episodes=episodes,
-        eval_episodes=[ref.episode for ref in concerned if ref.in_eval_dataset],
-        attempts=[attempts[episode] for episode in episodes if episode in attempts],
-        evidence=list(evidence),
-        remedy=remedy,
+        message=f"{listed(concerned)} {what}",
+        pairs=list(islice(pairs, _MOST_PAIRS)),
+        evidence=evidence + ([f"and {len(leaks) - EVIDENCE_LINES:,} more"] if leaks[EVIDENCE_LINES:] else []),
+        remedy=" ".join(filter(None, [sound_split(audit), advice])),
     )
+    return placed(audit, chain(*concerned.values()), finding)
+
+
+def placed(audit: Audit, refs: Iterable[Ref], finding: Finding) -> Finding:
+    """The finding, with these episodes of either dataset and the attempts that made them."""
+    concerned, attempts = sorted(set(refs)), attempts_by_episode(audit.catalog)
+    episodes = [ref.episode for ref in concerned if not ref.in_eval_dataset]
+    places = {
+        "episodes": episodes,
+        "eval_episodes": [ref.episode for ref in concerned if ref.in_eval_dataset],
+        "attempts": sorted(attempts[episode] for episode in episodes if episode in attempts),
+    }
+    return finding.model_copy(update=places)
 
 
 def attempts_by_episode(catalog: Catalog) -> dict[int, int]:

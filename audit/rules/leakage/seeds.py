@@ -4,28 +4,25 @@ from dr_audit.audit.analyses.content import Ref
 from dr_audit.audit.analyses.splits import TRAIN
 from dr_audit.audit.analyses.splits.overlaps import scene_overlaps
 from dr_audit.audit.catalog import Catalog
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES
 from dr_audit.audit.foundation.text import count, named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, Unverifiable, rule, subjects
+from dr_audit.audit.rules.findings import examples
 from dr_audit.audit.rules.leakage.content import certain_copies, content, shared_seeds
 from dr_audit.audit.rules.leakage.leaks import (
     ONE_DATASET,
-    Results,
     among,
     by_cause,
     by_side,
     crosses,
-    episode_finding,
     leak_finding,
     listed,
     on_several_sides,
+    placed,
     sharing,
     sound_split,
     split_of,
     without_attempt,
 )
-from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
 
 
 def _seeds(catalog: Catalog) -> dict[int, int]:
@@ -51,7 +48,7 @@ def episode_leak(audit: Audit) -> Results:
     if refs := [leak.refs[0] for leak in audit.shared(on_several_sides)]:
         which, sides = named("episode", (ref.episode for ref in refs)), " and in ".join(by_side(audit, refs))
         message = f"{which} {'are' if refs[1:] else 'is'} in {sides}"
-        yield episode_finding(audit, "episode-leak", message, refs, [], sound_split(audit))
+        yield placed(audit, refs, Finding(message=message, remedy=sound_split(audit)))
 
 
 @rule("leakage", needs=("split",), about=subjects.EVAL_EPISODES, caused_by=("episode-leak",))
@@ -68,13 +65,9 @@ def seed_leak(audit: Audit) -> Results:
         what = leaks[0].shared(*leaks[0].refs[:2]) if len(leaks) == 1 else count(len(leaks), "attempt seed")
         seeded = {ref for leak in leaks for ref in leak.refs}
         copied = any(crosses(audit, seeded.intersection(each.refs)) for each in audit.shared(certain_copies))
-        yield leak_finding(
-            audit, "seed-leak", leaks, f"share {what}" + (", and hold the same content" * copied)
-        )
+        yield leak_finding(audit, leaks, f"share {what}" + (", and hold the same content" * copied))
     for leaks in by_cause(audit, shared_seeds(audit, certain=False)):
-        yield leak_finding(
-            audit, "seed-leak", leaks, "have the same seeds in different collectors", "warning"
-        )
+        yield leak_finding(audit, leaks, "have the same seeds in different collectors", "warning")
     if not audit.catalog.provenance.records:
         yield NotChecked("no provenance")
     elif unseeded := among(audit, lambda catalog: catalog.dataset.episodes.keys() - _seeds(catalog).keys()):
@@ -100,7 +93,7 @@ def scene_leak(audit: Audit) -> Results:
         sharing(overlap.refs, f"they share {overlap.shared}") for overlap in scene_overlaps(content(audit))
     ]
     for leaks in by_cause(audit, scenes, [*shared_seeds(audit), *audit.shared(certain_copies)]):
-        yield leak_finding(audit, "scene-leak", leaks, "start from the same scene")
+        yield leak_finding(audit, leaks, "start from the same scene")
     if unknown := among(audit, without_attempt):
         which = listed(unknown) if audit.catalog.provenance.records else "any episode"
         yield NotChecked(f"no draws are known for {which}, so only their starts were compared")
@@ -119,13 +112,15 @@ def rollout_seed_leak(audit: Audit) -> Results:
     trained = {episode: seeds[episode] for episode in sorted(split.train) if episode in seeds}
     if used := {e: seed for e, seed in trained.items() if any(seed in part for part in split.eval_seeds)}:
         wanted, free = sum(part.stop - part.start for part in split.eval_seeds), max(seeds.values()) + 1
-        yield episode_finding(
+        refs = [Ref(False, episode) for episode in used]
+        yield placed(
             audit,
-            "rollout-seed-leak",
-            f"rollout {named('seed', used.values())} made {TRAIN} {named('episode', used)}",
-            [Ref(False, episode) for episode in used],
-            [f"episode {episode}: seed {seed}" for episode, seed in used.items()][:EVIDENCE_LINES],
-            f"Evaluate on seeds that no training episode used, such as {free}:{free + wanted}.",
+            refs,
+            Finding(
+                message=f"rollout {named('seed', used.values())} made {TRAIN} {named('episode', used)}",
+                evidence=examples(f"episode {episode}: seed {seed}" for episode, seed in used.items()),
+                remedy=f"Evaluate on seeds that no training episode used, such as {free}:{free + wanted}.",
+            ),
         )
     if unseeded := split.train - trained.keys():
         yield Unverifiable(

@@ -4,12 +4,9 @@ import shlex
 
 import numpy as np
 
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, Unverifiable, rule, subjects
 from dr_audit.audit.rules.integrity.moments import moments
-from dr_audit.audit.rules.leakage.leaks import ONE_DATASET, Results, split_of
-from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
+from dr_audit.audit.rules.leakage.leaks import ONE_DATASET, split_of
 from dr_audit.audit.rules.verdict import check
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.dataset.stats import read_stats
@@ -46,11 +43,9 @@ def stats_include_eval(audit: Audit) -> Results:
         yield NotChecked(f"{stats.path} has no statistics to compare")
     elif 2 * sum(included) > len(included):
         yield Finding(
-            rule="stats-include-eval",
             severity="info",
             message=f"the normalization statistics in {stats.path} include the eval episodes",
             files=[stats.path],
-            remedy="`dr-audit split` writes statistics of the training side, and says how to install them.",
         )
 
 
@@ -64,14 +59,11 @@ def splits_not_trained(audit: Audit) -> Results:
 
     Unless its flags select the same episodes, it trains on all of them, or holds out others.
 
-    Remedy: check what the trainer really holds out, with `--train-config` or `--eval-split`.
+    Remedy: select those episodes with `--dataset.episodes`, and check what the trainer really holds out,
+    with `--train-config` or `--eval-split`.
     """
     yield Finding(
-        rule="splits-not-trained",
-        severity="info",
-        message=f"lerobot-train does not read the splits in {INFO_PATH}",
-        files=[INFO_PATH],
-        remedy="Select them with --dataset.episodes, and check the run itself with --train-config.",
+        severity="info", message=f"lerobot-train does not read the splits in {INFO_PATH}", files=[INFO_PATH]
     )
 
 
@@ -95,7 +87,7 @@ def eval_dataset_damaged(audit: Audit) -> Results:
     for finding in filter(lambda finding: finding.severity == "error", report.findings):
         missing = finding.rule == "provenance-missing"
         yield Finding(
-            rule=finding.rule if missing else "eval-dataset-damaged",
+            rule=finding.rule if missing else "",
             message=f"in the eval dataset, {finding.message}" + ("" if missing else f" ({finding.rule})"),
             eval_episodes=finding.episodes,
             evidence=finding.evidence,

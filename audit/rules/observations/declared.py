@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.catalog.contracts import episodes_by_contract
 from dr_audit.audit.foundation.arrays import Floats, Mask
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.foundation.text import named, some
-from dr_audit.audit.rules import Audit
-from dr_audit.audit.rules.rule import Subject
+from dr_audit.audit.rules import Audit, Finding, Subject, examples
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas import Contract, Normal, Segment
 
@@ -153,20 +151,17 @@ def differs(a: Floats, b: Floats | float, part: Part, slack: float = 0.0) -> Mas
         return np.asarray(np.abs(a - b) > slack + part.rounding * (1 + np.abs(b)))
 
 
-def breached(rule: str, batches: Iterable[list[Breach]], message: str, remedy: str) -> Iterator[Finding]:
+def breached(batches: Iterable[list[Breach]], message: str) -> Iterator[Finding]:
     """One finding for all breaches, if there are any. `{subjects}` in the message names what they are of."""
     by_subject: dict[str, list[Breach]] = defaultdict(list)
     for breach in (breach for batch in batches for breach in batch):
         by_subject[breach.subject].append(breach)
     episodes = [episode for each in by_subject.values() for breach in each for episode in breach.episodes]
     if episodes:
-        examples = [f"{subject}: {each[0].example}" for subject, each in by_subject.items()]
         yield Finding(
-            rule=rule,
             message=f"{message.format(subjects=some(by_subject, 2))}, in {named('episode', episodes)}",
             episodes=episodes,
-            evidence=examples[:EVIDENCE_LINES],
-            remedy=remedy,
+            evidence=examples(f"{subject}: {each[0].example}" for subject, each in by_subject.items()),
         )
 
 

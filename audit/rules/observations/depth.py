@@ -1,14 +1,12 @@
 """Depth that does not hold the distances that a policy will take it for."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named, number
-from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
+from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import DepthSurvey, depth_surveys
 from dr_audit.audit.sources.dataset import Camera, Dataset
 from dr_audit.audit.sources.dataset.files import inside
@@ -24,8 +22,6 @@ _UNIT_MISTAKE = 300
 _MOSTLY = 0.5
 _FILES = 200
 _FEWEST_TERRACES = 16
-
-Results = Iterator[Finding | NotChecked]
 
 
 @rule("observations", about=subjects.DEPTH)
@@ -47,7 +43,6 @@ def depth_unit(audit: Audit) -> Results:
         elif not declared_unit(camera) and (camera.is_marked_depth or said):
             what = f"has the depth_unit {said!r}, which is neither m nor mm" if said else "has no depth_unit"
             yield Finding(
-                rule="depth-unit",
                 severity="warning",
                 message=f"{camera.key} {what}, so LeRobot cannot convert it or its statistics",
                 files=[INFO_PATH],
@@ -55,10 +50,10 @@ def depth_unit(audit: Audit) -> Results:
             )
         elif not camera.is_marked_depth and survey.episodes:
             yield Finding(
-                rule="depth-unit",
                 severity="info",
                 message=f"{camera.key} is not marked as depth, so LeRobot will not convert its unit",
                 evidence=["whole numbers were read as millimetres, and floats as metres"] * (not said),
+                remedy="",
             )
         yield from survey.omitted
 
@@ -78,7 +73,6 @@ def depth_invalid(audit: Audit) -> Results:
         if empty := {i: e for i, e in survey.episodes.items() if e.invalid + e.clipped > _MOSTLY}:
             invalid, clipped = np.mean([[e.invalid, e.clipped] for e in empty.values()], axis=0)
             yield Finding(
-                rule="depth-invalid",
                 severity="warning",
                 message=f"{invalid + clipped:.0%} of the pixels of {survey.camera.key} hold no distance "
                 f"in {named('episode', empty)}",
@@ -86,7 +80,6 @@ def depth_invalid(audit: Audit) -> Results:
                 evidence=[
                     f"{invalid:.0%} have no reading or are too near; {clipped:.0%} are at the far limit"
                 ],
-                remedy="Set the camera's near and far planes, and the video's depth range, around the scene.",
             )
         yield from survey.omitted
 
@@ -98,16 +91,12 @@ def depth_degraded(audit: Audit) -> Results:
     256 levels over a few metres are steps of a centimetre or more. A lossy codec invents distances along
     every edge, where a grasp needs them most. Neither can be undone.
 
-    Remedy: mark the feature with `is_depth_map`, and keep LeRobot's lossless 12-bit depth encoder.
+    Remedy: record it again from the full values. Mark the feature with `is_depth_map`, and keep LeRobot's
+    lossless 12-bit depth encoder.
     """
     for survey in depth_surveys(audit):
         if how := _degradation(audit, survey):
-            yield Finding(
-                rule="depth-degraded",
-                severity="warning",
-                message=f"{survey.camera.key} {how}",
-                remedy="Record it again from the full values, with is_depth_map and the default encoder.",
-            )
+            yield Finding(severity="warning", message=f"{survey.camera.key} {how}")
         elif not survey.episodes:
             yield from survey.omitted
 
@@ -137,11 +126,9 @@ def depth_stats_missing(audit: Audit) -> Results:
         else:
             continue
         yield Finding(
-            rule="depth-stats-missing",
             severity="warning",
             message=f"{survey.camera.key} {what}, so it cannot be normalized",
             files=[stats.path],
-            remedy="Compute the dataset's statistics again, with the feature marked as is_depth_map.",
         )
 
 
@@ -168,7 +155,6 @@ def _implausible_unit(audit: Audit, survey: DepthSurvey) -> Finding | None:
         return None
     reading = f"read as {unit}" if unit else "with floats as metres and whole numbers as millimetres"
     return Finding(
-        rule="depth-unit",
         severity="warning",
         message=f"{camera.key} seems to be in the wrong unit: {reading}, {what}",
         episodes=list(odd) if len(odd) < len(typical) else [],

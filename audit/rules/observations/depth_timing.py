@@ -1,7 +1,6 @@
 """Whether depth and colour show the same moment: what moves in one must move in the other, there and then."""
 
 from collections import Counter
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -9,9 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, named
-from dr_audit.audit.rules import Audit, NotChecked, rule, subjects
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import sampled_episodes
 from dr_audit.audit.sources.frames import Footage, FrameSource, Picture, colour_partner, episode_footage
 
@@ -33,13 +31,13 @@ _PARALLAX_CELLS = 3
     about=(subjects.DEPTH, subjects.colour_cameras(1)),
     caused_by=("video-length", "video-window-overlap", "video-frames-dropped", "video-fps", "video-off-grid"),
 )
-def depth_out_of_step(audit: Audit) -> Iterator[Finding | NotChecked]:
+def depth_out_of_step(audit: Audit) -> Results:
     """Movement shows in a depth camera some frames before or after it shows in its colour camera.
 
     One of the two was read before the simulator rendered, or through a queue. A policy then sees objects
     in one place and measures them in another. Cameras are paired by their names.
 
-    Remedy: take colour and depth from the same render call.
+    Remedy: take colour and depth from the same render call, and record again.
     """
     cameras = audit.dataset.cameras
     pairs = [(camera, colour_partner(cameras, camera)) for camera in cameras if camera.is_depth]
@@ -62,14 +60,12 @@ def depth_out_of_step(audit: Audit) -> Iterator[Finding | NotChecked]:
                 ((usual, _),) = Counter(off.values()).most_common(1)
                 gap = f"{count(abs(usual), 'frame')} {'behind' if usual > 0 else 'ahead of'}"
                 yield Finding(
-                    rule="depth-out-of-step",
                     severity="warning",
                     message=f"{depth.key} is {gap} {colour.key} in {named('episode', off)}",
                     episodes=list(off),
                     evidence=[
                         f"out of step in {len(off)} of the {count(judged, 'episode')} that could be timed"
                     ],
-                    remedy="Take colour and depth from the same render call, and record again.",
                 )
 
 

@@ -8,9 +8,8 @@ from typing import get_args
 import numpy as np
 
 from dr_audit.audit.foundation.arrays import Floats, Mask
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import number
-from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
+from dr_audit.audit.rules import Audit, NotChecked, Results, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
     Breach,
@@ -37,7 +36,7 @@ _ROW_FAULTS = ("episode-length", "frame-index", "rows-repeated", "rollouts-joine
     about=(CONTRACT, segments("history", lambda segment: segment.history > 1)),
     caused_by=_ROW_FAULTS,
 )
-def history_mismatch(audit: Audit) -> Iterator[Finding]:
+def history_mismatch(audit: Audit) -> Results:
     """The history in a row is not what the rows before it held.
 
     The frames are stacked in another order or layout than the contract declares, or the rows were saved
@@ -45,12 +44,7 @@ def history_mismatch(audit: Audit) -> Iterator[Finding]:
 
     Remedy: correct `history_layout` and `history_order`, or save every control step.
     """
-    yield from breached(
-        "history-mismatch",
-        audit.measured(_history_steps),
-        "the history of {subjects} is not the earlier rows'",
-        "Correct the contract's history_layout and history_order, or save every control step.",
-    )
+    yield from breached(audit.measured(_history_steps), "the history of {subjects} is not the earlier rows'")
 
 
 @rule(
@@ -58,20 +52,16 @@ def history_mismatch(audit: Audit) -> Iterator[Finding]:
     about=(CONTRACT, segments("history or previous action", lambda s: s.history > 1 or s.previous_action)),
     caused_by=(*_ROW_FAULTS, *LAYOUT_RULES),
 )
-def history_carried_over(audit: Audit) -> Iterator[Finding]:
+def history_carried_over(audit: Audit) -> Results:
     """An episode starts with a history or a previous action that the reset should have cleared.
 
     The policy learns to start from the end of another episode, which a freshly started robot never has.
     A history must start as its `history_init` says, and a previous action as zeros.
 
-    Remedy: clear the history and action buffers of the environments that are reset.
+    Remedy: clear the history and action buffers of the environments that are reset, to what the contract
+    declares.
     """
-    yield from breached(
-        "history-carried-over",
-        audit.measured(_first_rows),
-        "the reset did not clear {subjects}",
-        "Clear the history and action buffers at each reset, to what the contract declares.",
-    )
+    yield from breached(audit.measured(_first_rows), "the reset did not clear {subjects}")
 
 
 @rule(
@@ -79,7 +69,7 @@ def history_carried_over(audit: Audit) -> Iterator[Finding]:
     about=(CONTRACT, segments("previous action", lambda segment: segment.previous_action)),
     caused_by=(*_ROW_FAULTS, *LAYOUT_RULES),
 )
-def previous_action_mismatch(audit: Audit) -> Iterator[Finding | NotChecked]:
+def previous_action_mismatch(audit: Audit) -> Results:
     """The declared previous action is not the action of the row before.
 
     It is the row's own action, which hands the policy its answer; or an older one; or another form of it
@@ -93,12 +83,7 @@ def previous_action_mismatch(audit: Audit) -> Iterator[Finding | NotChecked]:
             s.previous_action for _, s, _ in declared.places
         ):
             yield NotChecked(f"the contract declares a previous action, but there is no feature {feature}")
-    yield from breached(
-        "previous-action-mismatch",
-        audit.measured(_action_steps),
-        "{subjects} is not the previous row's action",
-        "Build the observation before the action is chosen, and declare the form that it holds.",
-    )
+    yield from breached(audit.measured(_action_steps), "{subjects} is not the previous row's action")
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.arrays import Floats
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules import Audit, NotChecked, row_measure, rule
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
     Part,
@@ -23,7 +22,6 @@ from dr_audit.audit.rules.observations.declared import (
     segments,
 )
 from dr_audit.audit.rules.observations.vectors import LAYOUT_RULES
-from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.sources.dataset import RowBatch
 
 _EXACT = 1 - 1e-7
@@ -39,7 +37,6 @@ _PERCEIVABLE = {
     "geometry": re.compile(r"pos|yaw|quat|rot|angle|orient|goal|target|(\b|_)[xyz]+$", re.IGNORECASE),
     "sensor": re.compile(r"bias|offset|noise|drift", re.IGNORECASE),
 }
-_REMEDY = "Move it to a feature that is declared privileged, for the critic alone."
 
 
 def _hidden(audit: Audit) -> list[DrawnParameter]:
@@ -51,7 +48,7 @@ _PRIVILEGED = segments("privileged value", lambda segment: segment.privileged)
 
 
 @rule("observations", about=(CONTRACT, _PRIVILEGED), caused_by=LAYOUT_RULES)
-def privileged_observed(audit: Audit) -> Iterator[Finding]:
+def privileged_observed(audit: Audit) -> Results:
     """A privileged segment is inside what the policy observes: by declaration, or as a copy of its values.
 
     The policy will lean on it, and no robot can supply it.
@@ -67,11 +64,10 @@ def privileged_observed(audit: Audit) -> Iterator[Finding]:
     ]
     if declared:
         message = f"the policy observes what is declared privileged: {', '.join(dict.fromkeys(declared))}"
-        yield Finding(rule="privileged-observed", message=message, remedy=_REMEDY)
+        yield Finding(message=message)
     batches = [copies for copies in audit.measured(_copies) if copies is not None]
     if copies := sorted(set.intersection(*batches) if batches else ()):
         yield Finding(
-            rule="privileged-observed",
             severity="warning",
             message=f"the policy observes a copy of a privileged value: {copies[0]}",
             evidence=copies[1:8],
@@ -80,14 +76,15 @@ def privileged_observed(audit: Audit) -> Iterator[Finding]:
 
 
 @rule("observations", about=(CONTRACT, _HIDDEN_DRAWS), caused_by=LAYOUT_RULES, statistical=True)
-def parameter_observed(audit: Audit) -> Iterator[Finding | NotChecked]:
+def parameter_observed(audit: Audit) -> Results:
     """A drawn parameter, such as friction, is inside what the policy observes.
 
     A value that stays put through each episode, apart from noise, follows the draw from episode to
     episode, under whatever name or scale. The policy then reads what it was meant to be robust to.
     Commands, task parameters, the poses of things and a sensor's own bias are meant to be seen.
 
-    Remedy: move it to a `privileged` feature. If the policy is meant to see it, declare it a `command`.
+    Remedy: move it to a `privileged` feature, for the critic alone. If the policy is meant to see it,
+    declare its segment a `command`.
     """
     by_element: dict[tuple[str, bool], list[_Levels]] = defaultdict(list)
     for levels in (levels for batch in audit.measured(_levels) for levels in batch):
@@ -119,11 +116,9 @@ def parameter_observed(audit: Audit) -> Iterator[Finding | NotChecked]:
     ]:
         names = dict.fromkeys(name for name, _ in found.values())
         yield Finding(
-            rule="parameter-observed",
             severity="error" if max(fit for _, fit in found.values()) > _EXACT else "warning",
             message=f"the policy observes what was drawn: {', '.join(names)}",
             evidence=lines[:8],
-            remedy=f"{_REMEDY} If the policy is meant to see it, declare its segment a command.",
         )
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from dr_audit.audit.analyses.series import GRIPPER_NAME
 from dr_audit.audit.foundation.arrays import Floats
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named, number
-from dr_audit.audit.rules import Audit, row_measure, rule
+from dr_audit.audit.rules import Audit, Finding, Results, Subject, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
     Breach,
@@ -24,7 +23,6 @@ from dr_audit.audit.rules.observations.declared import (
     differs,
     segments,
 )
-from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.sources.dataset import Info, RowBatch
 from dr_audit.schemas import Segment, Vector
 
@@ -47,13 +45,14 @@ _CLIP = Subject(
 
 
 @rule("observations", about=CONTRACT)
-def contract_width(audit: Audit) -> Iterator[Finding]:
+def contract_width(audit: Audit) -> Results:
     """The segments of a contract do not add up to the width of their feature, or name no feature.
 
     A term was added, dropped or given a history on one side only. Every later value is then taken for
     another, so the other contract rules leave that feature alone.
 
-    Remedy: declare the segments that the environment really concatenates.
+    Remedy: declare the segments that the environment really concatenates. Until then, the feature's values
+    are not checked against the contract.
     """
     for declared in declarations(audit):
         for key, misfit in declared.misfits.items():
@@ -63,17 +62,14 @@ def contract_width(audit: Audit) -> Iterator[Finding]:
                 for s in (vector.segments if vector else [])
             ]
             yield Finding(
-                rule="contract-width",
                 message=misfit,
                 episodes=declared.episodes if len(declared.episodes) < len(audit.dataset.episodes) else [],
                 evidence=[" + ".join(terms)] if terms else [],
-                remedy="Declare the segments that the environment really concatenates. Until then, the "
-                "feature's values are not checked against the contract.",
             )
 
 
 @rule("observations", about=CONTRACT)
-def contract_mismatch(audit: Audit) -> Iterator[Finding]:
+def contract_mismatch(audit: Audit) -> Results:
     """The contract contradicts `meta/info.json`, or another run's contract.
 
     It has the same element names in another order, another frame rate, or other cameras; or one feature
@@ -92,12 +88,7 @@ def contract_mismatch(audit: Audit) -> Iterator[Finding]:
             and key not in later.misfits | declared[0].misfits
         ]
     if lines := list(dict.fromkeys(lines)):
-        yield Finding(
-            rule="contract-mismatch",
-            message=lines[0],
-            evidence=lines[1:8],
-            remedy="Find out which is right, and correct the other.",
-        )
+        yield Finding(message=lines[0], evidence=lines[1:8])
 
 
 @rule(
@@ -105,7 +96,7 @@ def contract_mismatch(audit: Audit) -> Iterator[Finding]:
     about=(CONTRACT, segments("direction or quaternion", lambda s: s.quaternion_order or s.unit_length)),
     caused_by=LAYOUT_RULES,
 )
-def not_unit_length(audit: Audit) -> Iterator[Finding]:
+def not_unit_length(audit: Audit) -> Results:
     """A declared direction or quaternion does not have length 1, within its declared noise.
 
     Gravity was left in m/s², a scale was applied but not declared, or the segments are in another order
@@ -113,30 +104,21 @@ def not_unit_length(audit: Audit) -> Iterator[Finding]:
 
     Remedy: normalize it in the environment, or correct the contract's scale or order.
     """
-    yield from breached(
-        "not-unit-length",
-        audit.measured(_lengths),
-        "the length is not 1 for {subjects}",
-        "Normalize it in the environment, or correct the contract's scale or order of segments.",
-    )
+    yield from breached(audit.measured(_lengths), "the length is not 1 for {subjects}")
 
 
 @rule("observations", about=(CONTRACT, _CLIP), caused_by=LAYOUT_RULES)
-def values_at_clip(audit: Audit) -> Iterator[Finding]:
+def values_at_clip(audit: Audit) -> Results:
     """A value sits at its declared clip in more than a tenth of all frames, or lies beyond it.
 
     At the clip, the policy cannot tell a little too much from far too much. Commands, grippers, other
     two-state values and a limit of 0 are meant to be reached, and do not count. A value beyond its clip
     is an error: the declared clip or scale is not what was applied.
 
-    Remedy: widen the clip, or check the value's unit and scale.
+    Remedy: if values lie beyond the clip, declare the clip and the scale that the environment applies; the
+    clip comes first. If they sit at it, widen the clip, or check the value's unit and scale.
     """
-    yield from breached(
-        "values-at-clip",
-        audit.measured(_beyond_clip),
-        "values lie beyond the declared clip of {subjects}",
-        "Declare the clip and the scale that the environment applies; the clip comes first.",
-    )
+    yield from breached(audit.measured(_beyond_clip), "values lie beyond the declared clip of {subjects}")
     by_element: dict[str, list[_Saturation]] = defaultdict(list)
     for saturation in (each for batch in audit.measured(_saturation) for each in batch):
         by_element[saturation.element].append(saturation)
@@ -148,7 +130,6 @@ def values_at_clip(audit: Audit) -> Iterator[Finding]:
             shares[element] = (low + high) / frames
     if worst := sorted(shares, key=lambda element: -shares[element]):
         yield Finding(
-            rule="values-at-clip",
             severity="warning",
             message=f"{worst[0]} sits at its clip in {shares[worst[0]]:.0%} of frames",
             episodes=[
@@ -156,7 +137,6 @@ def values_at_clip(audit: Audit) -> Iterator[Finding]:
             ],
             evidence=[f"so does {element}, in {shares[element]:.0%}" for element in worst[1:6]]
             + [f"and {len(worst) - 6} more"] * (len(worst) > 6),
-            remedy="Widen the clip, or check the value's unit and scale.",
         )
 
 

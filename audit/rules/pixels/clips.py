@@ -4,12 +4,9 @@ from collections import defaultdict
 
 import pyarrow.parquet as pq
 
-from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
+from dr_audit.audit.foundation.findings import EVIDENCE_LINES
 from dr_audit.audit.foundation.text import count, named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Results
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.sources.dataset.files import FileFault, diagnose, file_fault
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.scan import scan_clips
@@ -58,18 +55,19 @@ def clip_unreadable(audit: Audit) -> Results:
                 faults.append((stretch.number, FileFault(path, "file-unfinished", detail)))
     if faults:
         attempts = [attempt for attempt, _ in faults]
-        yield Finding(
-            rule="clip-unreadable",
+        finding = Finding(
             severity="warning",
             message=f"the clips or traces of {named('attempt', attempts)} cannot be read",
             attempts=attempts,
             files=[fault.path for _, fault in faults],
             evidence=[str(fault) for _, fault in faults[:EVIDENCE_LINES]],
-            remedy=faults[0][1].remedy if faults[0][1].kind == "file-lfs-pointer" else _COPY,
         )
-
-
-_COPY = "Copy attempts/ from the original dataset."
+        first = faults[0][1]
+        yield (
+            finding.model_copy(update={"remedy": first.remedy})
+            if first.kind == "file-lfs-pointer"
+            else finding
+        )
 
 
 def _trace_fault(audit: Audit, path: str) -> FileFault | None:

@@ -6,22 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import ACTION, Notes, Results, about, state_column
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
+from dr_audit.audit.rules.integrity.common import ACTION, state_column
 from dr_audit.audit.rules.integrity.values import jumps
-from dr_audit.audit.rules.pixels.evidence import (
-    FIRST,
-    LAST,
-    LOOK,
-    SECOND,
-    THIRD,
-    Motion,
-    View,
-    unseen,
-    views,
-)
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules.pixels.evidence import FIRST, LAST, SECOND, THIRD, Motion, View, unseen, views
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
@@ -38,7 +26,8 @@ def frames_blank(audit: Audit) -> Results:
 
     The renderer failed, the camera was not ready, or it is inside an object. The policy is blind there.
 
-    Remedy: look at the episode, and check the camera's pose and near plane.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. Check the camera's pose, near plane and
+    warm-up.
     """
     notes = {
         episode: f"{view.camera.name}, {_blank_frames(scan)}"
@@ -46,8 +35,7 @@ def frames_blank(audit: Audit) -> Results:
         for episode, scan in view.scans.items()
         if scan.blank
     }
-    remedy = f"{LOOK} Check the camera's pose, near plane and warm-up."
-    yield from about("frames-blank", notes, "a camera shows nothing in {episodes}", remedy, "warning")
+    yield from noted(notes, "a camera shows nothing in {episodes}", "warning")
     yield from unseen(audit)
 
 
@@ -71,8 +59,7 @@ def first_frame_stale(audit: Audit) -> Results:
     for episode in (episode for episode, frame in jumps(audit).items() if frame == 1):
         notes.setdefault(episode, "the state leaps from frame 0 to frame 1")
     message = "frame 0 of {episodes} is from before the reset"
-    remedy = "Step or render once after each reset, before the first add_frame."
-    yield from about("first-frame-stale", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 
@@ -119,7 +106,8 @@ def video_cut(audit: Audit) -> Results:
     Frames of another episode or camera are mixed in, the windows have slipped, or the simulator was reset
     without saving. A gripper that snaps shut is no cut. Only `--deep` looks for this.
 
-    Remedy: look at the frame that is named. If it is of another scene, correct the window or the loop.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If another scene is mixed in, correct
+    their windows or the recording loop.
     """
     changing = [
         parameter.name
@@ -143,8 +131,7 @@ def video_cut(audit: Audit) -> Results:
             if (frames := _unexplained(audit, view, episode, frames))
         }
         message = "the picture cuts to another scene within {episodes}"
-        remedy = f"{LOOK} If another scene is mixed in, correct their windows or the recording loop."
-        yield from about("video-cut", dict(sorted(notes.items())), message, remedy, "warning")
+        yield from noted(dict(sorted(notes.items())), message, "warning")
         yield from unseen(audit)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, NotChecked
 from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
-from dr_audit.audit.rules.rule import NotChecked
 from dr_audit.audit.rules.scanned import scanned
 from dr_audit.audit.sources.dataset import Camera
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
@@ -22,9 +21,6 @@ from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 # Positions in `View.thumbnails`.
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
 _MOTION_SAMPLE = 64
-
-LOOK = "Look at these episodes with `dr-audit inspect DATASET`."
-"""How a remedy starts where pixels are the evidence, since those can mislead."""
 
 
 @dataclass(frozen=True)

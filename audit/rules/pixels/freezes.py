@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Results, about
+from dr_audit.audit.rules import Audit, NotChecked, Results, noted, rule, subjects
 from dr_audit.audit.rules.pixels.continuity import cuts
-from dr_audit.audit.rules.pixels.evidence import LOOK, Motion, View, spaced, unseen, views
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
 
@@ -56,7 +53,8 @@ def camera_frozen(audit: Audit) -> Results:
     a movement that this camera does not see in other episodes either, such as a lift seen from the wrist.
     Only `--deep` finds every short freeze.
 
-    Remedy: look at the episode. If the camera is frozen, render or read a new frame at every step.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the camera is frozen, render a new
+    frame at every step and copy it before `add_frame`.
     """
     cameras = views(audit)
     if cameras and not audit.shared(Motion).is_known:
@@ -68,8 +66,7 @@ def camera_frozen(audit: Audit) -> Results:
         for still in _freezes(audit, view, stills)
     }
     message = "a camera freezes while the robot moves, in {episodes}"
-    remedy = f"{LOOK} If the camera is frozen, render a new frame at every step and copy it before add_frame."
-    yield from about("camera-frozen", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 

@@ -6,14 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from dr_audit.audit.catalog import DrawnParameter
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Notes, Results, about
+from dr_audit.audit.rules import Audit, Finding, Notes, Results, Subject, all_rules, noted, rule, subjects
 from dr_audit.audit.rules.pixels.evidence import View, spaced, unseen, views
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
-from dr_audit.audit.rules.rule import Subject, all_rules, rule
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import appearance_distance
 from dr_audit.schemas import Jitter
@@ -77,8 +73,8 @@ def episode_unlike_group(audit: Audit) -> Results:
     Its group in the provenance is then not the scene that it shows, and a split by group may leak. Moved
     objects and a jittered camera do not count, nor does variation that all groups have within them.
 
-    Remedy: compare the frames. Restore the videos or the provenance, or rebuild the scene when the group
-    changes.
+    Remedy: compare the frames with `dr-audit inspect DATASET`. Restore the videos or the provenance, or
+    rebuild the scene when the group changes.
     """
     notes: Notes = {}
     redrawn = any(
@@ -93,8 +89,7 @@ def episode_unlike_group(audit: Audit) -> Results:
             for episode, note in _outsiders(view, groups, redrawn):
                 notes.setdefault(episode, f"{view.camera.name} {note}")
     message = "the appearance group of {episodes} does not fit the frames"
-    remedy = "Compare the frames with `dr-audit inspect`, then restore the videos or the provenance."
-    yield from about("episode-unlike-group", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 
@@ -167,13 +162,11 @@ def groups_look_alike(audit: Audit) -> Results:
         # Two draws can come out close by chance. Three hardly can, which leaves room for camera jitter.
         if plain and furthest <= (_DIFFERENT if compared[2:] else _SAME):
             yield Finding(
-                rule="groups-look-alike",
                 severity="warning",
                 message=f"all {count(len(groups), 'appearance group')} look the same, "
                 f"though {plain[0].name} should set them apart",
                 evidence=[f"no two backdrops differ by more than {count(furthest, 'level')} of 255"]
                 + [f"{parameter.name}: {parameter.requested}" for parameter in plain[:3]],
-                remedy="Check that the drawn appearance reaches the renderer before the scene is built.",
             )
     yield from unseen(audit)
 

@@ -10,11 +10,8 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.content.neighbours import nearest
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import LOOK, MIDDLE, THIRD, Motion, View, spaced, unseen, views
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.scan.results import sample_frames
@@ -24,7 +21,6 @@ _REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
 _DECODED_PAIRS = 16
-_REMEDY = f"{LOOK} If the frames are not their own, restore the videos from a good copy."
 
 
 def _same(a: StretchScan, b: StretchScan) -> bool:
@@ -39,7 +35,8 @@ def camera_duplicate(audit: Audit) -> Results:
 
     One buffer or one file was stored under both keys, and the other view is lost.
 
-    Remedy: give each camera its own buffer, and record the episodes again.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If a view is lost, restore the videos from
+    a good copy, or give each camera its own buffer and record again.
     """
     notes = {
         episode: f"{a.camera.name} and {b.camera.name} are the same"
@@ -48,7 +45,7 @@ def camera_duplicate(audit: Audit) -> Results:
         if _same(a.scans[episode], b.scans[episode])
     }
     message = "two cameras show the same frames in {episodes}"
-    yield from about("camera-duplicate", dict(sorted(notes.items())), message, _REMEDY, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 
@@ -64,7 +61,8 @@ def camera_swapped(audit: Audit) -> Results:
     Cameras that are opened by number can change places between sessions. A policy then gets the wrist view
     where it expects the world's.
 
-    Remedy: look at those episodes. If the views have changed places, swap the frames back.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the views have changed places, swap the
+    frames back.
     """
     notes: Notes = {}
     layouts = {view.camera.key: _layouts(view) for view in views(audit)}
@@ -74,8 +72,7 @@ def camera_swapped(audit: Audit) -> Results:
         for place in np.flatnonzero((like_other > 0.6) & (1 - like_other < 0.4 * (1 - like_own))):
             notes.setdefault(own.episodes[place], f"{own.camera.name} shows the view of {other.camera.name}")
     message = "a camera shows another camera's view in {episodes}"
-    remedy = f"{LOOK} If the views have changed places, swap the frames back."
-    yield from about("camera-swapped", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 
@@ -106,7 +103,8 @@ def frames_repeated(audit: Audit) -> Results:
     One of the two has the other's video. Episodes that are copies in their rows too are a matter for the
     leakage rules.
 
-    Remedy: look at both episodes, and restore the video of the one whose frames do not follow its state.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. Restore the video of the one whose frames
+    do not follow its state.
     """
     if views(audit) and not audit.shared(Motion).is_known:
         yield NotChecked("no state column shows when the robot moves")
@@ -123,7 +121,7 @@ def frames_repeated(audit: Audit) -> Results:
         if np.median(np.abs(poses[a][frames] - poses[b][frames]), axis=1).max() > 0.1:
             notes[a], notes[b] = (f"{view.camera.name} is the same as in episode {e}" for e in (b, a))
     message = "{episodes} share frames, though the robot moves differently in them"
-    yield from about("frames-repeated", dict(sorted(notes.items())), message, _REMEDY, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.integrity.common import Notes, Results, about
-from dr_audit.audit.rules.pixels.evidence import LOOK, View, unseen, views
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import View, unseen, views
 from dr_audit.audit.sources.dataset.stats import recorded_colours
 from dr_audit.audit.sources.similarity.signatures import signature_distance
 
@@ -42,7 +39,8 @@ def frames_unlike_record(audit: Audit) -> Results:
     LeRobot's statistics of the episode. Videos that were mixed up or replaced fail this; encoding them
     again does not.
 
-    Remedy: look at the episode. If the frames are not its own, restore the videos from a good copy.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the frames are not their own, restore
+    the videos from a good copy.
     """
     notes: Notes = {}
     cameras = views(audit)
@@ -58,8 +56,7 @@ def frames_unlike_record(audit: Audit) -> Results:
         if not signed and not colours.get(view.camera.key):
             yield NotChecked(f"nothing was recorded of the frames of {view.camera.name}")
     message = "the frames of {episodes} are not the ones that were recorded"
-    remedy = f"{LOOK} If the frames are not their own, restore the videos from a good copy."
-    yield from about("frames-unlike-record", dict(sorted(notes.items())), message, remedy, "warning")
+    yield from noted(dict(sorted(notes.items())), message, "warning")
     yield from unseen(audit)
 
 

@@ -1,17 +1,11 @@
 """Failed attempts among the episodes, whether they say so or not."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from dr_audit.audit.catalog import Row
 from dr_audit.audit.catalog.catalog import FAILED_PREFIX
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit, row_measure
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import NotChecked, rule
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, examples, row_measure, rule, subjects
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.provenance.sidecar import COLLECTOR as COURSE_COLLECTOR
 
@@ -60,7 +54,7 @@ def contradictions(audit: Audit) -> list[Row]:
     about=subjects.any_row("no episode has an attempt", "episodes WHERE attempt NOT NULL"),
     caused_by=("provenance-bad-value",),
 )
-def failure_saved_as_success(audit: Audit) -> Iterator[Finding]:
+def failure_saved_as_success(audit: Audit) -> Results:
     """An episode is a success by one part of its record, and a failure by another.
 
     Its attempt's outcome is compared with its task's `FAILED: ` prefix, its failure reason, a metric named
@@ -72,17 +66,15 @@ def failure_saved_as_success(audit: Audit) -> Iterator[Finding]:
     """
     if rows := audit.shared(contradictions):
         episodes = named("episode", [row["episode_index"] for row in rows])
-        yield attempt_finding(
-            audit,
-            "failure-saved-as-success",
-            f"the record calls {episodes} both a success and a failure",
-            [row["attempt"] for row in rows],
-            (f"episode {row['episode_index']}: {row['why']}" for row in rows),
+        yield Finding(
+            message=f"the record calls {episodes} both a success and a failure",
+            attempts=[row["attempt"] for row in rows],
+            evidence=examples(f"episode {row['episode_index']}: {row['why']}" for row in rows),
         )
 
 
 @rule("provenance", about=subjects.EPISODES, caused_by=("provenance-bad-value",), follows_split=True)
-def failure_in_training(audit: Audit) -> Iterator[Finding | NotChecked]:
+def failure_in_training(audit: Audit) -> Results:
     """Failed attempts are among the episodes that a policy trains on.
 
     An episode counts if its attempt failed or crashed, or if its task starts with `FAILED: `, as
@@ -96,14 +88,12 @@ def failure_in_training(audit: Audit) -> Iterator[Finding | NotChecked]:
     training = set(audit.split.sides["train"] if audit.split else audit.dataset.episodes) - contradicted
     if rows := [row for row in audit.catalog.failed_episodes if row["episode_index"] in training]:
         episodes = [row["episode_index"] for row in rows]
-        yield attempt_finding(
-            audit,
-            "failure-in-training",
-            f"the training data holds failed attempts: {named('episode', episodes)}",
-            [row["attempt"] for row in rows if row["attempt"] is not None],
-            (f"episode {row['episode_index']}: {row['what']}" for row in rows),
-            "warning",
-            episodes,
+        yield Finding(
+            severity="warning",
+            message=f"the training data holds failed attempts: {named('episode', episodes)}",
+            episodes=episodes,
+            attempts=[row["attempt"] for row in rows if row["attempt"] is not None],
+            evidence=examples(f"episode {row['episode_index']}: {row['what']}" for row in rows),
         )
     elif not audit.catalog.provenance.records:
         yield NotChecked("no provenance")

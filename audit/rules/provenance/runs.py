@@ -1,13 +1,7 @@
 """Whether every attempt is on record, and every run reached its end."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Results, examples, rule, subjects
 
 _GAPS = """
     WITH doubtful AS (
@@ -44,7 +38,7 @@ def find_gaps(audit: Audit) -> list[dict[str, int]]:
     about=subjects.ATTEMPTS,
     caused_by=("provenance-unreadable", "provenance-bad-value"),
 )
-def attempt_gap(audit: Audit) -> Iterator[Finding]:
+def attempt_gap(audit: Audit) -> Results:
     """Attempt numbers are missing from a run.
 
     Attempts were taken out of the record, or never written to it. They are usually the failures, so the
@@ -59,20 +53,20 @@ def attempt_gap(audit: Audit) -> Iterator[Finding]:
     spans = [f"{g['first']}" + (f"-{g['last']}" if g["last"] > g["first"] else "") for g in gaps]
     orphans = audit.catalog.column("SELECT episode_index FROM episodes WHERE attempt IS NULL")
     listed = ", ".join(spans[:12]) + (" and more" if spans[12:] else "")
-    yield attempt_finding(
-        audit,
-        "attempt-gap",
-        f"the record lacks {count(missing, 'attempt')}: {listed}",
-        [gap[side] for gap in gaps for side in ("before", "after") if gap[side] is not None],
-        [f"run {gap['lineage']} has no attempt {span}" for gap, span in zip(gaps, spans, strict=True)]
-        if len(audit.catalog.provenance.runs) > 1
-        else [],
+    yield Finding(
+        message=f"the record lacks {count(missing, 'attempt')}: {listed}",
         episodes=orphans if len(orphans) <= missing else [],
+        attempts=[gap[side] for gap in gaps for side in ("before", "after") if gap[side] is not None],
+        evidence=examples(
+            [f"run {gap['lineage']} has no attempt {span}" for gap, span in zip(gaps, spans, strict=True)]
+            if len(audit.catalog.provenance.runs) > 1
+            else []
+        ),
     )
 
 
 @rule("provenance", needs=("provenance",), caused_by=("provenance-unreadable",))
-def run_incomplete(audit: Audit) -> Iterator[Finding]:
+def run_incomplete(audit: Audit) -> Results:
     """A run crashed or stopped short of its target, and no later run finished the job.
 
     The dataset has fewer episodes than were asked for. A run that used up its attempts also says that the
@@ -101,12 +95,10 @@ def run_incomplete(audit: Audit) -> Iterator[Finding]:
         evidence = [f"{count(run['lost'], 'episode')} lost in the crash"] if run["lost"] else []
         if run["attempts"] == run["max_attempts"]:
             evidence.append(f"it used up its {count(run['attempts'], 'attempt')}")
-        yield attempt_finding(
-            audit,
-            "run-incomplete",
-            f"run {run['run_id']} {how}: {count(run['attempts'], 'attempt')} gave "
+        yield Finding(
+            severity="warning",
+            message=f"run {run['run_id']} {how}: {count(run['attempts'], 'attempt')} gave "
             f"{count(run['kept'], 'kept success', 'kept successes')}{target}",
-            run["casualties"] or [],
-            evidence,
-            "warning",
+            attempts=run["casualties"] or [],
+            evidence=examples(evidence),
         )

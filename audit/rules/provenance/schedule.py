@@ -1,15 +1,9 @@
 """Whether seeds and appearance groups advance as the run's schedule says."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
+from dr_audit.audit.rules import Audit, Finding, Results, examples, rule, subjects
 from dr_audit.audit.rules.provenance.failures import contradictions
 from dr_audit.audit.rules.provenance.runs import find_gaps
-from dr_audit.audit.rules.rule import rule
 
 _DAMAGE = ("provenance-bad-value", "provenance-unreadable")
 
@@ -70,7 +64,7 @@ _APPEARANCE_SCHEDULE = subjects.any_row(
     about=_SEED_SCHEDULE,
     caused_by=(*_DAMAGE, "seed-reused", "seed-draws-differ"),
 )
-def seed_schedule(audit: Audit) -> Iterator[Finding]:
+def seed_schedule(audit: Audit) -> Results:
     """An attempt's seed is not the run's base seed plus its attempt index.
 
     The run cannot be made again from its settings, and a later run that starts past its last seed may
@@ -84,12 +78,12 @@ def seed_schedule(audit: Audit) -> Iterator[Finding]:
         WHERE seed_scope = 'attempt' AND seed <> due ORDER BY attempt
     """)
     if attempts := [row["attempt"] for row in off]:
-        yield attempt_finding(
-            audit,
-            "seed-schedule",
-            f"the seed is off its schedule in {named('attempt', attempts)}",
-            attempts,
-            (f"attempt {row['attempt']} has seed {row['seed']}, not {row['due']}" for row in off),
+        yield Finding(
+            message=f"the seed is off its schedule in {named('attempt', attempts)}",
+            attempts=attempts,
+            evidence=examples(
+                f"attempt {row['attempt']} has seed {row['seed']}, not {row['due']}" for row in off
+            ),
         )
 
 
@@ -99,7 +93,7 @@ def seed_schedule(audit: Audit) -> Iterator[Finding]:
     about=_APPEARANCE_SCHEDULE,
     caused_by=(*_DAMAGE, "provenance-summary"),
 )
-def appearance_schedule(audit: Audit) -> Iterator[Finding]:
+def appearance_schedule(audit: Audit) -> Results:
     """An attempt's appearance group or its seed is not the one that the schedule gives.
 
     The group advances after `rebuild_every` kept successes, and group `k` has the base seed plus `k`.
@@ -110,12 +104,10 @@ def appearance_schedule(audit: Audit) -> Iterator[Finding]:
     countable = not audit.shared(find_gaps) and not audit.shared(contradictions)
     off = audit.catalog.rows(_OFF_SCHEDULE_GROUPS, countable=countable)
     if attempts := [row["attempt"] for row in off]:
-        yield attempt_finding(
-            audit,
-            "appearance-schedule",
-            f"the appearance group is off its schedule in {named('attempt', attempts)}",
-            attempts,
-            (
+        yield Finding(
+            message=f"the appearance group is off its schedule in {named('attempt', attempts)}",
+            attempts=attempts,
+            evidence=examples(
                 f"attempt {row['attempt']} has {_group(row['index'], row['seed'])}, "
                 f"not {_group(row['due'], row['due_seed'])}"
                 for row in off

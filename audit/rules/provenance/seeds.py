@@ -1,13 +1,8 @@
 """Whether each seed stands for one scene, and is used once."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding, Severity
+from dr_audit.audit.foundation.findings import Severity
 from dr_audit.audit.foundation.text import count, named, some
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import rule
+from dr_audit.audit.rules import Audit, Finding, Results, examples, rule, subjects
 
 _REUSED = """
     WITH seeded AS (
@@ -78,7 +73,7 @@ _REPEATED_SEEDS = subjects.any_row(
 
 
 @rule("provenance", needs=("provenance",), about=_SEEDS, caused_by=("seed-draws-differ",))
-def seed_reused(audit: Audit) -> Iterator[Finding]:
+def seed_reused(audit: Audit) -> Results:
     """Several attempts have the same seed, and so the same scene.
 
     The dataset has fewer scenes than episodes, and a split that parts them leaks. Within one recording
@@ -94,13 +89,13 @@ def seed_reused(audit: Audit) -> Iterator[Finding]:
         if seeds := [row for row in reused if row["within"] == within]:
             attempts = [attempt for row in seeds for attempt in row["attempts"]]
             what = f"seed {seeds[0]['seed']} is" if len(seeds) == 1 else f"{count(len(seeds), 'seed')} are"
-            yield attempt_finding(
-                audit,
-                "seed-reused",
-                f"{what} used more than once{by}, in {named('attempt', attempts)}",
-                attempts,
-                (f"seed {row['seed']}: {named('attempt', row['attempts'])}" for row in seeds if seeds[1:]),
-                severity,
+            yield Finding(
+                severity=severity,
+                message=f"{what} used more than once{by}, in {named('attempt', attempts)}",
+                attempts=attempts,
+                evidence=examples(
+                    f"seed {row['seed']}: {named('attempt', row['attempts'])}" for row in seeds if seeds[1:]
+                ),
             )
 
 
@@ -110,7 +105,7 @@ def seed_reused(audit: Audit) -> Iterator[Finding]:
     about=(subjects.DRAWS, _REPEATED_SEEDS),
     caused_by=("appearance-schedule",),
 )
-def seed_draws_differ(audit: Audit) -> Iterator[Finding]:
+def seed_draws_differ(audit: Audit) -> Results:
     """Attempts with the same seed and the same declared ranges drew different values.
 
     The seed does not decide the scene, so an attempt cannot be made again from it, and seeds that differ
@@ -123,12 +118,10 @@ def seed_draws_differ(audit: Audit) -> Iterator[Finding]:
     if attempts := [attempt for row in differing for attempt in row["attempts"]]:
         first = differing[0]
         seed = "a seed" if differing[1:] else f"the {first['stream']} {first['seed']}"
-        yield attempt_finding(
-            audit,
-            "seed-draws-differ",
-            f"{named('attempt', attempts)} share {seed}, but drew different values",
-            attempts,
-            (
+        yield Finding(
+            message=f"{named('attempt', attempts)} share {seed}, but drew different values",
+            attempts=attempts,
+            evidence=examples(
                 f"{row['stream']} {row['seed']}, {named('attempt', row['attempts'])}: "
                 f"{some(row['parameters'])}"
                 for row in differing

@@ -1,16 +1,14 @@
 """Curricula: whether stages began and took effect, buckets got their share, and levels were left."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from dr_audit.audit.foundation.arrays import Integers
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, some
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, rule
 from dr_audit.audit.rules.randomization.declared import ENOUGH_DRAWS, diagnosed
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.series import (
@@ -21,7 +19,6 @@ from dr_audit.audit.rules.randomization.series import (
     stages_in_force,
 )
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, timeline
-from dr_audit.audit.rules.rule import NotChecked, Subject, rule
 from dr_audit.schemas import Mixture, Parameter
 
 # Promotion may take several successes in a row, or a high success rate.
@@ -70,7 +67,7 @@ _LEVELS = Subject("no levels", lambda audit: "level" not in audit.catalog.empty_
 
 
 @rule("randomization", about=_STAGES)
-def stage_never_reached(audit: Audit) -> Iterator[Finding | NotChecked]:
+def stage_never_reached(audit: Audit) -> Results:
     """A curriculum declares a stage that no attempt was in.
 
     Its range is in the settings but not in the data. If the run ended before the stage's step, this is a
@@ -100,14 +97,12 @@ def stage_never_reached(audit: Audit) -> Iterator[Finding | NotChecked]:
     for stages in filter(None, missed.values()):
         overdue = np.concatenate([stage.overdue for stage in stages])
         names = list(dict.fromkeys(stage.name for stage in stages))
-        yield attempt_finding(
-            audit,
-            "stage-never-reached",
-            f"no attempt was in the stage{'s' if names[1:] else ''} {some(names)} "
+        yield Finding(
+            severity="error" if len(overdue) else "warning",
+            message=f"no attempt was in the stage{'s' if names[1:] else ''} {some(names)} "
             f"of {some(stage.parameter for stage in stages)}",
-            overdue,
-            dict.fromkeys(stage.evidence for stage in stages if stage.evidence),
-            "error" if len(overdue) else "warning",
+            attempts=overdue.tolist(),
+            evidence=examples(dict.fromkeys(stage.evidence for stage in stages if stage.evidence)),
         )
     if unplaced:
         yield NotChecked(f"no attempt records its stage or step, which the stages of {some(unplaced)} need")
@@ -130,8 +125,20 @@ def _missed(
         yield _Missed(declared.name, stage.name, evidence, overdue)
 
 
-@rule("randomization", about=_STAGES, statistical=True)
-def stage_no_effect(audit: Audit) -> Iterator[Finding | NotChecked]:
+def _tested(audit: Audit, name: str) -> Results:
+    def is_concerned(series: Series) -> bool:
+        if name == "bucket-share":
+            return isinstance(series.distribution, Mixture)
+        return series.stage > 0 and series.distribution is not None
+
+    yield from diagnosed(audit, name)
+    unflagged = (series for series in audit.shared(all_series) if series not in audit.shared(diagnose))
+    if few := [each.title for each in unflagged if is_concerned(each) and len(each.sample) < ENOUGH_DRAWS]:
+        yield NotChecked(f"fewer than {ENOUGH_DRAWS} independent draws of {some(few)}")
+
+
+@rule("randomization", about=_STAGES, statistical=True, diagnosis=_tested)
+def stage_no_effect() -> None:
     """A curriculum stage began, but the draws stayed as they were in an earlier one.
 
     The log says that the range has changed, and the data has not. The usual cause is a curriculum that
@@ -141,12 +148,10 @@ def stage_no_effect(audit: Audit) -> Iterator[Finding | NotChecked]:
     Remedy: change the settings that the sampler reads. In mjlab, get them from the manager, which has
     its own copy.
     """
-    yield from diagnosed(audit, "stage-no-effect")
-    yield from _too_few(audit, lambda series: series.stage > 0 and series.distribution is not None)
 
 
-@rule("randomization", about=_MIXTURES, statistical=True)
-def bucket_share(audit: Audit) -> Iterator[Finding | NotChecked]:
+@rule("randomization", about=_MIXTURES, statistical=True, diagnosis=_tested)
+def bucket_share() -> None:
     """A bucket of a mixture was drawn more or less often than its weight says.
 
     Buckets reserve room for cases that uniform sampling almost never draws, such as standing still. One
@@ -155,22 +160,10 @@ def bucket_share(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: check that the weights are the declared ones, and that no later rule overwrites a bucket's draw.
     """
-    yield from diagnosed(audit, "bucket-share")
-    yield from _too_few(audit, lambda series: isinstance(series.distribution, Mixture))
-
-
-def _too_few(audit: Audit, concerned: Callable[[Series], bool]) -> Iterator[NotChecked]:
-    few = [
-        series.title
-        for series in filter(concerned, audit.shared(all_series))
-        if len(series.sample) < ENOUGH_DRAWS and series not in audit.shared(diagnose)
-    ]
-    if few:
-        yield NotChecked(f"fewer than {ENOUGH_DRAWS} independent draws of {some(few)}")
 
 
 @rule("randomization", about=_LEVELS)
-def level_stuck(audit: Audit) -> Iterator[Finding | NotChecked]:
+def level_stuck(audit: Audit) -> Results:
     """No environment ever moves up from a level, although most attempts there succeed.
 
     The harder levels are never trained on. The condition for promotion cannot be met, or its result is
@@ -185,11 +178,9 @@ def level_stuck(audit: Audit) -> Iterator[Finding | NotChecked]:
                 f"nobody moves up from level {row['level']}, and no top_level says if it is the last"
             )
             continue
-        yield attempt_finding(
-            audit,
-            "level-stuck",
-            f"no environment moved up from level {row['level']}, although {len(row['winners']):,} "
-            f"of {count(row['tries'], 'attempt')} there succeeded",
-            row["winners"],
+        yield Finding(
             severity="warning",
+            message=f"no environment moved up from level {row['level']}, although {len(row['winners']):,} "
+            f"of {count(row['tries'], 'attempt')} there succeeded",
+            attempts=row["winners"],
         )

@@ -1,14 +1,13 @@
 """Draws against their declaration."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import some
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, rule
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
 from dr_audit.audit.rules.randomization.faults import findings, quantity
 from dr_audit.audit.rules.randomization.series import CONTINUOUS, NUMBERS, all_series, any_series
-from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.schemas import Jitter
 
 # With fewer, not even draws that only ever rise are evidence enough.
@@ -16,16 +15,17 @@ ENOUGH_DRAWS = 8
 
 
 def diagnosed(audit: Audit, name: str) -> Iterator[Finding]:
-    return findings(audit, name, audit.shared(diagnose).values())
+    return findings(fault for fault in audit.shared(diagnose).values() if fault.rule == name)
 
 
-def _too_few(audit: Audit) -> Iterator[NotChecked]:
+def _tested(audit: Audit, name: str) -> Results:
+    yield from diagnosed(audit, name)
     sizes: dict[str, int] = {}
     for series in audit.shared(all_series):
         varies = len(series.parts) > 1 or series.is_continuous
         if varies and series.distribution != Jitter(half_width=0) and series not in audit.shared(diagnose):
             sizes[series.name] = max(sizes.get(series.name, 0), len(series.sample))
-    if few := [name for name, size in sizes.items() if size < ENOUGH_DRAWS]:
+    if few := [parameter for parameter, size in sizes.items() if size < ENOUGH_DRAWS]:
         which = "" if len(few) == len(sizes) else f" of {some(map(quantity, few))}"
         yield NotChecked(
             f"fewer than {ENOUGH_DRAWS} independent draws{which}, too few for a statistical test"
@@ -33,10 +33,11 @@ def _too_few(audit: Audit) -> Iterator[NotChecked]:
 
 
 _DECLARED = any_series("no draws with a declared distribution", lambda series: series.parts)
+draw_rule = partial(rule, "randomization", needs=("provenance",))
 
 
-@rule("randomization", needs=("provenance",), about=_DECLARED)
-def draw_out_of_range(audit: Audit) -> Iterator[Finding]:
+@draw_rule(about=_DECLARED, diagnosis=diagnosed)
+def draw_out_of_range() -> None:
     """A draw is one that its declared distribution cannot give.
 
     Each draw is judged against the curriculum stage in force, and against its bucket if it names one. A
@@ -45,11 +46,10 @@ def draw_out_of_range(audit: Audit) -> Iterator[Finding]:
 
     Remedy: draw and declare from the same settings, and apply each draw to a nominal value captured once.
     """
-    return diagnosed(audit, "draw-out-of-range")
 
 
-@rule("randomization", needs=("provenance",), about=CONTINUOUS)
-def draw_constant(audit: Audit) -> Iterator[Finding]:
+@draw_rule(about=CONTINUOUS, diagnosis=diagnosed)
+def draw_constant() -> None:
     """A parameter that is declared to vary has the same value in every attempt.
 
     The data has none of the variety that its settings promise. A generator that is seeded anew with one
@@ -57,11 +57,10 @@ def draw_constant(audit: Audit) -> Iterator[Finding]:
 
     Remedy: check that the randomizer runs at every reset, for every target, from the attempt's own seed.
     """
-    return diagnosed(audit, "draw-constant")
 
 
-@rule("randomization", needs=("provenance",), about=NUMBERS, statistical=True)
-def draw_drift(audit: Audit) -> Iterator[Finding | NotChecked]:
+@draw_rule(about=NUMBERS, statistical=True, diagnosis=_tested)
+def draw_drift() -> None:
     """A parameter's draws depend on when they were made, even if they stay in range.
 
     They rise, fall or spread over the run, or each stays close to the one before. That happens when a reset
@@ -71,14 +70,10 @@ def draw_drift(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: capture the nominal value once, and apply each draw to that. Declare a curriculum as stages.
     """
-    yield from diagnosed(audit, "draw-drift")
-    yield from _too_few(audit)
 
 
-@rule(
-    "randomization", needs=("provenance",), about=_DECLARED, statistical=True, caused_by=("draws-repeated",)
-)
-def draw_distribution(audit: Audit) -> Iterator[Finding | NotChecked]:
+@draw_rule(about=_DECLARED, statistical=True, caused_by=("draws-repeated",), diagnosis=_tested)
+def draw_distribution() -> None:
     """A parameter's draws are in range, but are not spread as declared.
 
     They cover a part of the range, lean to one side, or pile up on one value. All attempts count, kept or
@@ -87,5 +82,3 @@ def draw_distribution(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: draw and declare from the same settings, and record failed attempts too.
     """
-    yield from diagnosed(audit, "draw-distribution")
-    yield from _too_few(audit)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.randomization import bounds, fit, order
 from dr_audit.audit.rules.randomization.faults import Fault, odds
 from dr_audit.audit.rules.randomization.series import Series, all_series

@@ -1,13 +1,8 @@
 """Whether the draws had any effect on what the robot did."""
 
-from collections.abc import Iterator
-
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.rules.leakage.content import content
-from dr_audit.audit.rules.rule import rule
 
 _FEWEST = 3
 
@@ -18,7 +13,7 @@ _FEWEST = 3
     about=(subjects.episodes(_FEWEST), subjects.DRAWS),
     caused_by=("seed-reused", "rows-repeated", "draw-not-applied"),
 )
-def reset_constant(audit: Audit) -> Iterator[Finding]:
+def reset_constant(audit: Audit) -> Results:
     """Most episodes have one trajectory, to the last bit, although their physics or task draws differ.
 
     Every reset gave the same state, and the draws never reached the simulation. One trajectory under several
@@ -34,9 +29,7 @@ def reset_constant(audit: Audit) -> Iterator[Finding]:
         if moves and len({found.appearances.recorded[ref].rest for ref in refs}) == len(refs):
             episodes = [ref.episode for ref in refs]
             yield Finding(
-                rule="reset-constant",
                 severity="warning",
                 message=f"{named('episode', episodes)} have different draws, but the very same values",
                 episodes=episodes,
-                remedy="Check that the reset uses the attempt's seed, and that draws are applied after it.",
             )

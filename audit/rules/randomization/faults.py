@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dr_audit.audit.foundation.arrays import Integers
-from dr_audit.audit.foundation.findings import Finding, Severity
+from dr_audit.audit.foundation.findings import Severity
 from dr_audit.audit.foundation.text import named, some
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
+from dr_audit.audit.rules import Finding, examples
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,11 @@ def quantity(name: str) -> str:
     return name.partition(".")[0]
 
 
-def findings(audit: Audit, rule: str, faults: Iterable[Fault]) -> Iterator[Finding]:
+def findings(faults: Iterable[Fault]) -> Iterator[Finding]:
     """One for the parts of a quantity, and for the quantities that went wrong in the same attempts."""
     by_quantity: dict[tuple[str, Severity, str], list[Fault]] = {}
     for fault in faults:
-        if fault.rule == rule:
-            by_quantity.setdefault((fault.claim, fault.severity, quantity(fault.parameter)), []).append(fault)
+        by_quantity.setdefault((fault.claim, fault.severity, quantity(fault.parameter)), []).append(fault)
     by_attempts: dict[tuple[str, Severity, bytes], list[Fault]] = {}
     for (claim, severity, _), alike in by_quantity.items():
         attempts = np.unique(np.concatenate([fault.attempts for fault in alike])).astype(np.int64)
@@ -43,7 +41,9 @@ def findings(audit: Audit, rule: str, faults: Iterable[Fault]) -> Iterator[Findi
         where = f", in {named('attempt', attempts.tolist())}" if len(attempts) else ""
         message = f"{some(fault.parameter for fault in alike)} {claim}{where}"
         evidence = dict.fromkeys(fault.evidence for fault in alike if fault.evidence)
-        yield attempt_finding(audit, rule, message, attempts, evidence, severity)
+        yield Finding(
+            severity=severity, message=message, attempts=attempts.tolist(), evidence=examples(evidence)
+        )
 
 
 def odds(p_value: float) -> str:

@@ -1,17 +1,14 @@
 """Draws against what the simulator reported after the reset."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 
 from dr_audit.audit.foundation.arrays import Floats, Mask
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import number, some
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, NotChecked, Results
 from dr_audit.audit.rules.randomization.bounds import nominal
+from dr_audit.audit.rules.randomization.declared import draw_rule
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import NUMBERS, Series, all_series, any_series
-from dr_audit.audit.rules.rule import NotChecked, rule
 
 # Simulators hold float32, and a read-back is often worked out from several such values.
 _OF_VALUE, _OF_RANGE, _AT_LEAST = 1e-5, 1e-3, 1e-9
@@ -80,9 +77,9 @@ def _is_friction(series: Series) -> bool:
 _FRICTION = any_series("no draws of friction", _is_friction)
 
 
-def _not_read_back(
-    audit: Audit, concerned: Callable[[Series], bool] = lambda series: True
-) -> Iterator[NotChecked]:
+def _compared(audit: Audit, name: str) -> Results:
+    yield from findings(fault for fault in audit.shared(_faults) if fault.rule == name)
+    concerned = _is_friction if name == "friction-masked" else lambda series: True
     numeric = [series for series in audit.shared(all_series) if series.labels is None]
     read = {series.name for series in numeric if np.isfinite(series.read_back).any()}
     if not read:
@@ -91,8 +88,8 @@ def _not_read_back(
         yield NotChecked(f"{some(unread)} had no read-back, so nothing shows that those draws took effect")
 
 
-@rule("randomization", needs=("provenance",), about=NUMBERS)
-def read_back_differs(audit: Audit) -> Iterator[Finding | NotChecked]:
+@draw_rule(about=NUMBERS, diagnosis=_compared)
+def read_back_differs() -> None:
     """After a reset, the simulator reported another value than the one that was drawn.
 
     The episode shows other physics than its provenance says. The evidence says so if the draws compound
@@ -102,12 +99,10 @@ def read_back_differs(audit: Audit) -> Iterator[Finding | NotChecked]:
     Remedy: apply each draw to a nominal value captured once, and read it back in the same terms: a ratio
     for a ratio.
     """
-    yield from findings(audit, "read-back-differs", audit.shared(_faults))
-    yield from _not_read_back(audit)
 
 
-@rule("randomization", needs=("provenance",), about=NUMBERS)
-def draw_not_applied(audit: Audit) -> Iterator[Finding | NotChecked]:
+@draw_rule(about=NUMBERS, diagnosis=_compared)
+def draw_not_applied() -> None:
     """A value was drawn, but the simulator kept the one that it had.
 
     The provenance shows a variety that the episodes do not have. The setter was never called, missed one
@@ -115,12 +110,10 @@ def draw_not_applied(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: apply the draw after the simulator's own reset, to every target.
     """
-    yield from findings(audit, "draw-not-applied", audit.shared(_faults))
-    yield from _not_read_back(audit)
 
 
-@rule("randomization", needs=("provenance",), about=_FRICTION)
-def friction_masked(audit: Audit) -> Iterator[Finding | NotChecked]:
+@draw_rule(about=_FRICTION, diagnosis=_compared)
+def friction_masked() -> None:
     """A friction draw reached the contact only on one side of a fixed value.
 
     Genesis and MuJoCo give a contact the larger friction of its two surfaces, so lowering the object's
@@ -128,5 +121,3 @@ def friction_masked(audit: Audit) -> Iterator[Finding | NotChecked]:
 
     Remedy: scale both surfaces of each contact by the same ratio, and read back the contact's friction.
     """
-    yield from findings(audit, "friction-masked", audit.shared(_faults))
-    yield from _not_read_back(audit, _is_friction)

@@ -1,20 +1,16 @@
 """Whether each declared parameter has its draws on record, and each draw its declaration."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from dr_audit.audit.foundation import limits
 from dr_audit.audit.foundation.arrays import Integers, Mask
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import some
-from dr_audit.audit.rules import subjects
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import BASE, all_series, declarations, stages_in_force
 from dr_audit.audit.rules.randomization.timeline import timeline
-from dr_audit.audit.rules.rule import NotChecked, rule
 from dr_audit.schemas import Constant, Jitter
 
 # A part that fewer attempts of a task have belongs to something that is not always in the scene.
@@ -45,7 +41,7 @@ _DUE = subjects.any_row(
 
 
 @rule("randomization", needs=("provenance",), about=subjects.DRAWS)
-def draw_not_finite(audit: Audit) -> Iterator[Finding]:
+def draw_not_finite(audit: Audit) -> Results:
     """A draw, or the value read back from the simulator, is NaN or infinite.
 
     The attempt's physics is unknown, and a simulator that was given such a value is rarely still sound.
@@ -53,11 +49,11 @@ def draw_not_finite(audit: Audit) -> Iterator[Finding]:
     Remedy: find what made the value, such as the logarithm of a range that starts at 0. Keep the
     episodes out of training with `dr-audit split --exclude`, and record them again.
     """
-    return findings(audit, "draw-not-finite", audit.shared(_not_finite))
+    return findings(audit.shared(_not_finite))
 
 
 @rule("randomization", needs=("provenance",), about=subjects.DRAWS)
-def draw_undeclared(audit: Audit) -> Iterator[Finding]:
+def draw_undeclared(audit: Audit) -> Results:
     """Draws were recorded for a parameter that the run does not declare.
 
     They have no range to be judged against. Often the name is misspelt, in the draw or in the declaration.
@@ -71,11 +67,11 @@ def draw_undeclared(audit: Audit) -> Iterator[Finding]:
         for series in audit.shared(all_series)
         if series.declared is None
     ]
-    return findings(audit, "draw-undeclared", faults)
+    return findings(faults)
 
 
 @rule("randomization", needs=("provenance",), about=_DUE, caused_by=("provenance-bad-value",))
-def draw_missing(audit: Audit) -> Iterator[Finding | NotChecked]:
+def draw_missing(audit: Audit) -> Results:
     """An attempt has no draw of a parameter that is declared to be drawn at every build or reset.
 
     Either the randomizer did not run, or its value was not written down, and no subrange split can place
@@ -117,7 +113,7 @@ def draw_missing(audit: Audit) -> Iterator[Finding | NotChecked]:
                 faults.append(
                     Fault("draw-missing", name, "had no recorded draw", line.attempt[lacking], evidence)
                 )
-    yield from findings(audit, "draw-missing", faults)
+    yield from findings(faults)
     if unrecorded:
         yield NotChecked(f"the provenance declares {some(unrecorded)}, but holds no such draws")
     if beyond := audit.catalog.provenance.single_names[limits.COLUMNS :]:

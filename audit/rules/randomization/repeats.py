@@ -4,19 +4,15 @@ import math
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named, some
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
+from dr_audit.audit.rules import Audit, Finding, Results, examples, rule
 from dr_audit.audit.rules.randomization.faults import quantity
 from dr_audit.audit.rules.randomization.series import CONTINUOUS, Positions, Series, all_series
 from dr_audit.audit.rules.randomization.timeline import Timeline, firsts, grouped, timeline
-from dr_audit.audit.rules.rule import rule
 
 Hashes = NDArray[np.uint64]
 
@@ -26,7 +22,7 @@ _BEYOND_DOUBT = 1e-5
 
 
 @rule("randomization", needs=("provenance",), about=CONTINUOUS, statistical=True)
-def draws_repeated(audit: Audit) -> Iterator[Finding]:
+def draws_repeated(audit: Audit) -> Results:
     """Attempts with different seeds drew the same value of every continuous parameter.
 
     They are one scene under several names, so the dataset is smaller than it looks, and a split by seed can
@@ -46,14 +42,13 @@ def draws_repeated(audit: Audit) -> Iterator[Finding]:
         if twins and chance * len(streams) < audit.alpha:
             sets = [line.attempt[rows].tolist() for rows in twins]
             attempts = [attempt for each in sets for attempt in each]
-            yield attempt_finding(
-                audit,
-                "draws-repeated",
-                f"{named('attempt', attempts)} have different {'appearance ' if by_look else ''}seeds, "
+            seeds = "appearance seeds" if by_look else "seeds"
+            yield Finding(
+                severity="error" if chance < _BEYOND_DOUBT else "warning",
+                message=f"{named('attempt', attempts)} have different {seeds}, "
                 f"but the same draws of {some(quantity(series.name) for series in members)}",
-                attempts,
-                (f"equal: {named('attempt', each)}" for each in sets if sets[1:]),
-                "error" if chance < _BEYOND_DOUBT else "warning",
+                attempts=attempts,
+                evidence=examples(f"equal: {named('attempt', each)}" for each in sets if sets[1:]),
             )
 
 

@@ -1,18 +1,13 @@
 """The regions that the user requires of the kept data."""
 
-from collections.abc import Iterator
-
 from dr_audit.audit.analyses.regions import attempt_tally, kept_tally
 from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.rules.context import Audit
-from dr_audit.audit.rules.provenance.attempts import attempt_finding
-from dr_audit.audit.rules.rule import NotChecked, Subject, Unverifiable, rule
+from dr_audit.audit.rules import Audit, Finding, Results, Subject, Unverifiable, examples, rule
 
 
 @rule("randomization", about=Subject("no --require", lambda audit: audit.regions), follows_split=True)
-def region_missed(audit: Audit) -> Iterator[Finding | NotChecked]:
+def region_missed(audit: Audit) -> Results:
     """Too little of the kept data lies in a region that `--require` or `[[require]]` names.
 
     A range says what may be drawn, not what was kept. Uniform sampling almost never draws a corner, and
@@ -32,9 +27,7 @@ def region_missed(audit: Audit) -> Iterator[Finding | NotChecked]:
             continue
         if kept.share < region.min_share * (1 - 1e-9):
             drawn = attempt_tally(audit.catalog, region)
-            yield attempt_finding(
-                audit,
-                "region-missed",
-                f"{region} holds in {kept}, but {100 * region.min_share:g}% is required",
-                evidence=[f"it holds in {drawn}, kept or not"] if drawn and drawn.total else [],
+            yield Finding(
+                message=f"{region} holds in {kept}, but {100 * region.min_share:g}% is required",
+                evidence=examples([f"it holds in {drawn}, kept or not"] if drawn and drawn.total else []),
             )

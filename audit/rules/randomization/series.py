@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.arrays import Floats, Integers, Mask, compact, places
 from dr_audit.audit.foundation.text import number
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit, Subject
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
-from dr_audit.audit.rules.rule import Subject
 from dr_audit.audit.sources.provenance.wide import WideArray
 from dr_audit.schemas import Distribution, Parameter
 from dr_audit.schemas.parts import Part, held, parts_of

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.arrays import Integers, Mask, compact
-from dr_audit.audit.rules.context import Audit
+from dr_audit.audit.rules import Audit
 
 UNKNOWN = -1
 
