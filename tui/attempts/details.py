@@ -8,7 +8,7 @@ from dr_audit.audit.analyses.details import AttemptBrief
 from dr_audit.audit.browse import Playable
 from dr_audit.audit.browse.playback import Playback
 from dr_audit.audit.foundation.text import count, number
-from dr_audit.tui import look
+from dr_audit.tui import styles
 from dr_audit.tui.attempts.draws import difference_lines, draw_lines
 from dr_audit.tui.session import Session
 from dr_audit.tui.styles import BAD, MUTED, OTHER, WARN, dotted, fit, line, lines, say
@@ -44,7 +44,7 @@ class DetailsPane(Prose):
         for finding in self._session.audited.concerning(
             playable.key if playable.key >= 0 else None, details.episode_index
         ):
-            sign, style = look.SEVERITY[finding.severity]
+            sign, style = styles.SEVERITY[finding.severity]
             yield fit(line(say(f"{sign} ", style), say(finding.message, style.removeprefix("bold "))), width)
         if playable.label or playable.note:
             yield line(say("✎ ", WARN), dotted([say(playable.label, WARN), playable.note]))
@@ -68,7 +68,7 @@ class DetailsPane(Prose):
         details, attempt = playable.details, playable.details.attempt
         ours, narrow = playable.browser.catalog is self._session.catalog, self.size.width < 54
         parts = [_fact("ep" if narrow else "episode", details.episode_index)]
-        parts.append(look.side_text(self._session.sides_of(details.episode_index) if ours else []))
+        parts.append(styles.side_text(self._session.sides_of(details.episode_index) if ours else []))
         if attempt:
             scope = f" of the {attempt.seed_scope}" * (attempt.seed_scope in ("batch", "run"))
             group = _fact("look" if narrow else "appearance", attempt.appearance)
@@ -98,7 +98,7 @@ def headline(playable: Playable) -> Content:
     attempt = playable.details.attempt
     if attempt is None:
         return say(playable.name, "bold")
-    sign, colour = look.OUTCOME.get(attempt.outcome, ("?", WARN))
+    sign, colour = styles.OUTCOME.get(attempt.outcome, ("?", WARN))
     told = (
         attempt.what_happened.removeprefix("failure: ")
         .replace(", during", " during")
