@@ -20,7 +20,7 @@ from dr_audit.schemas.base import Model
 PARTING_SHARE = 0.1
 DRAW_TOLERANCE = 1e-9
 
-_LOOKS_WEIGHT = 0.1
+_VISUAL_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def most_similar_success(catalog: Catalog, attempt: int) -> int | None:
     for parameter in catalog.parameters:
         ours, theirs = f"ours.{parameter.sql}", f"theirs.{parameter.sql}"
         declared = parameter.declaration
-        weight = _LOOKS_WEIGHT if declared and declared.category in ("appearance", "sensor") else 1
+        weight = _VISUAL_WEIGHT if declared and declared.category in ("appearance", "sensor") else 1
         if parameter.is_categorical:
             terms.append(f"{weight} * ({ours} IS DISTINCT FROM {theirs})::INT")
         elif parameter.name in spreads:

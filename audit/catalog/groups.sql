@@ -2,13 +2,6 @@
 -- `draws_hash` is of its appearance draws, `origin` says what built it, and `scene` is the stronger of the two.
 CREATE VIEW named_groups AS SELECT attempt, run_id, unnest(groups, recursive := true) FROM recorded_attempts;
 
--- In single precision, so that a simulator's float32 and a script's float64 are one value.
-CREATE VIEW appearance_draws AS
-SELECT attempt, run_id, parameter, drawn_at = 'build' AS at_build, try_cast(value AS FLOAT) + 0::FLOAT AS value, label,
-    coalesce(is_continuous, value <> round(value), false) AS is_continuous
-FROM draws JOIN appearance_parameters USING (run_id, parameter)
-WHERE frame IS NULL;
-
 -- A run that declares no appearance as built may still hold it fixed within each group.
 CREATE TABLE held AS
 SELECT run_id, parameter FROM (

@@ -4,13 +4,14 @@ A fingerprint settles it. Without one (the course's sidecar), the recorded index
 dataset still has the numbering and the lengths that the record describes.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dr_audit.audit.catalog.matching import with_equal_values
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.sources.dataset import Dataset
@@ -80,10 +81,7 @@ def _link_by_content(dataset: Dataset, claims: list[_Claim], live: set[str]) -> 
     if not claims:
         return
     found = dataset.fingerprints
-    episodes_with: dict[str | None, list[int]] = defaultdict(list)
-    for index, fingerprint in found.items():
-        episodes_with[fingerprint].append(index)
-    alike: dict[str | None, list[_Claim]] = defaultdict(list)
+    comparable = []
     # A closed episode outranks one lost in a crash and recorded again under the same index.
     closed = {claim.hint for claim in claims if claim.status == "saved"}
     for claim in claims:
@@ -92,15 +90,11 @@ def _link_by_content(dataset: Dataset, claims: list[_Claim], live: set[str]) -> 
         elif claim.hint in dataset.episodes and claim.hint not in found:
             claim.link(claim.hint)  # its rows are unreadable, which is a finding of its own
         else:
-            alike[claim.fingerprint].append(claim)
+            comparable.append((claim, claim.fingerprint))
+    alike = with_equal_values(comparable, found.items())
     # Among episodes with equal values only the index tells, and only while nothing shows an edit.
-    edited = any(
-        episodes_with[content] and claim.hint not in episodes_with[content]
-        for content, (claim, *others) in alike.items()
-        if not others
-    )
-    for content, twins in alike.items():
-        episodes = episodes_with[content]
+    edited = any(episodes and twins[0].hint not in episodes for twins, episodes in alike if not twins[1:])
+    for twins, episodes in alike:
         in_place = not edited and {claim.hint for claim in twins} == set(episodes)
         for claim in twins:
             if in_place or len(twins) == len(episodes) == 1:

@@ -28,7 +28,8 @@ def build_views(
     database.attach("parameters", _parameter_table(provenance.parameters))
     database.attach("appearance_parameters", _appearance_parameters(provenance.parameters))
     database.attach("stored_episodes", _episode_table(dataset))
-    database.execute(files(__package__).joinpath("groups.sql").read_text(encoding="utf-8"))
+    for script in ("draws.sql", "groups.sql"):
+        database.execute(files(__package__).joinpath(script).read_text(encoding="utf-8"))
     attempts, parameters = build_attempts(database, provenance, links)
     database.attach("attempts", attempts)
     database.execute("""

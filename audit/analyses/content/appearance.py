@@ -7,18 +7,9 @@ from dr_audit.audit.analyses.content.tracks import Ref
 from dr_audit.audit.catalog import Catalog
 
 _RECORDED = """
-    WITH drawn AS (
-        SELECT
-            attempt,
-            bit_xor(hash(parameter, value, label)) FILTER (category IN ('appearance', 'sensor')) AS seen,
-            bit_xor(hash(parameter, value, label))
-                FILTER (category IS NULL OR category NOT IN ('appearance', 'sensor')) AS rest
-        FROM draws LEFT JOIN parameters ON draws.run_id = parameters.run_id AND parameter = name
-        GROUP BY attempt
-    )
-    SELECT episode_index, hash(scene, seen) AS appearance, rest, episodes.seed
+    SELECT episode_index, hash(scene, visual) AS appearance, physical AS rest, episodes.seed
     FROM episodes
-    LEFT JOIN drawn USING (attempt)
+    LEFT JOIN draw_hashes USING (attempt)
     LEFT JOIN (SELECT attempt, scene FROM groups WHERE name = 'appearance') USING (attempt)
     WHERE attempt IS NOT NULL
 """
@@ -42,7 +33,7 @@ class Appearances:
         self._rest_varies = len({each.rest for each in self.recorded.values()}) > 1
 
     def only_appearance_varies(self, refs: Sequence[Ref], *, routine: bool) -> bool:
-        """Whether the episodes have several looks and nothing else tells them apart.
+        """Whether the episodes have several appearances and nothing else tells them apart.
 
         Different seeds do, unless the draws show one scene or repeating a trajectory is `routine` here.
         """

@@ -140,7 +140,7 @@ class Content:
                 link = trajectory.weakest(first, ref)
                 if link is None or link.closeness >= Closeness.DOUBTFUL:
                     certain = link is None or link.closeness is Closeness.FAR_CLOSER
-                    # Where one trajectory is routinely filmed again, a slight difference may be another look.
+                    # Where one trajectory is routinely filmed again, a slight difference may be appearance.
                     unknown = self._routine and not {first, ref} <= self.appearances.recorded.keys()
                     certain &= trajectory.informative and not (frames is Likeness.UNCLEAR and unknown)
                     yield Copy(first, ref, certain, trajectory, frames)
@@ -163,14 +163,14 @@ class Content:
 
     def _seen(self, trajectory: Trajectory, first: Ref, second: Ref, pixels: Pixels) -> Iterator[Copy]:
         likeness = pixels.compare(first, second, trajectory.shift(first, second))
-        # Among many looks of one trajectory, some differ by less than a codec does.
+        # Among many appearances of one trajectory, some differ by less than a codec does.
         subtle = self._routine and self.appearances.only_appearance_varies([first, second], routine=True)
         if likeness is Likeness.IDENTICAL or (likeness is Likeness.SAME and not subtle):
             yield Copy(first, second, True, trajectory, likeness)
         elif likeness in (Likeness.UNREAD, Likeness.UNCLEAR):
             yield from self._unseen(trajectory, [first, second], likeness)
         elif trajectory.informative and not self._routine and trajectory.weakest(first, second) is None:
-            # Equal values under one recorded look are a copy whose frames were retouched.
+            # Equal values under one recorded appearance are a copy whose frames were retouched.
             appearances = [
                 self.appearances.recorded[ref].appearance
                 for ref in (first, second)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.catalog.matching import MOTION
 from dr_audit.audit.sources.dataset import Dataset, RowBatch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
@@ -85,8 +86,8 @@ def fit_projection(datasets: Sequence[Dataset]) -> Projection:
         for name, matrix in samples[0].items()
         if all(name in sample and sample[name].shape[1] == matrix.shape[1] for sample in samples)
     ]
-    # Rewards, flags and clocks say little about which episode this is, and copying may rewrite them.
-    names = [name for name in names if name.startswith(("action", "observation"))] or names
+    # Copying may rewrite the others.
+    names = [name for name in names if name.startswith(MOTION)] or names
     names = [name for name in names if samples[0][name].shape[1] <= _WIDEST] or names
     width = sum(samples[0][name].shape[1] for name in names)
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(max(width, WIDTH), WIDTH)))[0]

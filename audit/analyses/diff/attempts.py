@@ -24,16 +24,16 @@ _DETAILS = {
 # 0 stands for none, and is also the hash of the number 0.
 _HASHED = ", ".join(f'if({sql} IS NULL, 0, hash({sql}) | 1) AS "{name}"' for name, sql in _DETAILS.items())
 _RECORDS = f"""
-    WITH drawn AS (
+    WITH details AS (
         SELECT
             attempt,
-            sum(hash(parameter, frame, value, label)) AS draws,
             sum(hash(parameter, frame, bucket)) FILTER (bucket IS NOT NULL) AS buckets,
             sum(hash(parameter, frame, read_back)) FILTER (read_back IS NOT NULL) AS read_backs
         FROM draws GROUP BY ALL
     )
-    SELECT a.episode_index, hash(r.seed, draws, r.outcome) AS "{_IDENTITY}", {_HASHED}
-    FROM attempts a JOIN recorded_attempts r USING (attempt) LEFT JOIN drawn USING (attempt)
+    SELECT a.episode_index, hash(r.seed, exact, r.outcome) AS "{_IDENTITY}", {_HASHED}
+    FROM attempts a JOIN recorded_attempts r USING (attempt)
+    LEFT JOIN draw_hashes USING (attempt) LEFT JOIN details USING (attempt)
 """
 
 

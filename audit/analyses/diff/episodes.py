@@ -15,6 +15,7 @@ from dr_audit.audit.analyses.diff.results import (
     Pair,
 )
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.catalog.matching import with_equal_values
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.foundation.work import Progress
@@ -40,12 +41,9 @@ class _Side:
     def pictures(self, episode: int, key: str) -> Callable[[int], Picture]:
         return partial(self.source.decode, episode_footage(self.dataset, episode), key)
 
-    def grouped(self, key: Callable[[Content], Hashable]) -> dict[Hashable, list[int]]:
-        groups = defaultdict(list)
-        for index in sorted(self.unmatched):
-            if self.contents[index].values:
-                groups[key(self.contents[index])].append(index)
-        return groups
+    def hashed(self, key: Callable[[Content], Hashable]) -> list[tuple[int, Hashable]]:
+        """The unmatched episodes that can be read."""
+        return [(i, key(self.contents[i])) for i in sorted(self.unmatched) if self.contents[i].values]
 
     def distinctive(self) -> dict[Hashable, int]:
         """Each unmatched episode's clues that no other has. A home pose is in all, and is no clue."""
@@ -121,20 +119,15 @@ def _identical(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
     def whole(content: Content) -> Hashable:
         return frozenset(content.values.items()), frozenset(content.pixels.items())
 
-    theirs = b.grouped(whole)
-    for key, ours in a.grouped(whole).items():
-        in_place = set(ours).intersection(theirs[key])
+    for ours, theirs in with_equal_values(a.hashed(whole), b.hashed(whole)):
+        in_place = set(ours).intersection(theirs)
         yield from ((index, index) for index in in_place)
-        yield from zip(
-            *([i for i in side if i not in in_place] for side in (ours, theirs[key])), strict=False
-        )
+        yield from zip(*([i for i in side if i not in in_place] for side in (ours, theirs)), strict=False)
 
 
 def _equal_values(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
     """Appearance alone can be randomized, so among episodes of one motion the pictures decide."""
-    groups = b.grouped(_values)
-    for key, ours in a.grouped(_values).items():
-        theirs = groups[key]
+    for ours, theirs in with_equal_values(a.hashed(_values), b.hashed(_values)):
         if not cameras or len(ours) * len(theirs) <= 1:
             yield from zip(ours, theirs, strict=False)
             continue

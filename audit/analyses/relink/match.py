@@ -1,9 +1,10 @@
-"""Which attempt each episode came from: the same values, and frames that agree. A tie is left unsettled."""
+"""Which attempt each episode came from: the same values, and frames that agree. Nothing is guessed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
-from dr_audit.audit.analyses.relink.sources import Candidate, Key
+from dr_audit.audit.analyses.relink.originals import Candidate, Key
+from dr_audit.audit.catalog.matching import shared_fingerprints, with_equal_values
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.similarity.signatures import Signature, nearest, read_signatures
@@ -15,8 +16,8 @@ SAME_SCENE, ENCODING = 16, 8
 UNREADABLE = "the rows cannot be read"
 UNKNOWN = "no attempt has the same values"
 OTHER_FRAMES = "an attempt has the same values, but other frames"
-TIED_BY_FRAMES = "several attempts have the same values and frames"
-TIED = "several attempts have the same values, and no frames tell them apart"
+AMBIGUOUS_BY_FRAMES = "several attempts have the same values and frames"
+AMBIGUOUS = "several attempts have the same values, and no frames tell them apart"
 
 
 @dataclass
@@ -34,24 +35,23 @@ class Matches:
 
 
 def match_episodes(dataset: Dataset, offered: list[Candidate], progress: Progress) -> Matches:
-    by_content: dict[str, list[Candidate]] = defaultdict(list)
-    for candidate in offered:
-        by_content[candidate.fingerprint].append(candidate)
-    matches = Matches()
-    alike: dict[str, list[int]] = defaultdict(list)
+    """By the columns that the dataset shares with its originals, since an edit may add or remove one."""
+    originals = dict.fromkeys(c.original.catalog.dataset for c in offered if not c.original.is_target)
+    shared = shared_fingerprints(dataset, originals)
+    alike = with_equal_values(
+        ((episode, shared.get(values, values)) for episode, values in sorted(dataset.fingerprints.items())),
+        ((c, shared.get(c.fingerprint, c.fingerprint)) for c in offered),
+    )
+    alike = [(episodes, candidates) for episodes, candidates in alike if candidates]
+    matches = Matches(signatures=read_signatures(dataset, (e for each, _ in alike for e in each), progress))
     for episode in dataset.episodes:
-        if (fingerprint := dataset.fingerprints.get(episode)) in by_content:
-            alike[fingerprint].append(episode)
-        else:
-            matches.unmatched[episode] = UNKNOWN if fingerprint else UNREADABLE
+        if episode not in matches.signatures:
+            matches.unmatched[episode] = UNKNOWN if episode in dataset.fingerprints else UNREADABLE
     if UNREADABLE in matches.unmatched.values():
         matches.in_doubt |= {candidate.key for candidate in offered}
-    matches.signatures = read_signatures(
-        dataset, (e for episodes in alike.values() for e in episodes), progress
-    )
-    signatures = _signatures([c for fingerprint in alike for c in by_content[fingerprint]], progress)
-    for fingerprint, episodes in alike.items():
-        _match_alike(matches, episodes, by_content[fingerprint], signatures)
+    signatures = _signatures([c for _, candidates in alike for c in candidates], progress)
+    for episodes, candidates in alike:
+        _match_alike(matches, episodes, candidates, signatures)
     matches.in_doubt -= {candidate.key for candidate in matches.attempts.values()}
     return matches
 
@@ -59,11 +59,11 @@ def match_episodes(dataset: Dataset, offered: list[Candidate], progress: Progres
 def _signatures(candidates: list[Candidate], progress: Progress) -> dict[Candidate, Signature]:
     """Decoded from the original where it can be, since an episode that was only copied then fits exactly."""
     signatures = {candidate: candidate.signature for candidate in candidates}
-    for source in dict.fromkeys(
-        candidate.source for candidate in candidates if not candidate.source.is_target
+    for original in dict.fromkeys(
+        candidate.original for candidate in candidates if not candidate.original.is_target
     ):
-        own = {c.episode: c for c in candidates if c.source is source and c.episode is not None}
-        for episode, signature in read_signatures(source.catalog.dataset, own, progress).items():
+        own = {c.episode: c for c in candidates if c.original is original and c.episode is not None}
+        for episode, signature in read_signatures(original.catalog.dataset, own, progress).items():
             signatures[own[episode]] = own[episode].signature | signature
     return signatures
 
@@ -81,7 +81,7 @@ def _match_alike(
     for episode in episodes:
         rivals = fitting[episode]
         if any(rival.key != rivals[0].key and rival.scene != rivals[0].scene for rival in rivals):
-            matches.unmatched[episode] = TIED if closest is None else TIED_BY_FRAMES
+            matches.unmatched[episode] = AMBIGUOUS if closest is None else AMBIGUOUS_BY_FRAMES
         elif rivals:
             # Twin runs of one scene say the same of an episode, so each takes its turn.
             matches.attempts[episode] = chosen = min(rivals, key=lambda candidate: uses[candidate.key])
@@ -89,13 +89,13 @@ def _match_alike(
             matches.unseen += [episode] if closest is None else []
         else:
             matches.unmatched[episode] = OTHER_FRAMES
-    if any(matches.unmatched.get(episode) in (TIED, TIED_BY_FRAMES) for episode in episodes):
+    if any(matches.unmatched.get(episode) in (AMBIGUOUS, AMBIGUOUS_BY_FRAMES) for episode in episodes):
         matches.in_doubt |= {candidate.key for candidate in candidates}
 
 
 def _by_values(episodes: list[int], candidates: list[Candidate]) -> dict[int, list[Candidate]]:
     # What was recorded into this very dataset, and still has its place there, needs no new proof.
-    in_place = {c.episode: c for c in candidates if c.source.is_target}
+    in_place = {c.episode: c for c in candidates if c.original.is_target}
     if len(in_place) == len(candidates) and in_place.keys() == set(episodes):
         return {episode: [in_place[episode]] for episode in episodes}
     return dict.fromkeys(episodes, candidates)

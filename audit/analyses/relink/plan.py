@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from dr_audit.audit.analyses.relink import match
 from dr_audit.audit.analyses.relink.match import Matches, match_episodes
+from dr_audit.audit.analyses.relink.originals import Original, candidates, merged_runs
 from dr_audit.audit.analyses.relink.records import Linker
 from dr_audit.audit.analyses.relink.report import Link, RelinkedRun, RelinkReport
-from dr_audit.audit.analyses.relink.sources import Source, candidates, merged_runs
 from dr_audit.audit.catalog import Catalog, open_catalog
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
@@ -21,12 +21,12 @@ from dr_audit.schemas.store import CLIPS_DIR, PROVENANCE_DIR, RunRecords, run_en
 
 _REMEDIES = {
     match.UNREADABLE: "Run `dr-audit check` to see the damage, repair it, and relink again.",
-    match.UNKNOWN: "Name every dataset that went into this one with --from. An edit that changes values or "
-    "features makes new episodes, which have no provenance.",
+    match.UNKNOWN: "Name every dataset that went into this one with --from. An edit that changes values "
+    "makes new episodes, which have no provenance.",
     match.OTHER_FRAMES: "They come from a twin run that only looks different: name that one with --from too.",
-    match.TIED: "Name only the originals that these episodes came from, or delete the episodes.",
+    match.AMBIGUOUS: "Name only the originals that these episodes came from, or delete the episodes.",
 }
-_REMEDIES[match.TIED_BY_FRAMES] = _REMEDIES[match.TIED]
+_REMEDIES[match.AMBIGUOUS_BY_FRAMES] = _REMEDIES[match.AMBIGUOUS]
 
 
 @dataclass(frozen=True)
@@ -46,27 +46,27 @@ def plan_relink(
     """Raises AuditError if the job cannot be done at all."""
     target = open_catalog(dataset)
     named_once = {catalog.dataset.root: catalog for catalog in map(open_catalog, originals)}
-    sources = [Source(catalog) for catalog in named_once.values()]
+    opened = [Original(catalog) for catalog in named_once.values()]
     _require_usable(target, list(named_once.values()))
-    offered = [candidate for source in sources for candidate in candidates(source)]
-    own, known = Source(target, is_target=True), {candidate.key for candidate in offered}
+    offered = [candidate for original in opened for candidate in candidates(original)]
+    own, known = Original(target, is_target=True), {candidate.key for candidate in offered}
     offered += [candidate for candidate in candidates(own) if candidate.key not in known]
     matches = match_episodes(target.dataset, offered, progress)
 
     concerned = {candidate.key[0] for candidate in matches.attempts.values()}
     concerned |= {run_id for run_id, _ in matches.in_doubt if matches.attempts}
-    used = [source for source in sources if concerned & {records.run.run_id for records in source.runs}]
+    used = [original for original in opened if concerned & {records.run.run_id for records in original.runs}]
     # An original comes whole. Of the dataset's own runs, those stay whose collection still has an episode.
     lineages = target.provenance.lineages
     staying = {lineages[run_id] for run_id in concerned & lineages.keys()}
-    carried = {records.run.run_id for source in used for records in source.runs}
+    carried = {records.run.run_id for original in used for records in original.runs}
     carried |= {run_id for run_id, first in lineages.items() if first in staying}
     linker = Linker(target.dataset, matches, offered)
     runs = [
         (relinked, holder)
         for run_id, (records, holder) in merged_runs([*used, own]).items()
         if run_id in carried
-        for relinked in linker.relinked(records)
+        for relinked in linker.relinked(records, holder.catalog.dataset)
     ]
     set_aside = sorted(lineages.keys() - {records.run.run_id for records, _ in runs}) if runs else []
     stale = [run.run_id for run in target.provenance.runs if run.run_id in set_aside and not run.copy_of]
@@ -78,7 +78,7 @@ def plan_relink(
             for episode, candidate in sorted(matches.attempts.items())
         ],
         runs=[_summary(records, holder) for records, holder in runs],
-        findings=[*_unmatched(matches, target, sources), *_notes(matches, target, sources, used, stale)],
+        findings=[*_unmatched(matches), *_notes(matches, target, opened, used, stale)],
     )
     return Plan(
         target, [s.catalog.dataset.root for s in used], [records for records, _ in runs], set_aside, report
@@ -115,7 +115,7 @@ def _require_usable(target: Catalog, originals: list[Catalog]) -> None:
         raise AuditError(f"name the original with --from{f', such as --from {old}' if old.is_dir() else ''}")
 
 
-def _summary(records: RunRecords, holder: Source) -> RelinkedRun:
+def _summary(records: RunRecords, holder: Original) -> RelinkedRun:
     attempts = records.attempts
     return RelinkedRun(
         run_id=records.run.run_id,
@@ -126,37 +126,30 @@ def _summary(records: RunRecords, holder: Source) -> RelinkedRun:
     )
 
 
-def _unmatched(matches: Matches, target: Catalog, sources: list[Source]) -> Iterator[Finding]:
+def _unmatched(matches: Matches) -> Iterator[Finding]:
     by_reason = defaultdict(list)
     for episode, reason in matches.unmatched.items():
         by_reason[reason].append(episode)
-    columns = set(target.dataset.value_columns)
-    hints = [
-        f"{dataset.root.name} has other features: {', '.join(sorted(columns ^ set(dataset.value_columns)))}"
-        for dataset in (source.catalog.dataset for source in sources)
-        if dataset.value_columns and columns != set(dataset.value_columns)
-    ]
     for reason, episodes in by_reason.items():
         yield Finding(
             rule="unmatched",
             message=f"no provenance for {named('episode', episodes)}: {reason}",
             episodes=episodes,
-            evidence=hints if reason == match.UNKNOWN else [],
             remedy=_REMEDIES[reason],
         )
 
 
 def _notes(
-    matches: Matches, target: Catalog, sources: list[Source], used: list[Source], stale: list[str]
+    matches: Matches, target: Catalog, opened: list[Original], used: list[Original], stale: list[str]
 ) -> Iterator[Finding]:
-    for source in sources:
-        name = source.catalog.dataset.root.name
-        for finding in [*source.catalog.provenance.findings, *source.catalog.links.findings]:
+    for original in opened:
+        name = original.catalog.dataset.root.name
+        for finding in [*original.catalog.provenance.findings, *original.catalog.links.findings]:
             if finding.severity == "error":
                 yield Finding(
                     rule="original-faulty", severity="warning", message=f"in {name}, {finding.message}"
                 )
-        if source not in used and matches.attempts:
+        if original not in used and matches.attempts:
             yield Finding(rule="original-unused", severity="warning", message=f"no episode came from {name}")
     episodes_of = defaultdict(list)
     for episode, candidate in sorted(matches.attempts.items()):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr_audit.audit.analyses.relink.match import Matches
-from dr_audit.audit.analyses.relink.sources import Candidate
+from dr_audit.audit.analyses.relink.originals import Candidate
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.store import RunRecords
@@ -25,8 +25,9 @@ class Linker:
         for episode, candidate in sorted(matches.attempts.items()):
             self._episodes[candidate.key[0]][candidate.key[1]].append(episode)
 
-    def relinked(self, records: RunRecords) -> Iterator[RunRecords]:
+    def relinked(self, records: RunRecords, original: Dataset) -> Iterator[RunRecords]:
         """The run, and then a copy for each time that the dataset repeats episodes of it."""
+        records = _without(records, original.info.features.keys() - self._dataset.info.features.keys())
         episodes = self._episodes[records.run.run_id]
         yield self._linked(records, {index: each[0] for index, each in episodes.items()})
         for repeat in range(1, max(map(len, episodes.values()), default=0)):
@@ -53,6 +54,18 @@ class Linker:
                 columns["episode_status"][row] = "removed"
         rewritten = {name: pa.array(values, table.field(name).type) for name, values in columns.items()}
         return replace(records, attempts=with_columns(table, **rewritten))
+
+
+def _without(records: RunRecords, removed: set[str]) -> RunRecords:
+    """The contract would contradict the dataset if it still declared the features that the edit removed."""
+    if not (contract := records.run.contract):
+        return records
+    kept = {
+        name: {key: each for key, each in declared.items() if key not in removed}
+        for name, declared in (("features", contract.features), ("cameras", contract.cameras))
+        if declared
+    }
+    return replace(records, run=records.run.model_copy(update={"contract": contract.model_copy(update=kept)}))
 
 
 def _only(records: RunRecords, indices: list[int]) -> RunRecords:

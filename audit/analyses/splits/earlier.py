@@ -2,20 +2,19 @@
 
 import base64
 import hashlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from dr_audit.audit.analyses.splits.options import file_sides
 from dr_audit.audit.analyses.splits.split import EVAL, EXCLUDED, TRAIN
 from dr_audit.audit.analyses.splits.split_file import Known, SplitFile, attempt_names, read_model
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.catalog.matching import fingerprints_of, with_equal_values
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.sources.similarity.signatures import nearest, read_signatures
-from dr_audit.schemas.fingerprint import fingerprint
 
 # LeRobot's edits can add and remove any other feature.
 _LASTING = ("action", "observation.state")
@@ -82,9 +81,8 @@ def read_earlier(catalog: Catalog, path: Path) -> Earlier:
 def identify(catalog: Catalog, former_sides: Mapping[int, str]) -> list[Known]:
     """What a split file stores of each readable episode. `former_sides` are of those on neither side now."""
     values, attempts = _values(catalog), attempt_names(catalog)
-    twins = [
-        e for episodes in _by_value(values).values() if episodes[1:] for e in episodes if e not in attempts
-    ]
+    times = Counter(values.values())
+    twins = [e for e, digest in values.items() if times[digest] > 1 and e not in attempts]
     frames = read_signatures(catalog.dataset, twins)
     return [
         Known(
@@ -102,19 +100,9 @@ def _values(catalog: Catalog) -> dict[int, str]:
     def read() -> dict[int, str]:
         dataset = catalog.dataset
         lasting = [name for name in _LASTING if name in dataset.value_columns]
-        if not lasting:
-            return dataset.fingerprints
-        found = dataset.map(lambda batch: [(e, fingerprint(own)) for e, own in batch.each_episode()], lasting)
-        return dict(chain.from_iterable(found))
+        return fingerprints_of(dataset, lasting) if lasting else dataset.fingerprints
 
     return catalog.remember(_values, lambda: {e: digest[:16] for e, digest in sorted(read().items())})
-
-
-def _by_value(values: Mapping[int, str]) -> dict[str, list[int]]:
-    episodes = defaultdict(list)
-    for episode, digest in values.items():
-        episodes[digest].append(episode)
-    return episodes
 
 
 def _recognize(catalog: Catalog, placed: list[Known], is_current: bool) -> dict[int, Known]:
@@ -126,12 +114,8 @@ def _recognize(catalog: Catalog, placed: list[Known], is_current: bool) -> dict[
         }
     by_attempt = {known.attempt: known for known in placed if known.attempt}
     found = {episode: by_attempt[name] for episode, name in attempts.items() if name in by_attempt}
-    by_values = defaultdict(list)
-    for known in placed:
-        by_values[known.values].append(known)
     claimed = set(map(id, found.values()))
-    for digest, episodes in _by_value(values).items():
-        twins = by_values[digest]
+    for episodes, twins in with_equal_values(values.items(), ((known, known.values) for known in placed)):
         left = [known for known in twins if id(known) not in claimed]
         # Where one trajectory is filmed under many appearances, another attempt is another episode.
         by_record = twins[1:] and claimed and all(known.attempt for known in left)

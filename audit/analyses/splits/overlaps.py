@@ -49,14 +49,15 @@ def seed_overlaps(catalogs: Sequence[Catalog]) -> list[Overlap]:
             yield from (Overlap(refs, f"seed {seed}") for refs in by_collector.values() if len(refs) > 1)
             if len(by_collector) > 1:
                 refs = [ref for each in by_collector.values() for ref in each]
-                by_draws = defaultdict(list)
-                for collector, ref in ((name, ref) for name, own in by_collector.items() for ref in own):
-                    by_draws[_draw_hashes(catalogs[ref.in_eval_dataset]).get(ref.episode)].append(
-                        (collector, ref)
-                    )
+                by_draws: dict[int | None, dict[Ref, str]] = defaultdict(dict)
+                for collector, own in by_collector.items():
+                    for ref in own:
+                        by_draws[_reset_hashes(catalogs[ref.in_eval_dataset]).get(ref.episode)][ref] = (
+                            collector
+                        )
                 for drawn, alike in by_draws.items():
-                    if drawn is not None and len({collector for collector, _ in alike}) > 1:
-                        yield Overlap([ref for _, ref in alike], f"seed {seed}")
+                    if drawn is not None and len(set(alike.values())) > 1:
+                        yield Overlap(list(alike), f"seed {seed}")
                 if len(by_draws) == 1 and None not in by_draws:
                     continue
                 yield Overlap(refs, f"seed {seed}, in {' and in '.join(by_collector)}", certain=False)
@@ -64,17 +65,10 @@ def seed_overlaps(catalogs: Sequence[Catalog]) -> list[Overlap]:
     return catalogs[0].remember((seed_overlaps, *catalogs[1:]), lambda: list(find()))
 
 
-def _draw_hashes(catalog: Catalog) -> dict[int, int]:
-    """By episode: a hash of what its own seed drew."""
-    query = """
-        SELECT episode_index, bit_xor(hash(parameter, try_cast(value AS FLOAT), label))
-        FROM draws JOIN episodes USING (attempt, run_id)
-        SEMI JOIN (SELECT run_id, name AS parameter FROM parameters
-            WHERE drawn_at = 'reset' AND distribution IS DISTINCT FROM 'constant') USING (run_id, parameter)
-        GROUP BY ALL
-    """
+def _reset_hashes(catalog: Catalog) -> dict[int, int]:
+    query = "SELECT episode_index, at_reset FROM episodes JOIN draw_hashes USING (attempt)"
     return catalog.remember(
-        _draw_hashes, lambda: dict(zip(*catalog.table(query).to_pydict().values(), strict=True))
+        _reset_hashes, lambda: {row["episode_index"]: row["at_reset"] for row in catalog.rows(query)}
     )
 
 

@@ -1,8 +1,9 @@
-"""LeRobot's own delete, split and merge, followed by `relink` or inside `edit`."""
+"""LeRobot's own edits, followed by `relink` or inside `edit`."""
 
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dr_audit.audit.catalog import open_catalog
@@ -63,6 +64,20 @@ def test_split_and_merge_in_another_order(original, tmp_path):
 
     merge_datasets([opened(second), opened(first)], "local/merged", output_dir=tmp_path / "merged")
     assert seeds(relinked(tmp_path / "merged", first, second)) == before[10:12] + before[:3]
+
+
+def test_add_a_feature_and_remove_others(tmp_path):
+    from lerobot.datasets.dataset_tools import add_features, remove_feature
+
+    original = copy_dataset(SAMPLES / "demo", tmp_path / "demo")
+    before, wider, narrower = open_catalog(original), tmp_path / "wider", tmp_path / "narrower"
+    reward = np.linspace(0, 1, before.dataset.frame_count, dtype=np.float32)[:, None]
+    feature = {"dtype": "float32", "shape": (1,), "names": None}
+    add_features(opened(original), {"reward": (reward, feature)}, output_dir=wider, repo_id="local/wider")
+    assert seeds(relinked(wider, original)) == seeds(before)
+    removed = ["observation.state", "observation.images.wrist"]
+    remove_feature(opened(wider), removed, output_dir=narrower, repo_id="local/narrower")
+    assert seeds(relinked(narrower, wider)) == seeds(before)
 
 
 def test_merged_runs_with_nearby_base_seeds_share_one_group(l11, tmp_path):

@@ -14,7 +14,7 @@ from dr_audit.audit.analyses.relink import apply_plan, plan_relink
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.sources.provenance.load import load_provenance
 from dr_audit.recorder import Recorder
-from dr_audit.schemas import Group
+from dr_audit.schemas import Contract, Group
 from dr_audit.schemas.store import PROVENANCE_DIR
 from support import DATA, SIDECAR, cut, edit_json, run, run_json
 from support.audits import alarms
@@ -26,11 +26,11 @@ PATHS = list(trajectories(4, 12))
 
 
 def dataset(root, episodes, *, cameras=True):
-    """`episodes` are pairs of a path and a look, from 0 to 3."""
+    """`episodes` are pairs of a path and a tint, from 0 to 3."""
 
     def render(index, values):
-        path, look = episodes[index]
-        frames = np.full((12, 48, 64, 3), (40 + 50 * look, 120, 200 - 40 * look), np.uint8)
+        path, tint = episodes[index]
+        frames = np.full((12, 48, 64, 3), (40 + 50 * tint, 120, 200 - 40 * tint), np.uint8)
         for number, frame in enumerate(frames):
             frame[10 * path : 10 * path + 12, 4 * number : 4 * number + 12] = 240
         return frames
@@ -46,8 +46,8 @@ def recorded(root, episodes, seed=100, **options):
     (root / clip).parent.mkdir(parents=True)
     shutil.copy(root / DATA, root / clip)
     attempts = [{"outcome": "failure", "seed": seed - 1, "trace": clip}] + [
-        kept(index, fingerprints) | {"seed": seed + index, "groups": [Group(index=0, seed=look)]}
-        for index, (_, look) in enumerate(episodes)
+        kept(index, fingerprints) | {"seed": seed + index, "groups": [Group(index=0, seed=tint)]}
+        for index, (_, tint) in enumerate(episodes)
     ]
     write_provenance(root, attempts, run_id=root.name)
     return root
@@ -146,7 +146,7 @@ def test_a_dataset_merged_with_itself(first, tmp_path):
 
 
 def test_equal_trajectories_are_told_apart_by_their_frames(tmp_path):
-    original = recorded(tmp_path / "looks", [(0, 0), (0, 1), (0, 2), (0, 3)])
+    original = recorded(tmp_path / "tints", [(0, 0), (0, 1), (0, 2), (0, 3)])
     root = edited(tmp_path / "edit", [(0, 3), (0, 1)])
     relink(root, original)
     assert (column(root), rules(root)) == ([103, 101], [])
@@ -170,12 +170,49 @@ def test_two_runs_of_the_same_scenes_take_turns(first, tmp_path):
 
 
 @pytest.mark.parametrize("cameras", [True, False])
-def test_a_tie_is_reported_and_not_guessed(tmp_path, cameras):
-    original = recorded(tmp_path / "tied", [(0, 0), (0, 0), (1, 0)], cameras=cameras)
+def test_an_ambiguous_match_is_reported_and_not_guessed(tmp_path, cameras):
+    original = recorded(tmp_path / "twins", [(0, 0), (0, 0), (1, 0)], cameras=cameras)
     root = edited(tmp_path / "edit", [(0, 0), (1, 0)], cameras=cameras)
     assert "several attempts" in relink(root, original, status=1)
     assert (column(root), rules(root)) == ([None, 102], ["provenance-mismatch"])
     assert "removed" not in column(root, "episode_status", "attempts")
+
+
+def with_features(root, paths, *names):
+    """`next.done` is the same in every episode."""
+    done = {"next.done": np.zeros((12, 1), np.float32)}
+    return write_dataset(root, [{name: (PATHS[path] | done)[name] for name in names} for path in paths])
+
+
+def test_features_added_and_removed_in_a_row(tmp_path):
+    original = recorded(tmp_path / "original", [(0, 0), (1, 0), (2, 0)], cameras=False)
+    wider, narrower, no_action = (tmp_path / name for name in ("wider", "narrower", "no_action"))
+    with_features(wider, [2, 0], "action", "observation.state", "next.done")
+    with_features(narrower, [0, 2], "action", "next.done")
+    with_features(no_action, [2], "observation.state")
+    relink(wider, original)
+    relink(narrower, wider)
+    relink(no_action, original)
+    assert [column(root) for root in (wider, narrower, no_action)] == [[102, 100], [100, 102], [102]]
+    assert rules(wider) == rules(narrower) == []
+    assert "already up to date" in relink(narrower, wider)
+
+
+def test_a_removed_feature_leaves_the_contract(tmp_path):
+    original, root = tmp_path / "original", tmp_path / "edit"
+    features = {name: {"segments": [{"name": "all", "width": m.shape[1]}]} for name, m in PATHS[0].items()}
+    attempts = [kept(0, with_features(original, [0], *features))]
+    write_provenance(original, attempts, contract=Contract(features=features))
+    with_features(root, [0], "action")
+    relink(root, original)
+    assert (list(load_provenance(root).runs[0].contract.features), rules(root)) == (["action"], [])
+
+
+def test_a_shared_flag_alone_matches_nothing(tmp_path):
+    original, root = tmp_path / "original", tmp_path / "edit"
+    write_provenance(original, [kept(0, with_features(original, [0], "action", "next.done"))])
+    with_features(root, [1], "observation.state", "next.done")
+    assert "no attempt has the same values" in relink(root, original, status=1)
 
 
 def test_the_wrong_original_writes_nothing(first, tmp_path):

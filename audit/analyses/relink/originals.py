@@ -17,7 +17,7 @@ Key = tuple[str, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Original:
     """An original, or the edited dataset for the provenance that it already has."""
 
     catalog: Catalog
@@ -43,13 +43,11 @@ class Source:
     def scenes(self) -> dict[int, int]:
         """For each attempt, a hash of all that says which scene it was."""
         rows = self.catalog.table("""
-            SELECT attempt, hash(collector, seed, outcome, task, grouped, drawn) AS scene
+            SELECT attempt, hash(collector, seed, outcome, task, grouped, exact) AS scene
             FROM attempts JOIN runs USING (run_id)
             LEFT JOIN (SELECT attempt, bit_xor(hash(name, scene)) AS grouped FROM groups GROUP BY ALL)
                 USING (attempt)
-            LEFT JOIN (
-                SELECT attempt, bit_xor(hash(parameter, frame, value, label)) AS drawn FROM draws GROUP BY ALL
-            ) USING (attempt)
+            LEFT JOIN draw_hashes USING (attempt)
             WHERE seed NOT NULL AND seed_scope = 'attempt'
         """)
         return dict(zip(*rows.to_pydict().values(), strict=True))
@@ -60,10 +58,10 @@ class Candidate:
     """An attempt that one of the edited dataset's episodes may have come from."""
 
     key: Key
-    source: Source
+    original: Original
     attempt: int
     episode: int | None
-    """Its episode in the source."""
+    """Its episode in the original."""
     fingerprint: str
     signature: Signature = field(default_factory=dict)
     """As the recorder stored it."""
@@ -71,39 +69,39 @@ class Candidate:
     @property
     def scene(self) -> int | Key:
         """Equal for attempts that nothing but their run tells apart."""
-        return self.source.scenes.get(self.attempt, self.key)
+        return self.original.scenes.get(self.attempt, self.key)
 
     def __str__(self) -> str:
         return f"attempt {self.key[1]} of run {self.key[0]}"
 
 
-def candidates(source: Source) -> Iterator[Candidate]:
-    rows = source.catalog.table("""
+def candidates(original: Original) -> Iterator[Candidate]:
+    rows = original.catalog.table("""
         SELECT coalesce(copy_of, run_id), attempt_index, attempt, links.episode_index,
             fingerprint, frame_signature
         FROM recorded_attempts JOIN links USING (attempt) JOIN runs USING (run_id)
         WHERE links.episode_status <> 'lost' ORDER BY attempt
     """)
     # In the edited dataset an index proves nothing: only a recorded fingerprint counts there.
-    found = {} if source.is_target else source.catalog.dataset.fingerprints
+    found = {} if original.is_target else original.catalog.dataset.fingerprints
     for run_id, index, attempt, episode, recorded, signature in zip(*rows.to_pydict().values(), strict=True):
         if fingerprint := recorded or found.get(episode):
-            yield Candidate((run_id, index), source, attempt, episode, fingerprint, dict(signature or ()))
+            yield Candidate((run_id, index), original, attempt, episode, fingerprint, dict(signature or ()))
 
 
-def merged_runs(sources: list[Source]) -> dict[str, tuple[RunRecords, Source]]:
+def merged_runs(originals: list[Original]) -> dict[str, tuple[RunRecords, Original]]:
     """Each run once. The parts of a split all have it, and a copy made while it recorded has less of it."""
-    runs: dict[str, tuple[RunRecords, Source]] = {}
-    for source in sources:
-        for records in source.runs:
-            known, holder = runs.setdefault(records.run.run_id, (records, source))
+    runs: dict[str, tuple[RunRecords, Original]] = {}
+    for original in originals:
+        for records in original.runs:
+            known, holder = runs.setdefault(records.run.run_id, (records, original))
             if not _same_run(known, records):
                 raise AuditError(
-                    f"{holder.catalog.dataset.root} and {source.catalog.dataset.root} hold different runs "
+                    f"{holder.catalog.dataset.root} and {original.catalog.dataset.root} hold different runs "
                     f"under one id, {records.run.run_id}"
                 )
             if len(records.attempts) > len(known.attempts):
-                runs[records.run.run_id] = records, source
+                runs[records.run.run_id] = records, original
     return runs
 
 
