@@ -1,7 +1,7 @@
 """Which episode here is which episode there: equal values, in the columns that both have.
 
 Whoever matches episodes starts from these sets, and chooses within one by the evidence that it can afford:
-the recorded index on opening a dataset, and frame signatures after an edit.
+the recorded index on opening a dataset, and the frames after an edit.
 """
 
 from collections import defaultdict

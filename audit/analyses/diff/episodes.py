@@ -5,6 +5,9 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dr_audit.audit.analyses.diff.contents import SURE, Content, read_contents
 from dr_audit.audit.analyses.diff.results import (
     Changed,
@@ -20,10 +23,9 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.frames import FrameSource, Picture, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.frames.footage import spread
-from dr_audit.audit.sources.similarity.sequences import first_change
-from dr_audit.audit.sources.similarity.signatures import pair_off, read_signatures
+from dr_audit.audit.sources.similarity.sequences import Frames, first_change, pair_off, sketch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 QUICK_FRAMES = 7
@@ -38,8 +40,13 @@ class _Side:
     contents: dict[int, Content]
     unmatched: set[int]
 
-    def pictures(self, episode: int, key: str) -> Callable[[int], Picture]:
+    def frames(self, episode: int, key: str) -> Frames:
         return partial(self.source.decode, episode_footage(self.dataset, episode), key)
+
+    def sketches(self, episodes: list[int], cameras: list[str]) -> NDArray[np.float64]:
+        return np.array(
+            [sketch([self.frames(e, k) for k in cameras], self.contents[e].length) for e in episodes]
+        )
 
     def hashed(self, key: Callable[[Content], Hashable]) -> list[tuple[int, Hashable]]:
         """The unmatched episodes that can be read."""
@@ -131,11 +138,8 @@ def _equal_values(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
         if not cameras or len(ours) * len(theirs) <= 1:
             yield from zip(ours, theirs, strict=False)
             continue
-        mine, yours = (
-            list(read_signatures(side.dataset, group, keys=cameras).values())
-            for side, group in ((a, ours), (b, theirs))
-        )
-        yield from ((ours[i], theirs[j]) for i, j in pair_off(mine, yours))
+        pairs = pair_off(a.sketches(ours, cameras), b.sketches(theirs, cameras))
+        yield from ((ours[i], theirs[j]) for i, j in pairs)
 
 
 def _edited(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
@@ -175,7 +179,7 @@ def _judge(
             frames = spread(ours.length, QUICK_FRAMES if quick else ours.length)
             exact = key in ours.lossless & theirs.lossless
             try:
-                frame = first_change(a.pictures(match[0], key), b.pictures(match[1], key), frames, exact)
+                frame = first_change(a.frames(match[0], key), b.frames(match[1], key), frames, exact)
             except UnreadableError:
                 gaps.append((key, False, False))
                 continue

@@ -1,13 +1,17 @@
-"""Whether frames whose bytes differ show something else, or were only encoded again."""
+"""Episodes that can both be decoded: which goes with which, and whether they were only encoded again."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.frames import Picture
 from dr_audit.audit.sources.frames.depth import DepthMap
+from dr_audit.audit.sources.frames.footage import spread
 from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 
 _CELL_PIXELS, _REGION_CELLS = 16, 4
@@ -18,11 +22,13 @@ _BRIGHTNESS_NOISE, _CELL_NOISE, _REGION_NOISE = 20.0, 12.0, 4.5
 # leave a block of the frame before. The next keyframe ends both.
 _LASTING, _GLITCH_SHARE = 3, 1 / 8
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_SKETCH_GRID = 16, 12
+
+Frames = Callable[[int], Picture]
+"""One camera's frames in one episode, by number. Raises UnreadableError."""
 
 
-def first_change(
-    a: Callable[[int], Picture], b: Callable[[int], Picture], frames: Sequence[int], exact: bool
-) -> int | None:
+def first_change(a: Frames, b: Frames, frames: Sequence[int], exact: bool) -> int | None:
     """The first of `frames` at which `a` and `b` show different things."""
     lasting = min(_LASTING, len(frames))
     recent: deque[NDArray[np.float32]] = deque(maxlen=lasting)
@@ -46,6 +52,26 @@ def first_change(
         if len(recent) == lasting and (np.min(recent, axis=0).max() > 1 or np.max(recent, axis=0).min() < -1):
             return frames[at - lasting + 1]
     return None
+
+
+def sketch(cameras: Sequence[Frames], length: int) -> NDArray[np.float64]:
+    """The first and last frames, finely enough to show a small object that a frame signature would miss."""
+    chosen = list(product(cameras, spread(length, 2)))
+    cells = np.zeros((len(chosen), *_SKETCH_GRID[::-1], 3))
+    for at, (frames, frame) in enumerate(chosen):
+        with suppress(UnreadableError):
+            cells[at] = thumbnail(frames(frame).rgb, _SKETCH_GRID)
+    return cells.ravel()
+
+
+def pair_off(a: NDArray[np.float64], b: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
+    """Rows of two stacks of sketches, one to one, however far apart."""
+    distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    # The closest first, so that one with no counterpart takes no other's.
+    for row in np.argsort(distances.min(axis=1), kind="stable")[: len(b)]:
+        column = int(distances[row].argmin())
+        distances[:, column] = np.inf
+        yield int(row), column
 
 
 def _equal(a: Picture, b: Picture, exact: bool) -> bool | None:

@@ -1,6 +1,6 @@
 """Telling episodes apart by their frames, in a way that survives encoding them again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +10,7 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
-from dr_audit.schemas.fingerprint import SIGNATURE_GRID, frame_signature, signature_frames
+from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
 Signature = dict[str, bytes]
 """A frame signature by camera key."""
@@ -19,14 +19,13 @@ Signature = dict[str, bytes]
 _MEAN_WEIGHT = 6
 _SHORTLIST = 8
 _BLOCK = 512
-_UNREAD = bytes(3 * SIGNATURE_GRID**2 * 3)
 
 
 def read_signatures(
-    dataset: Dataset, episodes: Iterable[int], progress: Progress = unreported, keys: Sequence[str] = ()
+    dataset: Dataset, episodes: Iterable[int], progress: Progress = unreported
 ) -> dict[int, Signature]:
-    """From each camera that can be decoded: those of `keys`, or else the colour cameras."""
-    keys = keys or [camera.key for camera in dataset.cameras if not camera.is_depth]
+    """From each colour camera that can be decoded."""
+    keys = [camera.key for camera in dataset.cameras if not camera.is_depth]
     signatures: dict[int, Signature] = {episode: {} for episode in sorted(set(episodes))}
     with FrameSource(dataset) as source:
         for done, (episode, signature) in enumerate(signatures.items(), 1):
@@ -76,20 +75,3 @@ def _nearest(wanted: NDArray[np.uint8], offered: NDArray[np.uint8]) -> Iterator[
             differences = np.abs(offered[shortlist].astype(np.int16) - cells)
             distances = np.maximum(differences.max(axis=1), _MEAN_WEIGHT * differences.mean(axis=1))
             yield sorted(zip(distances.tolist(), shortlist.tolist(), strict=True))
-
-
-def pair_off(ours: list[Signature], theirs: list[Signature]) -> Iterator[tuple[int, int]]:
-    """Positions, one to one, however far apart. A camera that could not be read counts as black."""
-    keys = sorted({key for each in (*ours, *theirs) for key in each})
-    a, b = (
-        np.array(
-            [np.frombuffer(b"".join(each.get(k, _UNREAD) for k in keys), np.uint8) for each in side], float
-        )
-        for side in (ours, theirs)
-    )
-    distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    # The closest first, so that one with no counterpart takes no other's.
-    for row in np.argsort(distances.min(axis=1), kind="stable")[: len(theirs)]:
-        column = int(distances[row].argmin())
-        distances[:, column] = np.inf
-        yield int(row), column
