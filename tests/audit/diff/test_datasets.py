@@ -113,23 +113,18 @@ def test_changed_pixels_under_equal_values(tmp_path, place, shift, frame):
     assert document["episodes"]["changed"] == [{"a": 1, "b": 1, "what": [CAMERA], "frame": frame}]
 
 
-def test_a_small_object_tells_equal_motions_apart(tmp_path):
-    rng = np.random.default_rng(0)
-    backdrop = np.asarray(Image.fromarray(rng.integers(60, 200, (24, 32, 3), np.uint8)).resize((320, 180)))
-    colours, order = rng.integers(0, 255, (16, 3)), rng.permutation(16).tolist()
-
-    def written(name, shown, crf):
+def test_a_thin_object_tells_equal_motions_apart(tmp_path):
+    def written(name, shades, crf):
         def render(index, values):
-            frames = np.repeat(backdrop[None], 6, axis=0)
-            for number, frame in enumerate(frames):
-                frame[83:89, 101 + 9 * number :][:, :6] = colours[shown[index]]
+            frames = np.full((4, 180, 640, 3), 100, np.uint8)
+            frames[:, 60:120, 108:112] = 60 * shades[index]  # where a frame signature has no sample
             return frames
 
-        write_dataset(tmp_path / name, list(trajectories(1, 6)) * 16, cameras={CAMERA: render}, crf=crf)
+        write_dataset(tmp_path / name, list(trajectories(1, 4)) * 4, cameras={CAMERA: render}, crf=crf)
         return tmp_path / name
 
-    pairs = diff(written("a", range(16), 20), written("b", order, 30))["episodes"]["reencoded"]
-    assert {pair["b"]: pair["a"] for pair in pairs} == dict(enumerate(order))
+    pairs = diff(written("a", [0, 1, 2, 3], 0), written("b", [2, 0, 3, 1], 10))["episodes"]["reencoded"]
+    assert [pair["b"] for pair in pairs] == [1, 3, 0, 2]
 
 
 def test_another_codec_is_said_to_be_one(tmp_path):
