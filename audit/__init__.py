@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.api.samples import copy_samples as copy_samples
     from dr_audit.audit.foundation.errors import AuditError as AuditError
     from dr_audit.audit.foundation.findings import Finding as Finding
+    from dr_audit.audit.reports.formats import render as render
     from dr_audit.audit.rules import Audit as Audit
     from dr_audit.audit.rules import NotChecked as NotChecked
     from dr_audit.audit.rules import rule as rule
@@ -40,6 +41,7 @@ _MODULES = {
     "open": "api.dataset",
     "AuditedDataset": "api.dataset",
     "explain": "rules.explanations",
+    "render": "reports.formats",
     "copy_samples": "api.samples",
     "AuditError": "foundation.errors",
     "Finding": "foundation.findings",

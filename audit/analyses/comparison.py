@@ -13,6 +13,7 @@ from dr_audit.audit.analyses.details import DrawnValue, attempt_row, drawn_value
 from dr_audit.audit.analyses.series import Series, footage_series
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.catalog.footage import attempt_footage
+from dr_audit.audit.foundation.document import NumberOrText
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.schemas.base import Model
 
@@ -33,8 +34,8 @@ class Difference(Model):
     parameter: str
     frame: int | None
     """For a draw made during the attempt: when."""
-    first: float | str | None
-    second: float | str | None
+    first: NumberOrText | None
+    second: NumberOrText | None
     unit: str | None
     size: float
     """As a share of the parameter's range; 1 for another category, or a draw that only one side has."""

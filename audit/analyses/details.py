@@ -9,7 +9,7 @@ from dr_audit.audit.analyses.splits import Split, group_sides
 from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import Catalog, Row
 from dr_audit.audit.catalog.footage import attempt_footage
-from dr_audit.audit.foundation.document import Document
+from dr_audit.audit.foundation.document import Document, NumberOrText
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
@@ -74,7 +74,7 @@ class AttemptFacts(AttemptBrief):
 
 class DrawnValue(Model):
     parameter: str
-    value: float | str | None
+    value: NumberOrText | None
     read_back: float | None
     frame: int | None
     bucket: str | None

@@ -14,16 +14,13 @@ from dr_audit.audit.cli.options import (
     examples,
     format_option,
     opened,
-    report,
     split_options,
 )
 from dr_audit.audit.foundation.text import printable
-from dr_audit.audit.reports import check_ci
-from dr_audit.audit.reports.check_text import check_text
-from dr_audit.audit.reports.console import reader_may_leave
+from dr_audit.audit.reports import formats
+from dr_audit.audit.reports.console import write
+from dr_audit.audit.reports.verdict import verdict_of
 from dr_audit.audit.sources.fingerprint import parse_fingerprint
-
-_CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": check_ci.markdown}
 
 
 @click.command(
@@ -71,7 +68,7 @@ _CI_FORMATS = {"junit": check_ci.junit, "github": check_ci.github, "markdown": c
 @click.option(
     "--config", type=FILE, help="The settings file. Default: the nearest dr-audit.toml or pyproject.toml."
 )
-@format_option(*_CI_FORMATS, "html")
+@format_option(*formats.names())
 def command(
     dataset: str, split_options: SplitOptions, config: Path | None, output_format: str, **options: Any
 ) -> None:
@@ -83,15 +80,6 @@ def command(
         click.echo(f"using the settings in {printable(str(source))}", err=True)
     with opened(dataset, split_options, config, slow=options["deep"]) as data:
         result = data.check(**options)
-        if output_format == "html":
-            from dr_audit.audit.reports.html import check_page  # it brings triage, which is slow to load
-
-            text = check_page(data.read().audit(data.progress), result)
-        elif output_format in _CI_FORMATS:
-            text = _CI_FORMATS[output_format](result)
-    if output_format in ("text", "json"):
-        report(result, output_format, check_text(result))
-    else:
-        with reader_may_leave():
-            click.echo(text)
+        output = formats.output(output_format, verdict_of(result, data))
+    write(output)
     sys.exit(result.exit_status)

@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -8,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from pydantic import BaseModel
 from rich.console import RenderableType
 
 from dr_audit.audit.analyses.splits import CLAIMS, SplitOptions
 from dr_audit.audit.analyses.splits.options import OPTION_NAMES
 from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.text import printable
-from dr_audit.audit.reports.console import emit, reader_may_leave
+from dr_audit.audit.reports.console import json_text, write
 from dr_audit.audit.reports.progress import progress_bar
 from dr_audit.audit.rules import all_rules
 
@@ -93,7 +92,7 @@ def wrote(path: Path | None) -> None:
 
 
 def format_option(*others: str) -> Decorator:
-    choices = click.Choice(["text", "json", *others])
+    choices = click.Choice(list(dict.fromkeys(["text", "json", *others])))
     return click.option(
         "--format",
         "output_format",
@@ -113,11 +112,6 @@ def examples(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  dr-audit {command}" for command in commands)
 
 
-@reader_may_leave()
-def report(document: BaseModel, output_format: str, text: Iterable[RenderableType]) -> None:
+def report(document: Document, output_format: str, text: Iterable[RenderableType]) -> None:
     """Print a result as JSON or as text."""
-    if output_format == "json":
-        # json.dumps escapes every character that a terminal might act on.
-        click.echo(json.dumps(json.loads(document.model_dump_json(by_alias=True)), indent=2))
-    else:
-        emit(*text)
+    write(json_text(document) if output_format == "json" else text)

@@ -1,21 +1,29 @@
 """Terminal output. Strings are never read as markup, and a dataset's text is made inert on the way in."""
 
+import io
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import printable
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 
 _PIPED_WIDTH = 10_000
+_LITERAL: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+
+Output = str | Iterable[RenderableType]
+"""Finished text, or parts that Rich fits to the terminal."""
 
 
 class _Console(Console):
@@ -35,15 +43,40 @@ def reader_may_leave() -> Iterator[None]:
 
 
 def console(*, stderr: bool = False) -> Console:
-    terminal = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    terminal = _Console(stderr=stderr, **_LITERAL)
     if not terminal.is_terminal:
         terminal.width = _PIPED_WIDTH  # whole lines, for grep and for logs
     return terminal
 
 
-def emit(*parts: RenderableType) -> None:
+@reader_may_leave()
+def write(output: Output) -> None:
+    if isinstance(output, str):
+        print(output)
+    else:
+        emit(*output)
+
+
+def written(output: Output) -> str:
+    """What `write` sends down a pipe."""
+    if isinstance(output, str):
+        return f"{output}\n"
+    text = io.StringIO()
+    emit(
+        *output,
+        to=_Console(file=text, width=_PIPED_WIDTH, color_system=None, force_jupyter=False, **_LITERAL),
+    )
+    return text.getvalue()
+
+
+def json_text(document: Document) -> str:
+    # json.dumps escapes every character that a terminal might act on.
+    return json.dumps(json.loads(document.model_dump_json()), indent=2)
+
+
+def emit(*parts: RenderableType, to: Console | None = None) -> None:
     """Print to stdout, without the spaces that Rich pads its lines with."""
-    terminal = console()
+    terminal = to or console()
     for part in parts:
         if isinstance(part, Text) and part.no_wrap:  # a command, which must stay one line to be copied
             terminal.print(part, soft_wrap=True)

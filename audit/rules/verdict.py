@@ -82,9 +82,6 @@ class CheckReport(Document):
     error: str | None
     """With exit status 2: why the check could not be finished."""
 
-    def fails_on(self, finding: Finding) -> bool:
-        return SEVERITIES.index(finding.severity) <= SEVERITIES.index(self.fail_on)
-
     @property
     def headline(self) -> str:
         """Such as `FAIL: 1 error, 2 warnings, 3 not checked`."""

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from dr_audit.audit import render
 from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.reports import check_ci
 from dr_audit.audit.rules import NotChecked, Unverifiable, all_rules
 from dr_audit.audit.rules.verdict import Waiver, judge, run_rules
 from support import SIDECAR, WRIST, run, run_json, video
@@ -92,17 +92,19 @@ def test_a_misspelt_rule_is_an_error(l11):
 def test_a_datasets_text_stays_text_in_every_format(l11):
     hostile = "<b>x</b> ]]> [link](http://example.com) ``<i>` *a* \x1b[2J\x00\n::error::100%"
     report = verdict(l11, finding(message=hostile, evidence=[hostile]))
-    message = ElementTree.fromstring(check_ci.junit(report)).find(".//failure").get("message")
+    message = ElementTree.fromstring(render(report, "junit")).find(".//failure").get("message")
     assert message.startswith("<b>x</b> ]]>")
-    annotation, _verdict = check_ci.github(report).splitlines()
+    annotation, _verdict = render(report, "github").splitlines()
     assert annotation.endswith("100%25")
-    html = MarkdownIt().render(check_ci.markdown(report))
+    html = MarkdownIt().render(render(report, "markdown"))
     assert not any(active in html for active in ("<b>", "<i>", "<a ", "<em>", "\x1b"))
 
 
 def test_junit_tells_failed_skipped_and_crashed_apart(l11):
     for result, tag in ((finding(), "failure"), (NotChecked("too few"), "skipped"), (KeyError("x"), "error")):
-        case = ElementTree.fromstring(check_ci.junit(verdict(l11, result))).find(".//*[@name='file-missing']")
+        case = ElementTree.fromstring(render(verdict(l11, result), "junit")).find(
+            ".//*[@name='file-missing']"
+        )
         assert [child.tag for child in case] == [tag]
 
 

@@ -1,6 +1,7 @@
 """An error names its file."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +42,8 @@ def test_frames_that_damaged_metadata_cannot_place(l11, tmp_path):
     assert "meta/episodes" in run("show", l11, "--episode", 0, "--frames", tmp_path / "sheet.png").stderr
 
 
-def test_a_policys_damaged_statistics(l11, tmp_path):
+@pytest.mark.parametrize("damage", [cut, Path.unlink, lambda path: path.write_bytes(b"\xff" * 16)])
+def test_a_policys_damaged_statistics(l11, tmp_path, damage):
     (statistics,) = shutil.copytree(FIXTURES / "act_policy", tmp_path / "policy").glob("*.safetensors")
-    statistics.write_bytes(b"xx")
+    damage(statistics)
     assert statistics.name in run("diff", l11, statistics.parent).stdout

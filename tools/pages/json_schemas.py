@@ -39,6 +39,11 @@ class _Described(GenerateJsonSchema):
         return False
 
 
+class _OfDocument(_Described):
+    def float_schema(self, schema: Any) -> dict[str, Any]:
+        return {"type": ["number", "string"], "pattern": "^(NaN|-?Infinity)$"}
+
+
 def documents() -> list[type[Document]]:
     public = (getattr(audit, name) for name in dir(audit))
     return [each for each in public if isinstance(each, type) and issubclass(each, Document)]
@@ -49,7 +54,7 @@ def files() -> dict[str, str]:
     contract = Contract.model_json_schema(schema_generator=_Described)
     contract["properties"]["format_version"] = {"const": FORMAT_VERSION}
     schemas = [
-        each.model_json_schema(schema_generator=_Described, mode="serialization") for each in documents()
+        each.model_json_schema(schema_generator=_OfDocument, mode="serialization") for each in documents()
     ]
     return {
         schema["title"]: json.dumps({"$schema": _Described.schema_dialect} | schema, indent=1) + "\n"

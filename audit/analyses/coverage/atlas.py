@@ -6,7 +6,6 @@ from itertools import product
 from typing import get_args
 
 import pyarrow as pa
-from pydantic import Field
 
 from dr_audit.audit.analyses.bins import Bin, cut
 from dr_audit.audit.analyses.coverage.query import Query, Unit, coverage_columns, first_element
@@ -51,7 +50,8 @@ class Cell(Model):
     """Those of this dataset, not of --eval-dataset."""
     training_episodes: list[int]
     """Of those, the ones that train: all of them without a split."""
-    attempts: list[int] = Field(default=[], exclude=True)
+    attempts: list[int]
+    """Values of the `attempt` column."""
 
     def is_sparse_on(self, side: str | None) -> bool:
         return self.sparse if side is None else side in self.sparse_sides

@@ -1,6 +1,5 @@
 """Reading what a deployment will feed: a contract file, or a LeRobot policy's `config.json`."""
 
-import json
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
+from safetensors import SafetensorError, safe_open
 
 from dr_audit.audit.analyses.diff.interface import Interface, Lens, Values, contract_interface, view_of
 from dr_audit.audit.foundation import limits
@@ -23,7 +23,7 @@ from dr_audit.schemas.contract import Size
 POLICY_CONFIG = "config.json"
 
 _PREPROCESSOR = "policy_preprocessor.json"
-_TENSOR_TYPES = {"F32": "<f4", "F64": "<f8"}
+_TENSOR_TYPES = ("F16", "F32", "F64")
 
 
 class _PolicyFeature(BaseModel):
@@ -59,7 +59,7 @@ class Deployment:
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """What a policy normalizes with, under keys such as `action.mean`."""
     unreadable: list[str] = field(default_factory=list)
-    """The preprocessor's files that are damaged."""
+    """The preprocessor's files that are damaged or missing."""
 
 
 def deployment_file(name: str | Path) -> Path | None:
@@ -113,7 +113,7 @@ def _policy(config: _PolicyConfig, folder: Path) -> Deployment:
     for step in preprocessor.steps:
         try:
             tensors |= _tensors(inside(folder, step.state_file)) if step.state_file else {}
-        except (UnreadableError, OSError, ValueError, KeyError, TypeError, AttributeError):
+        except (UnreadableError, SafetensorError, OSError, ValueError):
             unreadable.append(str(step.state_file))
     names = config.dataset_feature_names | (
         {"action": config.action_feature_names} if config.action_feature_names else {}
@@ -138,16 +138,9 @@ def _policy(config: _PolicyConfig, folder: Path) -> Deployment:
 
 
 def _tensors(path: Path) -> dict[str, NDArray[np.float64]]:
-    """A safetensors file is the length of a JSON header, that header, and the numbers that it places."""
+    """The floating-point ones that NumPy can hold, each as one row."""
     if not path.is_file() or path.stat().st_size > limits.JSON_BYTES:
-        return {}
-    content = path.read_bytes()
-    start = 8 + int.from_bytes(content[:8], "little")
-    return {
-        name: np.frombuffer(content[start + first : start + stop], _TENSOR_TYPES[entry["dtype"]]).astype(
-            np.float64
-        )
-        for name, entry in json.loads(content[8:start]).items()
-        if entry.get("dtype") in _TENSOR_TYPES
-        for first, stop in [entry["data_offsets"]]
-    }
+        raise UnreadableError("it is missing, or too large to hold statistics")
+    with safe_open(path, framework="numpy") as file:
+        names = [name for name in file.keys() if file.get_slice(name).get_dtype() in _TENSOR_TYPES]  # noqa: SIM118 (no dict)
+        return {name: file.get_tensor(name).astype(np.float64).ravel() for name in names}

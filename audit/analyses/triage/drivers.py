@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, ConfigDict, Field
 
 from dr_audit.audit.analyses.triage.causes import Cause, Side
 from dr_audit.audit.analyses.triage.rates import FAILED, FINISHED, Rate
 from dr_audit.audit.analyses.triage.sample import Sample
 from dr_audit.audit.analyses.triage.search import Found
 from dr_audit.audit.catalog import Catalog, DrawnParameter, literal
+from dr_audit.audit.foundation.document import NumberOrText
 from dr_audit.schemas import Parameter
 from dr_audit.schemas.base import Model
 
@@ -25,6 +26,10 @@ class Interval(Model):
 
 
 class Driver(Model):
+    """A drawn parameter that goes with failure."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
     parameter: str
     shape: Literal["threshold", "band", "category"]
     threshold: float | None = None
@@ -56,7 +61,7 @@ class Driver(Model):
     usual_reason: str | None
     example: int | None
     """A typical attempt that failed there."""
-    safe_value: float | str | None
+    safe_value: NumberOrText | None
     """A value to replay the example with: the nominal if that is on the good side, else a usual success's."""
     p_value: float
     """With the other drivers held still, and corrected for everything that was tried."""

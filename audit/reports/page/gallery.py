@@ -1,0 +1,54 @@
+"""A thumbnail of each appearance group, with the sides of the split that hold it."""
+
+import base64
+import io
+from typing import Any
+
+from dr_audit.audit.analyses.splits import Split, group_sides
+from dr_audit.audit.browse.appearances import thumbnail
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.work import Progress
+from dr_audit.audit.rules import Depth
+from dr_audit.audit.sources.frames import FrameSource
+
+_GROUPS = 120
+
+
+def gallery(catalog: Catalog, split: Split | None, depth: Depth, progress: Progress) -> dict[str, Any]:
+    groups = catalog.rows("""
+        SELECT appearance, min(appearance_seed) AS seed, count(*) AS attempts,
+            count(episode_index) AS episodes
+        FROM attempts WHERE appearance IS NOT NULL GROUP BY appearance ORDER BY appearance
+    """)
+    sides = _sides(catalog, split) if groups and split and split.eval_sides else {}
+    shown = sorted(groups, key=lambda group: len(sides.get(group["appearance"], [])) < 2)[:_GROUPS]
+    with FrameSource(catalog.dataset) as frames:
+        for done, group in enumerate(shown, 1):
+            group["sides"] = sides.get(group["appearance"], [])
+            group |= (
+                {"blank": "--quick reads no frames."}
+                if depth == "quick"
+                else _picture(catalog, frames, group["appearance"])
+            )
+            progress("Making thumbnails", done, len(shown))
+    return {"groups": shown, "group_count": len(groups)}
+
+
+def _sides(catalog: Catalog, split: Split) -> dict[int, list[str]]:
+    rows = catalog.rows("SELECT episode_index, appearance FROM episodes")
+    appearance = {row["episode_index"]: row["appearance"] for row in rows}
+    return {
+        appearance[episodes[0]]: [side for side in split.sides if side in group.episodes]
+        for group in group_sides(catalog, split, "appearance")
+        for side, episodes in group.episodes.items()
+        if split.catalog_of(side, catalog) is catalog
+    }
+
+
+def _picture(catalog: Catalog, frames: FrameSource, appearance: int) -> dict[str, str]:
+    try:
+        thumbnail(catalog, frames, appearance).save(encoded := io.BytesIO(), "JPEG", quality=82)
+    except UnreadableError as error:
+        return {"blank": str(error)}
+    return {"jpeg": base64.b64encode(encoded.getvalue()).decode()}
