@@ -10,6 +10,21 @@ from support import REPOSITORY
 
 pytestmark = pytest.mark.install
 
+# With --strict, mypy fails on an `ignore` that hides no error.
+USER_SCRIPT = """
+from typing import Literal, assert_type
+from dr_audit import audit
+
+data = audit.open("demo", eval=range(24, 30), claim="held-out")
+assert_type(data.check().verdict, Literal["pass", "fail"])
+assert_type(data.show(episode=0), audit.Details)
+assert_type(audit.render(data.check(), "junit"), str)
+audit.opne("demo")  # type: ignore[attr-defined]
+data.check().verdcit  # type: ignore[attr-defined]
+data.check(qick=True)  # type: ignore[call-arg]
+data.check(claim="heldout")  # type: ignore[arg-type]
+"""
+
 
 def call(*command, cwd=None):
     return subprocess.run(
@@ -27,6 +42,12 @@ def wheel(folder):
 
 def git_url(folder):
     return f"git+{REPOSITORY.as_uri()}"
+
+
+def require_types_for_users(python, folder):
+    (folder / "user.py").write_text(USER_SCRIPT)
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "user.py"]
+    assert "Success" in call(*mypy, cwd=folder)
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
@@ -48,3 +69,4 @@ def test_the_demo_runs_once_installed(source, tmp_path):
         assert app.exitstatus == 0
     assert "PASS" in call(dr_audit, "check", "datasets/l11_banana_dr", cwd=tmp_path)
     assert "<html" in call(dr_audit, "check", "datasets/l11_banana_dr", "--format", "html", cwd=tmp_path)
+    require_types_for_users(python, tmp_path)

@@ -22,16 +22,27 @@ class SplitArguments(TypedDict, total=False):
     """The SPLIT options of the command line, with underscores for hyphens."""
 
     train: Indices | None
+    """The training episodes, such as `"0:20,31"` or `range(20)`."""
     eval: Indices | None
+    """The evaluation episodes. One side alone implies the rest."""
     split: Place | None
+    """A JSON file with both sides, as `split` writes it."""
     eval_split: float | None
+    """The share that `lerobot-train --dataset.eval_split` holds out."""
     train_config: Place | None
+    """A training run's `train_config.json`, to take the sides from."""
     trained_as: str | None
+    """What that run called the dataset, if it has moved or been renamed."""
     eval_dataset: Place | None
+    """Another dataset that evaluates, while this one trains."""
     eval_seeds: Indices | None
+    """The seeds of closed-loop rollouts."""
     claim: Claim | None
+    """What evaluation is meant to show."""
     group: str | None
+    """What held-out sides must not share: a group or a column. By default it is the appearance."""
     hold_out: str | None
+    """A SQL condition for the region that is held out, such as `friction_ratio > 1.15`."""
 
 
 def as_settings(**arguments: Any) -> Settings:

@@ -33,6 +33,7 @@ class Document(Model):
     model_config = ConfigDict(ser_json_inf_nan="strings", serialize_by_alias=True)
 
     format_version: Literal[1] = 1
+    """The version of this JSON's layout."""
 
     # Going through plain values makes `ser_json_inf_nan` hold for the parts too.
     # With a return type, pydantic would take that for the JSON Schema.

@@ -26,6 +26,8 @@ class CancelledError(Exception):
 
 
 class Skipped(Model):
+    """A rule that could not judge some or all of what it is about."""
+
     rule: str
     reason: str
     blocking: bool = False
@@ -55,6 +57,8 @@ class Waiver:
 
 
 class Waived(Model):
+    """A finding that was accepted, and why."""
+
     finding: Finding
     reason: str
 
@@ -63,16 +67,25 @@ class CheckReport(Document):
     """What `check` gives: the verdict, what was found, and what was not checked."""
 
     dataset: str
+    """The dataset's folder."""
     verdict: Literal["pass", "fail"]
+    """`pass` only with exit status 0."""
     exit_status: Literal[0, 1, 2]
+    """0 passed, 1 findings at or above `fail_on`, 2 the check could not be finished."""
     fail_on: Severity
+    """The least severity that fails the check."""
     depth: Depth
+    """Whether no frames were decoded, a few of each episode, or all."""
     episodes: int
     attempts: int
     split: SplitSummary | None
+    """Null if no split was named, so that leakage was not checked."""
     findings: list[Finding]
+    """The worst first."""
     waived: list[Waived]
+    """Findings that the settings or `--ignore` accept."""
     skipped: list[Skipped]
+    """What was not checked, and why."""
     passed: list[str]
     """The rules that had something to judge, ran in full and found nothing."""
     not_applicable: list[str]

@@ -17,7 +17,8 @@ from pages.json_schemas import documents
 from pages.reading import NOTICE, attribute_docstrings, models_in, prose, table
 
 _DOCUMENTS = """\
-A document is the result of a command. It cannot be changed, and shows as a table in a notebook.
+A document is the result of a command. It cannot be changed, and shows as a table in a
+[notebook](../notebook.ipynb).
 `document.model_dump_json()` gives the JSON that `--format json` prints, and a class's `model_validate_json`
 reads that back. JSON has no non-finite numbers, so they are the strings `"NaN"`, `"Infinity"` and
 `"-Infinity"` there.

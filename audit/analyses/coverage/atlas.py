@@ -62,13 +62,17 @@ class Atlas(Document):
 
     dataset: str
     unit: Unit
+    """What is counted."""
     where: str | None
+    """The SQL condition that limited the count."""
     axes: list[Axis]
     sides: list[str]
+    """The names of the split's sides, if there is a split."""
     total: int
     unplaced: int
     """Rows with no finite value on an axis."""
     sparse_below: int
+    """A cell with fewer episodes or attempts than this is sparse."""
     cells: list[Cell]
     """All of them, the last axis changing fastest."""
     findings: list[Finding]

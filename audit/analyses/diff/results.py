@@ -76,7 +76,9 @@ class Diff(Document):
     """What `diff` gives: how two datasets, or a dataset and a deployment, differ."""
 
     a: str
+    """The dataset."""
     b: str
+    """What it was compared with."""
     b_kind: Kind
     verdict: Literal["same", "different", "unverified"]
     exit_status: Literal[0, 1, 2]

@@ -41,16 +41,20 @@ class TriageReport(Document):
     dataset: str
     conclusion: Conclusion
     headline: str
+    """The conclusion in a sentence."""
     drivers: list[Driver]
     """Strongest first, and only those that the evidence supports."""
     bystanders: list[Bystander]
+    """Parameters that go with failure only as they move with something else."""
     outcomes: dict[str, int]
+    """How many attempts ended in each way."""
     success: Rate = Field(serialization_alias="yield", validation_alias=AliasChoices("yield", "success"))
     """Among finished attempts."""
     tables: list[YieldTable]
     selection: list[Selection]
     """For each parameter that varies; the drivers first."""
     collect_again: list[Recollection]
+    """The failing regions that are short of episodes."""
     reweighting: Reweighting | None
     parameters_tried: int
     caveats: list[str]
