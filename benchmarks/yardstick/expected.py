@@ -93,5 +93,10 @@ _RULES = {
 }
 RULES = {kind: set(rules.split()) for kind, rules in _RULES.items()}
 
-NOTED = {"statistics-include-eval", "heavy-objects-never-kept", "provenance-dropped"}
+NOTED = {
+    "split-that-the-trainer-ignores",
+    "statistics-include-eval",
+    "heavy-objects-never-kept",
+    "provenance-dropped",
+}
 """Kinds for which a note is enough. Every other needs a warning or an error."""

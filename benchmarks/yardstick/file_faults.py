@@ -1,6 +1,6 @@
 """Faults of a finished dataset and of its split. Each gets the folder and the episodes to hit.
 
-One that cannot choose its episodes returns those that it hit.
+One that cannot choose its episodes returns those that it hit, or none if no finding need name any.
 """
 
 import json
@@ -117,7 +117,7 @@ def provenance_stale(root, hit):
         )
     with _json(root / STATS) as stats:
         stats |= {key: statistics(_column(root, key)) for key in (STATE, ACTION)}
-    return list(range(gone, len(entries)))
+    return []
 
 
 # Files and pointers.

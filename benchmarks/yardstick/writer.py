@@ -3,12 +3,14 @@
 import io
 import json
 import os
+from itertools import accumulate, chain
 from types import SimpleNamespace
 
 import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from av.video.frame import PictureType
 from PIL import Image
 
 from dr_audit.recorder import RecordedDataset
@@ -22,17 +24,19 @@ QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _COUNTERS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
-def encode(path, pictures, fps, codec, crf):
-    """With LeRobot's keyframe interval. Returns what `meta/info.json` says of the video."""
+def encode(path, episodes, fps, codec, crf):
+    """As LeRobot's, each episode starts on a keyframe. Returns what `meta/info.json` says of the video."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    starts = set(accumulate(map(len, episodes)))
     speed = {"preset": "12", "svtav1-params": "lp=1"} if codec == AV1 else {"preset": "veryfast"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, fps, {"g": "2", "crf": str(crf)} | speed)
-        (stream.height, stream.width), stream.thread_count = pictures[0].shape[:2], 1
-        for number, picture in enumerate(pictures):
+        (stream.height, stream.width), stream.thread_count = episodes[0][0].shape[:2], 1
+        for number, picture in enumerate(chain(*episodes)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
-            frame.pts = number
-            container.mux(stream.encode(frame.reformat(format="yuv420p", threads=1)))
+            frame = frame.reformat(format="yuv420p", threads=1)
+            frame.pts, frame.pict_type = number, PictureType.I if number in starts else PictureType.NONE
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
         size = {"video.height": stream.height, "video.width": stream.width, "video.channels": 3}
         return size | {
@@ -108,7 +112,7 @@ class LightDataset:
         cameras, new = self.meta.camera_keys, self._episodes[len(self._entries) :]
         entries = [self._entry(episode) for episode in new]
         for key in cameras:
-            pictures = [picture for episode in new for picture in episode[key]]
+            pictures = [episode[key] for episode in new]
             path = self.root / f"videos/{key}/chunk-000/file-{self._runs:03d}.mp4"
             self.features[key]["info"] = encode(path, pictures, self.fps, *self._encoding)
             edges = np.cumsum([0] + [len(episode[key]) for episode in new]) / self.fps
@@ -167,9 +171,10 @@ class LightRecorder(RecordedDataset):
 
 
 def reencode(root, codec, crf):
+    """Each file as a whole, so an episode may no longer start on a keyframe."""
     info = json.loads((root / INFO).read_text())
     for path in root.glob("videos/*/*/*.mp4"):
         with av.open(str(path)) as container:
             pictures = [frame.to_ndarray(format="rgb24", threads=1) for frame in container.decode(video=0)]
-        info["features"][path.parts[-3]]["info"] = encode(path, pictures, info["fps"], codec, crf)
+        info["features"][path.parts[-3]]["info"] = encode(path, [pictures], info["fps"], codec, crf)
     (root / INFO).write_text(json.dumps(info))
