@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dr_audit.audit.analyses.content import Content, Ref
-from dr_audit.audit.analyses.content.tracks import Floats
+from dr_audit.audit.analyses.copies import Content, Ref
+from dr_audit.audit.analyses.copies.tracks import Floats
 from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.foundation.text import count
 from dr_audit.schemas.distributions import is_continuous

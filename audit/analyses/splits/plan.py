@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
-from dr_audit.audit.analyses.content import content_of
+from dr_audit.audit.analyses.copies import content_of
 from dr_audit.audit.analyses.splits.claims import meeting
 from dr_audit.audit.analyses.splits.earlier import Earlier, read_earlier
 from dr_audit.audit.analyses.splits.options import SplitOptions, with_claim

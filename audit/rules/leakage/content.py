@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from dr_audit.audit.analyses.content import Content, Copy, Ref, content_of
-from dr_audit.audit.analyses.content.copies import projection_of
-from dr_audit.audit.analyses.content.tracks import TrackBatch
+from dr_audit.audit.analyses.copies import Content, Copy, Ref, content_of
+from dr_audit.audit.analyses.copies.search import projection_of
+from dr_audit.audit.analyses.copies.tracks import TrackBatch
 from dr_audit.audit.analyses.splits.overlaps import seed_overlaps
 from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Pair
 from dr_audit.audit.foundation.sets import Sets

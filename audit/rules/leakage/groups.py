@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from dr_audit.audit.analyses.content import Ref
-from dr_audit.audit.analyses.content.pixels import Pixels
-from dr_audit.audit.analyses.content.tracks import Floats
+from dr_audit.audit.analyses.copies import Ref
+from dr_audit.audit.analyses.copies.pixels import Pixels
+from dr_audit.audit.analyses.copies.tracks import Floats
 from dr_audit.audit.analyses.splits import GroupSides, episode_groups, group_sides
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import some

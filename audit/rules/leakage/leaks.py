@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 
-from dr_audit.audit.analyses.content import Ref
+from dr_audit.audit.analyses.copies import Ref
 from dr_audit.audit.analyses.splits import TRAIN, Split
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair, Severity

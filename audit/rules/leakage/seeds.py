@@ -1,6 +1,6 @@
 """One episode, seed or scene on two sides."""
 
-from dr_audit.audit.analyses.content import Ref
+from dr_audit.audit.analyses.copies import Ref
 from dr_audit.audit.analyses.splits import TRAIN
 from dr_audit.audit.analyses.splits.overlaps import scene_overlaps
 from dr_audit.audit.catalog import Catalog

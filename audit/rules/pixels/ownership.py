@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.analyses.content.neighbours import nearest
+from dr_audit.audit.analyses.copies.neighbours import nearest
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
 from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views

@@ -10,15 +10,15 @@ from enum import IntEnum
 
 import numpy as np
 
-from dr_audit.audit.analyses.content.alignment import (
+from dr_audit.audit.analyses.copies.alignment import (
     NEIGHBOURS,
     Alignments,
     align_nearest,
     measure,
     neighbour_ranks,
 )
-from dr_audit.audit.analyses.content.candidates import candidates
-from dr_audit.audit.analyses.content.tracks import Floats, Integers, Tracks
+from dr_audit.audit.analyses.copies.candidates import candidates
+from dr_audit.audit.analyses.copies.tracks import Floats, Integers, Tracks
 
 
 class Closeness(IntEnum):

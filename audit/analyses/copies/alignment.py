@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.analyses.content.neighbours import squared
-from dr_audit.audit.analyses.content.tracks import WIDTH, Floats, Integers, Tracks
+from dr_audit.audit.analyses.copies.neighbours import squared
+from dr_audit.audit.analyses.copies.tracks import WIDTH, Floats, Integers, Tracks
 
 NEIGHBOURS = 3
 

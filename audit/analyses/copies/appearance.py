@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dr_audit.audit.analyses.content.tracks import Ref
+from dr_audit.audit.analyses.copies.tracks import Ref
 from dr_audit.audit.catalog import Catalog
 
 _RECORDED = """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dr_audit.audit.analyses.content.tracks import Floats, Integers
+from dr_audit.audit.analyses.copies.tracks import Floats, Integers
 
 _AXES, _BITS = 4, 15
 _BIT = np.arange(_BITS)

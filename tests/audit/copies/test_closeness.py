@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dr_audit.audit.analyses.content.candidates import candidates
-from dr_audit.audit.analyses.content.closeness import Closeness, close_tracks
-from dr_audit.audit.analyses.content.tracks import WIDTH, Projection, Tracks
+from dr_audit.audit.analyses.copies.candidates import candidates
+from dr_audit.audit.analyses.copies.closeness import Closeness, close_tracks
+from dr_audit.audit.analyses.copies.tracks import WIDTH, Projection, Tracks
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.sources.dataset import RowBatch
 from support.leaks import TIME_CHANGES, VALUE_CHANGES

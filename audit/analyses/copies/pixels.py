@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from dr_audit.audit.analyses.content.alignment import overlap
-from dr_audit.audit.analyses.content.tracks import Floats, Ref
+from dr_audit.audit.analyses.copies.alignment import overlap
+from dr_audit.audit.analyses.copies.tracks import Floats, Ref
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dr_audit.audit.analyses.content.neighbours import nearest
-from dr_audit.audit.analyses.content.tracks import WIDTH, Floats, Integers, Tracks
+from dr_audit.audit.analyses.copies.neighbours import nearest
+from dr_audit.audit.analyses.copies.tracks import WIDTH, Floats, Integers, Tracks
 from dr_audit.audit.foundation.work import in_parallel
 
 # Each direction is another chance to find a copy. A small dataset can afford more of them.

@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from dr_audit.audit.analyses.content.appearance import Appearances
-from dr_audit.audit.analyses.content.closeness import EQUAL, Closeness, Link, close_tracks
-from dr_audit.audit.analyses.content.neighbours import nearest, squared
-from dr_audit.audit.analyses.content.pixels import Pixels
-from dr_audit.audit.analyses.content.tracks import Projection, Ref, TrackBatch, Tracks, fit_projection
+from dr_audit.audit.analyses.copies.appearance import Appearances
+from dr_audit.audit.analyses.copies.closeness import EQUAL, Closeness, Link, close_tracks
+from dr_audit.audit.analyses.copies.neighbours import nearest, squared
+from dr_audit.audit.analyses.copies.pixels import Pixels
+from dr_audit.audit.analyses.copies.tracks import Projection, Ref, TrackBatch, Tracks, fit_projection
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import count
