@@ -41,7 +41,7 @@ class Catalog(Database):
         super().__init__()
         self.dataset = dataset
         self._remembered: dict[Hashable, Any] = {}
-        self.provenance = load_provenance(dataset.root)
+        self.provenance = load_provenance(dataset)
         self.links = link_episodes(dataset, self.provenance)
         self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
         self.labels = Labels(dataset.root, self)

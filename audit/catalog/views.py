@@ -3,7 +3,6 @@
 from importlib.resources import files
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from dr_audit.audit.catalog.attempts import build_attempts
 from dr_audit.audit.catalog.database import Database
@@ -38,7 +37,7 @@ def build_views(
         FROM stored_episodes e LEFT JOIN attempts a USING (episode_index)
         ORDER BY episode_index
     """)
-    database.attach("frames", _frames(dataset))
+    database.attach("frames", dataset.for_queries())
     return attempts, parameters
 
 
@@ -82,13 +81,3 @@ def _episode_table(dataset: Dataset) -> pa.Table:
             "task": pa.array([e.task and e.task.encode(errors="replace") for e in episodes], pa.string()),
         }
     )
-
-
-def _frames(dataset: Dataset) -> ds.Dataset | pa.Table:
-    """Read through Arrow, because DuckDB would take brackets in a folder's name for a pattern."""
-    schemas = dataset.rows.schemas
-    if not schemas:
-        return pa.schema({"episode_index": pa.int64(), "frame_index": pa.int64()}).empty_table()
-    fields = {field.name: field for schema in reversed(schemas.values()) for field in schema}
-    schema = pa.schema([fields[name] for name in dataset.value_columns])
-    return ds.dataset([str(dataset.root / path) for path in schemas], schema=schema, format="parquet")

@@ -23,7 +23,7 @@ from dr_audit.audit.sources.dataset.locate import hub_commit
 from dr_audit.audit.sources.provenance.sidecar import RUN_ID_PREFIX, sidecar_run_id
 from dr_audit.schemas.arrow import with_columns
 from dr_audit.schemas.files import atomic_write
-from dr_audit.schemas.store import run_entries
+from dr_audit.schemas.store import WORK_DIR, run_entries
 
 LABELS_PATH = Path("meta/labels/labels.parquet")
 
@@ -60,7 +60,7 @@ def save_path(root: Path) -> Path:
     own, users = label_paths(root)
     folder = next(folder for folder in own.parents if folder.exists())
     # The superuser may write anywhere, but a folder without write bits was meant to stay as it is.
-    writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
+    writable = folder.is_dir() and os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
     borrowed = hub_commit(root) or "site-packages" in root.parts
     return own if writable and not borrowed and folder.resolve().is_relative_to(root) else users
 
@@ -106,9 +106,11 @@ def sole_writer(root: Path) -> Iterator[None]:
     import portalocker  # slow to import, and reading never needs it
 
     path = save_path(root)
+    lock = root / WORK_DIR / "labels.lock" if path == root / LABELS_PATH else path.with_name(".lock")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with portalocker.Lock(path.with_name(".lock"), timeout=_LOCK_SECONDS, check_interval=0.02):
+        for folder in (path.parent, lock.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        with portalocker.Lock(lock, timeout=_LOCK_SECONDS, check_interval=0.02):
             yield
     except (OSError, portalocker.LockException) as error:
         raise LabelsError(f"cannot save the labels in {path} ({first_line(error)})") from error

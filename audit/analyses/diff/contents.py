@@ -147,7 +147,7 @@ def _video_digests(dataset: Dataset, camera: Camera) -> Iterator[tuple[int, byte
         if (window := episode.videos.get(camera.key)) and window.path not in dataset.video_faults:
             by_path[window.path].append(Stretch(episode.index, episode.length, window.start, window.end))
     for path, stretches in by_path.items():
-        with suppress(UnreadableError, *DECODE_ERRORS), open_video(inside(dataset.root, path)) as container:
+        with suppress(UnreadableError, *DECODE_ERRORS), open_video(dataset.storage.video(path)) as container:
             for stretch in stretches:
                 found = read_packets(container, stretch, dataset.info.fps, lambda: None)
                 digest = hashlib.sha256(

@@ -13,8 +13,8 @@ from dr_audit.audit.analyses.repair.survey import BeyondRepairError, Survey
 from dr_audit.audit.analyses.repair.tables import leftover_edits, table_edits
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.text import first_line
-from dr_audit.audit.sources.dataset.info import NO_LEROBOT, read_info
 from dr_audit.audit.sources.dataset.locate import hub_commit, locate
+from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.audit.sources.writing import sole_writer
 from dr_audit.schemas.changes import Change, interrupted_changes
 from dr_audit.schemas.store import WORK_DIR, UnknownVersionError, is_recording, run_folders
@@ -62,9 +62,11 @@ def _settling(root: Path) -> list[Step]:
 
 
 def _plan(root: Path, settled: list[Step]) -> tuple[RepairReport, list[Edit]]:
-    info = read_info(root)
-    if info.codebase_version == NO_LEROBOT:
+    storage = open_storage(root)
+    if not storage.holds_episodes:
         return RepairReport(dataset=str(root), steps=settled, episodes=0), []
+    if not (info := storage.read_info()).is_lerobot_parquet:
+        raise AuditError(f"{root} is stored as {storage.name}; only LeRobot's Parquet files can be repaired")
     if not info.is_v3:
         raise AuditError(f"{root} has the LeRobot format {info.codebase_version}; only v3.0 can be repaired")
     try:

@@ -9,7 +9,6 @@ from dr_audit.audit.foundation.text import named, number
 from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import DepthSurvey, depth_surveys
 from dr_audit.audit.sources.dataset import Camera, Dataset
-from dr_audit.audit.sources.dataset.files import inside
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.dataset.stats import Stats, read_stats
 from dr_audit.audit.sources.frames.depth import METRES_PER_UNIT, declared_unit
@@ -187,7 +186,7 @@ def _is_lossy(dataset: Dataset, camera: Camera) -> bool:
     declared = "lossless" in str(camera.feature.detail("extra_options"))
     for at in spread(len(paths), _FILES):
         with suppress(UnreadableError, *DECODE_ERRORS):
-            lossless = is_lossless(inside(dataset.root, paths[at]))
+            lossless = is_lossless(dataset.storage.video(paths[at]))
             if not (declared if lossless is None else lossless):
                 return True
     return False

@@ -1,4 +1,4 @@
-"""LeRobot v3.0, v2.1 and v2.0, read directly. Damage becomes findings; the rest stays readable."""
+"""A dataset, whatever its storage format. Damage becomes findings; the rest stays readable."""
 
 from dr_audit.audit.sources.dataset.episodes import Episode, VideoWindow
 from dr_audit.audit.sources.dataset.info import Camera, Feature, Info

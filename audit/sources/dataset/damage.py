@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.sources.dataset.files import REPAIR, fault_findings, file_fault
+from dr_audit.audit.sources.dataset.files import REPAIR, fault_findings
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.dataset.reader import Dataset
 
@@ -21,7 +21,7 @@ def table_findings(dataset: Dataset) -> list[Finding]:
         path = episode.declared_file
         if episode.rows or path in faults or episode.declared_length == 0:
             continue
-        if path and (fault := file_fault(dataset.root, path)):
+        if path and (fault := dataset.storage.fault(path)):
             faults[path] = fault
         else:
             rowless.append(episode.index)
@@ -29,11 +29,13 @@ def table_findings(dataset: Dataset) -> list[Finding]:
         [(fault, []) for fault in dataset.listing.faults]
         + [(fault, pointing_at[path]) for path, fault in faults.items()]
     )
+    if not dataset.info.is_lerobot:
+        return findings or list(_no_episodes(dataset))
     findings += _disagreements(dataset, [] if faults else rowless)
     findings += _empty_episodes(dataset)
     findings += _stray_rows(dataset)
     if not faults and not dataset.listing.faults:
-        findings += _numbering(dataset)
+        findings += [*_no_episodes(dataset), *_numbering(dataset)]
     return findings or list(_wrong_totals(dataset))
 
 
@@ -104,13 +106,16 @@ def _stray_rows(dataset: Dataset) -> Iterator[Finding]:
         )
 
 
-def _numbering(dataset: Dataset) -> Iterator[Finding]:
+def _no_episodes(dataset: Dataset) -> Iterator[Finding]:
     if not dataset.episodes:
         yield Finding(
             rule="dataset-empty",
             message="the dataset has no episodes",
             remedy="Record some, or copy the dataset again in full.",
         )
+
+
+def _numbering(dataset: Dataset) -> Iterator[Finding]:
     listed = [episode.index for episode in dataset.episodes.values() if episode.listed]
     gaps = [range(a + 1, b) for a, b in pairwise([-1, *dataset.episodes]) if b > a + 1]
     if displaced := [index for index in listed if gaps and index > gaps[0].start]:

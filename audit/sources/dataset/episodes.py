@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from dr_audit.audit.sources.dataset.files import FileFault, diagnose
 from dr_audit.audit.sources.dataset.info import Info
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowSpan
+from dr_audit.audit.sources.dataset.storage import Storage
 
 Entry = dict[str, Any]
 
@@ -47,9 +48,11 @@ class Episode:
 class Listing:
     """What the metadata says about episodes and tasks, in file order."""
 
-    def __init__(self, root: Path, info: Info) -> None:
+    def __init__(self, storage: Storage, info: Info) -> None:
+        root = storage.root
         self._root, self._info = root, info
         self.faults: list[FileFault] = []
+        self.entries: list[Entry] = []
         if info.is_v3:
             paths = sorted(
                 path.relative_to(root).as_posix() for path in root.glob("meta/episodes/*/*.parquet")
@@ -58,9 +61,11 @@ class Listing:
                 paths or ["meta/episodes/chunk-000/file-000.parquet"], "episode_index", _parquet
             )
             self.task_entries = self._read(["meta/tasks.parquet"], "task_index", _parquet)
-        else:
+        elif info.is_lerobot:
             self.entries = self._read(["meta/episodes.jsonl"], "episode_index", json_lines)
             self.task_entries = self._read(["meta/tasks.jsonl"], "task_index", json_lines)
+        else:
+            self.task_entries = [{"task_index": n, "task": task} for n, task in storage.read_tasks().items()]
         self.tasks: dict[int, str] = {
             entry["task_index"]: str(entry.get("task", entry.get("__index_level_0__", "")))
             for entry in self.task_entries
@@ -98,7 +103,7 @@ class Listing:
             task=self._task(entry, rows),
             rows=rows,
             videos={key: window for key, window in windows.items() if window},
-            listed=bool(entry),
+            listed=bool(entry) or not self._info.is_lerobot,
             declared_length=_count(entry.get("length")),
             declared_file=declared_file,
             declared_range=None if first is None or stop is None else (first, stop),

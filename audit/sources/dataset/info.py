@@ -1,6 +1,5 @@
 """`meta/info.json`: the format version, the features and the path templates."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,13 +13,12 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.jsonfile import first_complaint, read_json
 from dr_audit.audit.sources.dataset.files import is_lfs_pointer
-from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run_record, run_folders
 
 INFO_PATH = "meta/info.json"
 VERSIONS = ("v3.0", "v2.1", "v2.0")
 NO_LEROBOT = "none"
+PARQUET = "parquet"
 
-_DEFAULT_FPS = 30
 _TEMPLATE_FIELDS = {"chunk_index", "file_index", "episode_chunk", "episode_index", "video_key"}
 _DEPTH_NAME = re.compile("depth", re.IGNORECASE)
 # A depth camera has a colour stream too.
@@ -30,7 +28,13 @@ _SMALLEST_SIDE = 8
 Mapping = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
 
 
+def _storage_name(declared: object) -> str:
+    return PARQUET if not declared or declared == "lerobot" else str(declared)
+
+
 class Feature(BaseModel):
+    """A column or a camera. `dtype` is a NumPy name such as `float32`, or `string`, `image` or `video`."""
+
     dtype: str
     shape: list[int] = []
     names: Any = None
@@ -100,7 +104,10 @@ class Camera:
 
 
 class Info(BaseModel):
-    codebase_version: str
+    """What a dataset says of itself, in the words of LeRobot's `meta/info.json`."""
+
+    codebase_version: str = NO_LEROBOT
+    storage_format: Annotated[str, BeforeValidator(_storage_name)] = PARQUET
     fps: Annotated[float, Field(gt=0, allow_inf_nan=False)]
     features: dict[str, Feature]
     robot_type: Any = None
@@ -126,6 +133,15 @@ class Info(BaseModel):
         return template
 
     @property
+    def is_lerobot(self) -> bool:
+        """Whether the dataset has LeRobot's metadata: lists of episodes and tasks, totals and statistics."""
+        return self.codebase_version != NO_LEROBOT
+
+    @property
+    def is_lerobot_parquet(self) -> bool:
+        return self.is_lerobot and self.storage_format == PARQUET
+
+    @property
     def is_v3(self) -> bool:
         return self.codebase_version == "v3.0"
 
@@ -135,21 +151,17 @@ class Info(BaseModel):
         return [c for c in candidates if c.feature.dtype in ("video", "image") or c.is_array]
 
 
-def is_provenance_alone(root: Path) -> bool:
-    """Whether a recorder wrote the folder without a LeRobot dataset. It has attempts, but no episodes."""
-    lerobot = any(os.path.lexists(root / name) for name in (INFO_PATH, "data", "videos", "meta/episodes"))
-    return not lerobot and bool(run_folders(root))
-
-
-def _recorded_fps(root: Path) -> float:
-    with suppress(DamagedFileError, UnknownVersionError):  # loading the provenance reports these
-        return read_run_record(run_folders(root)[-1]).fps or _DEFAULT_FPS
-    return _DEFAULT_FPS
+def declared_storage(root: Path) -> str | None:
+    """How a LeRobot dataset says that its rows are stored. None for anything else."""
+    if not (root / INFO_PATH).is_file():
+        return None
+    with suppress(UnreadableError):  # opening the dataset reports it
+        return _storage_name(read_json(root / INFO_PATH).get("storage_format"))
+    return PARQUET
 
 
 def read_info(root: Path) -> Info:
-    if is_provenance_alone(root):
-        return Info(codebase_version=NO_LEROBOT, fps=_recorded_fps(root), features={}, total_episodes=0)
+    """That of a LeRobot dataset."""
     path = root / INFO_PATH
     if is_lfs_pointer(path):
         raise AuditError(f"{path} is a Git LFS pointer: run `git lfs pull` in the dataset")
@@ -164,8 +176,6 @@ def read_info(root: Path) -> Info:
         raise AuditError(
             f"{path} has the LeRobot format version {version}; dr-audit reads {', '.join(VERSIONS)}"
         )
-    if (storage := document.get("storage_format") or "parquet") not in ("parquet", "lerobot"):
-        raise AuditError(f"{root} uses {str(storage).title()} storage; dr-audit reads only Parquet storage")
     try:
         return Info.model_validate(document)
     except ValidationError as error:

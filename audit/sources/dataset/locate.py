@@ -1,11 +1,12 @@
-"""From what the user typed, a folder or a repo id, to a dataset's root."""
+"""From what the user typed, a path or a repo id, to a dataset's root."""
 
 import os
 import re
 from pathlib import Path
 
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.sources.dataset.info import INFO_PATH, is_provenance_alone
+from dr_audit.audit.sources.dataset.info import INFO_PATH, declared_storage
+from dr_audit.audit.sources.dataset.storage import format_of
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -15,10 +16,14 @@ _REVISIONS = ("v3.0", "main")
 
 def locate(name: str | Path) -> Path:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on a folder named "~x")
-    if _is_dataset(path) or is_provenance_alone(path):
-        if _NOT_UTF8.search(str(root := path.resolve())):
+    if path.exists() and format_of(path):
+        # A file keeps its own name, which tells its format. In the Hub's cache it is a link to a hash.
+        root = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        if _NOT_UTF8.search(str(root)):
             raise AuditError(f"Parquet files cannot be opened under {root}, which is not UTF-8: rename it")
         return root
+    if storage := declared_storage(path):
+        raise AuditError(f"{name} uses {storage.title()} storage, which no installed package reads")
     if path.exists():
         raise AuditError(f"{name} is not a LeRobot dataset: it has no {INFO_PATH}{_nearby(path)}")
     if _REPO_ID.fullmatch(str(name)):
@@ -54,7 +59,9 @@ def _is_dataset(path: Path) -> bool:
 def _nearby(path: Path) -> str:
     below = [info for folders in ("*", "snapshots/*") for info in path.glob(f"{folders}/{INFO_PATH}")]
     candidates = [*path.absolute().parents[:4], *(info.parent.parent for info in below)]
-    found = min(filter(_is_dataset, candidates), default=None)
+    found = min(filter(_is_dataset, candidates), default=None) or min(
+        filter(format_of, path.glob("*.*")), default=None
+    )
     return f" (did you mean {found}?)" if found else ""
 
 

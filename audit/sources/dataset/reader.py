@@ -1,4 +1,4 @@
-"""An opened LeRobot dataset. Opening finds its episodes; values and videos wait until asked for."""
+"""An opened dataset, in any storage format. Opening finds its episodes; values and videos wait until asked for."""
 
 import hashlib
 from collections import defaultdict
@@ -9,14 +9,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pyarrow as pa
+import pyarrow.dataset as ds
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset.episodes import Episode, Listing
-from dr_audit.audit.sources.dataset.files import FileFault, file_fault
-from dr_audit.audit.sources.dataset.info import NO_LEROBOT, Camera, read_info
+from dr_audit.audit.sources.dataset.files import FileFault
+from dr_audit.audit.sources.dataset.info import Camera
 from dr_audit.audit.sources.dataset.locate import locate, name_of
-from dr_audit.audit.sources.dataset.rows import RowBatch, Rows
+from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowBatch, Rows
+from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
 
 T = TypeVar("T")
@@ -25,9 +29,13 @@ T = TypeVar("T")
 class Dataset:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.info = read_info(root)
-        self.listing = Listing(root, self.info)
-        self.rows = Rows(root)
+        self.storage = open_storage(root)
+        try:
+            self.info = self.storage.read_info()
+            self.listing = Listing(self.storage, self.info)
+            self.rows = Rows(self.storage)
+        except READ_ERRORS as error:
+            raise AuditError(f"cannot read {root} as {self.storage.name}: {first_line(error)}") from error
         self.episodes: dict[int, Episode] = self.listing.episodes(self.rows.spans)
 
     @property
@@ -37,7 +45,12 @@ class Dataset:
     @property
     def is_provenance_alone(self) -> bool:
         """The folder was written by a recorder without LeRobot, and has no episodes."""
-        return self.info.codebase_version == NO_LEROBOT
+        return not self.storage.holds_episodes
+
+    @property
+    def format_name(self) -> str:
+        """Such as `LeRobot v3.0`."""
+        return self.storage.name + f" {self.info.codebase_version}" * self.info.is_lerobot
 
     @property
     def argument(self) -> str:
@@ -57,6 +70,14 @@ class Dataset:
         names = dict.fromkeys(name for schema in self.rows.schemas.values() for name in schema.names)
         cameras = {camera.key for camera in self.cameras}
         return [name for name in names if name not in cameras]
+
+    def for_queries(self) -> ds.Dataset | pa.Table:
+        """The value columns of every row, for SQL."""
+        schemas = self.rows.schemas
+        if not schemas:
+            return pa.schema({"episode_index": pa.int64(), "frame_index": pa.int64()}).empty_table()
+        fields = {field.name: field for schema in reversed(schemas.values()) for field in schema}
+        return self.storage.for_queries(list(schemas), pa.schema([fields[n] for n in self.value_columns]))
 
     @property
     def frame_count(self) -> int:
@@ -119,9 +140,9 @@ class Dataset:
     @cached_property
     def video_faults(self) -> dict[str, FileFault]:
         """The video files that are missing, cut or not files at all."""
-        return {path: fault for path in self.video_episodes if (fault := file_fault(self.root, path))}
+        return {path: fault for path in self.video_episodes if (fault := self.storage.fault(path))}
 
 
 def open_dataset(name: str | Path) -> Dataset:
-    """Open a folder, or a repo id in the local LeRobot cache. Raises AuditError for anything else."""
+    """Open a file or folder, or a repo id in the local LeRobot cache. Raises AuditError for anything else."""
     return Dataset(locate(name))

@@ -70,13 +70,15 @@ def from_video(frame: av.VideoFrame, camera: Camera) -> Picture:
 
 
 def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
-    """A row's picture: an array, an image's bytes, or the path of a file in the dataset."""
+    """A row's picture: depth or pixels as numbers, an image's bytes, or the path of a file in the dataset."""
     if camera.is_array:
         row = pa.table({camera.key: pa.repeat(cell, 1)})
         values = RowBatch([], np.arange(2), row).values.get(camera.key)
         if values is None or values.size != math.prod(camera.feature.shape):
             raise UnreadableError(f"the row has no array of the shape {camera.feature.shape}")
         return from_array(values.reshape(camera.feature.shape), camera)
+    if isinstance(cell, pa.FixedSizeListScalar) and cell.is_valid and cell.type.value_type == pa.uint8():
+        return _from_pixels(np.asarray(cell.values), camera)
     held = cell.as_py()
     content, path = (held.get("bytes"), held.get("path")) if isinstance(held, dict) else (held, None)
     if content is None and isinstance(path, str):
@@ -85,6 +87,14 @@ def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
     if not isinstance(content, bytes):
         raise UnreadableError("the row has no image")
     return from_image(content, camera)
+
+
+def _from_pixels(values: NDArray[np.uint8], camera: Camera) -> Picture:
+    shape = camera.feature.shape
+    if len(shape) != 3 or shape[2] not in (1, 3, 4) or values.size != math.prod(shape):
+        raise UnreadableError(f"the row has no picture of the shape {shape}")
+    pixels = values.reshape(shape)
+    return Picture(pixels.repeat(3, axis=2) if shape[2] == 1 else pixels[..., :3])
 
 
 def from_image(content: bytes, camera: Camera) -> Picture:

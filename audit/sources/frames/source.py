@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Camera, Dataset
-from dr_audit.audit.sources.dataset.files import diagnose, file_fault, inside
 from dr_audit.audit.sources.frames.depth import DepthMap
 from dr_audit.audit.sources.frames.depth_scale import DepthScale
 from dr_audit.audit.sources.frames.footage import Footage, camera_of, spread
@@ -97,20 +96,15 @@ class FrameSource:
                 return from_video(frame, camera)
         except (*DECODE_ERRORS, OverflowError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UnreadableError(str(diagnose(self.dataset.root, path, reason))) from error
-        raise UnreadableError(
-            str(file_fault(self.dataset.root, path) or f"{path} has no frame at {time:.2f} s")
-        )
+            raise UnreadableError(str(self.dataset.storage.diagnose(path, reason))) from error
+        raise UnreadableError(str(self.dataset.storage.fault(path) or f"{path} has no frame at {time:.2f} s"))
 
     def _from_rows(self, camera: Camera, episode: int, frame: int) -> Picture:
         return from_cell(self._images(episode, camera.key)[frame], self.dataset.root, camera)
 
     def _reader(self, path: str) -> VideoReader:
         if path not in self._readers:
-            file = inside(self.dataset.root, path)
-            if not file.is_file():
-                raise FileNotFoundError(path)
-            self._readers[path] = VideoReader(file)
+            self._readers[path] = VideoReader(self.dataset.storage.video(path))
             if len(self._readers) > _OPEN_VIDEOS:
                 self._readers.popitem(last=False)[1].close()
         self._readers.move_to_end(path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av import VideoFrame
@@ -19,11 +20,12 @@ _NEAR_FRAMES = 8
 _SEEK_BACK = (0, 2, 8, 32)
 
 
-def open_video(path: Path) -> InputContainer:
+def open_video(video: Path | BinaryIO) -> InputContainer:
     """A container with a video stream. Raises UnreadableError or one of DECODE_ERRORS."""
     # Left to guess, FFmpeg would follow a playlist disguised as a video to other files and hosts.
     options = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "file"}
-    container = av.open(str(path), container_options=options, metadata_errors="replace")
+    source = str(video) if isinstance(video, Path) else video
+    container = av.open(source, "r", container_options=options, metadata_errors="replace")
     try:
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise ValueError("it has no video stream in a known codec")
@@ -36,9 +38,9 @@ def open_video(path: Path) -> InputContainer:
     return container
 
 
-def is_lossless(path: Path) -> bool | None:
+def is_lossless(video: Path | BinaryIO) -> bool | None:
     """Whether a video gives back exactly what was encoded. None if its stream does not say."""
-    with open_video(path) as container:
+    with open_video(video) as container:
         stream = container.streams.video[0]
         if stream.codec_context.codec.lossless and not stream.codec_context.codec.lossy:
             return True
@@ -51,8 +53,8 @@ def is_lossless(path: Path) -> bool | None:
 
 
 class VideoReader:
-    def __init__(self, path: Path) -> None:
-        self._container = open_video(path)
+    def __init__(self, video: Path | BinaryIO) -> None:
+        self._container = open_video(video)
         self._stream = self._container.streams.video[0]
         self._frames: Iterator[VideoFrame] = iter(())
         self._latest: VideoFrame | None = None

@@ -1,1 +1,1 @@
-"""Provenance from either source, and which attempt made which episode."""
+"""Provenance. Each module here that defines a `ProvenanceSource` is found by itself."""

@@ -1,33 +1,25 @@
-"""Both provenance sources, loaded into the same records. Nothing downstream knows which one it had."""
+"""Every source of provenance, loaded into the same records. Nothing downstream knows which one it had."""
 
-import os
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr_audit.audit.foundation.arrays import Integers, is_unbroken, places
-from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.sources.dataset.files import FileFault, diagnose
-from dr_audit.audit.sources.provenance.sidecar import read_sidecar
-from dr_audit.audit.sources.provenance.sidecar_format import SIDECAR_PATH
+from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.dataset.files import diagnose
+from dr_audit.audit.sources.dataset.rows import READ_ERRORS
+from dr_audit.audit.sources.provenance.source import provenance_sources, unreadable
 from dr_audit.audit.sources.provenance.wide import WideArray, wide_arrays
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
 from dr_audit.schemas.store import (
-    PROVENANCE_DIR,
-    DamagedFileError,
     RunRecords,
-    UnknownVersionError,
-    read_run,
-    record_path,
-    run_entries,
-    run_folders,
 )
 
 
@@ -133,51 +125,36 @@ class Provenance:
             raise UnreadableError(f"the record of attempt {attempt} is not valid") from error
 
 
-def load_provenance(root: Path) -> Provenance:
+def load_provenance(dataset: Dataset) -> Provenance:
     """Raises AuditError for an unknown format version. Anything else that is wrong is a finding."""
     runs: dict[str, RunRecords] = {}
     findings: list[Finding] = []
-    try:
-        folders = run_folders(root)
-    except OSError as error:
-        fault = FileFault(PROVENANCE_DIR.as_posix(), "file-unreadable", error.strerror or "")
-        return Provenance([], [_unreadable(fault)])
-    for folder in folders:
+    present = [source for source in provenance_sources() if source.is_present(dataset)]
+    for source in present:
         try:
-            records = _read_folder(folder)
-            runs[records.run.run_id] = records
-        except UnknownVersionError as error:
-            raise AuditError(str(error)) from error
-        except DamagedFileError as error:
-            findings.append(
-                _unreadable(diagnose(root, error.path.relative_to(root).as_posix(), error.reason))
-            )
-    if os.path.lexists(root / SIDECAR_PATH):
-        try:
-            records, complaints = read_sidecar(root)
-            # `relink` stores a sidecar's run as Parquet under the same id, or sets it aside.
-            if records.run.run_id not in run_entries(root):
-                runs[records.run.run_id] = _ordered(records)
-                findings += complaints
-        except (UnreadableError, UnicodeError) as error:
-            findings.append(_unreadable(diagnose(root, SIDECAR_PATH, error)))
+            found = [each if isinstance(each, Finding) else _ordered(each) for each in source.read(dataset)]
+        except (*READ_ERRORS, UnreadableError, KeyError) as error:
+            reason = f"it has no {error}" if isinstance(error, KeyError) else error
+            findings.append(unreadable(diagnose(dataset.root, source.place or dataset.root.name, reason)))
+            continue
+        own = {each.run.run_id: each for each in found if isinstance(each, RunRecords)}
+        current = set(own).difference(
+            *(other.supersedes(dataset) for other in present if other is not source)
+        )
+        runs |= {run_id: own[run_id] for run_id in current}
+        if current or not own:
+            findings += [each for each in found if isinstance(each, Finding)]
     if not runs and not findings:
+        looked = " nor ".join(source.place for source in provenance_sources() if source.place)
         findings.append(
             Finding(
                 rule="provenance-missing",
-                message=f"there is no provenance: neither {PROVENANCE_DIR.as_posix()}/ nor {SIDECAR_PATH}",
+                message=f"there is no provenance: neither {looked}",
                 remedy="If an edit dropped it, run `dr-audit relink DATASET --from ORIGINAL`. "
                 "If there never was any, check with `--ignore provenance-missing`.",
             )
         )
     return Provenance(sorted(runs.values(), key=lambda records: _age(records.run)), findings)
-
-
-def _read_folder(folder: Path) -> RunRecords:
-    records = _ordered(read_run(folder))
-    if (np.diff(records.attempts["attempt_index"].to_numpy()) == 0).any():
-        raise DamagedFileError(record_path(folder, Attempt), "two attempts have the same index")
-    return records
 
 
 def _ordered(records: RunRecords) -> RunRecords:
@@ -188,8 +165,10 @@ def _ordered(records: RunRecords) -> RunRecords:
         if attempts[name].null_count:
             filled = attempts[name].fill_null(Attempt.model_fields[name].default)
             attempts = with_columns(attempts, **{name: filled})
-    # A kill can fall between writing an attempt's draws and writing the attempt.
     indices = attempts["attempt_index"].to_numpy()
+    if (np.diff(indices) == 0).any():
+        raise ValueError("two attempts have the same index")
+    # A kill can fall between writing an attempt's draws and writing the attempt.
     if not all(_among(indices, chunk.to_numpy()) for chunk in draws["attempt_index"].chunks):
         draws = draws.filter(pc.field("attempt_index").isin(pa.array(indices)))
         draws = draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
@@ -204,12 +183,3 @@ def _among(rising: Integers, wanted: Integers) -> bool:
 
 def _age(run: Run) -> tuple[float, str]:
     return run.started_at.timestamp() if run.started_at else 0.0, run.run_id
-
-
-def _unreadable(fault: FileFault) -> Finding:
-    return Finding(
-        rule="provenance-unreadable",
-        message=str(fault),
-        files=[fault.path],
-        remedy=fault.remedy,
-    )

@@ -16,6 +16,7 @@ from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.jsonfile import read_json
 from dr_audit.audit.foundation.text import named
+from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.provenance.sidecar_format import (
     SIDECAR_PATH,
     Requested,
@@ -25,6 +26,7 @@ from dr_audit.audit.sources.provenance.sidecar_format import (
     Summary,
     salvage,
 )
+from dr_audit.audit.sources.provenance.source import ProvenanceSource
 from dr_audit.schemas import Attempt, Choice, Constant, Draw, Group, Jitter, Parameter, Run, Schedule, Uniform
 from dr_audit.schemas.arrow import arrow_schema, to_table
 from dr_audit.schemas.store import RunRecords, run_entries
@@ -37,7 +39,15 @@ _NUMBER = TypeAdapter(FiniteFloat)
 Draws = dict[str, float | str]
 
 
-def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
+class Sidecar(ProvenanceSource):
+    place = SIDECAR_PATH
+
+    def read(self, dataset: Dataset) -> list[RunRecords | Finding]:
+        records, findings = _read_sidecar(dataset.root)
+        return [records, *findings]
+
+
+def _read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
     """Raises UnreadableError for a corrupt file, and AuditError for an unknown version."""
     document = read_json(root / SIDECAR_PATH)
     if "schema_version" not in document or not isinstance(document.get("attempts"), list):

@@ -28,7 +28,7 @@ def run_on_cluster(tasks: Sequence[ScanTask], report: Report, address: str) -> l
         raise ClusterError(f"no Dask scheduler answers at {address}: {first_line(error)}") from error
     with client:
         # Each task has the file's size as it is here, for the worker to compare.
-        jobs = [(task, (task.root / task.path).stat().st_size, version("dr-audit")) for task in tasks]
+        jobs = [(task, _size(task), version("dr-audit")) for task in tasks]
         futures = client.map(_scan_on_worker, jobs, pure=False)
         scans: dict[int, FileScan] = {}
         staffed = time.monotonic()
@@ -59,12 +59,17 @@ def _has_workers(client: Any, address: str) -> bool:
         raise ClusterError(f"the scheduler at {address} went away: {first_line(error)}") from error
 
 
+def _size(task: ScanTask) -> int:
+    files = (task.storage.folder / path for path in task.storage.files_of(task.path))
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
 def _scan_on_worker(job: tuple[ScanTask, int, str]) -> FileScan:
     """A worker that is set up wrongly must not pass for damage to the dataset."""
     task, size, release = job
     if version("dr-audit") != release:
         raise ClusterError(f"a worker has dr-audit {version('dr-audit')}, not {release}")
-    path = task.root / task.path
-    if not path.is_file() or path.stat().st_size != size:
+    if not size or _size(task) != size:
+        path = task.storage.folder / task.path
         raise ClusterError(f"a worker does not see the same {path}; all machines need shared storage")
     return scan_file(task)

@@ -122,7 +122,7 @@ def _tasks(dataset: Dataset, footage: Footage, deep: bool, as_video: bool, cores
         if as_video:
             camera = Camera(key, camera.feature.model_copy(update={"dtype": "video"}))
         for part in _parts(sorted(stretches, key=lambda stretch: stretch.start), size):
-            yield ScanTask(dataset.root, path, camera, dataset.info.fps, deep, part)
+            yield ScanTask(dataset.storage, path, camera, dataset.info.fps, deep, part)
 
 
 def _parts(stretches: Iterable[Stretch], size: float) -> Iterator[tuple[Stretch, ...]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.sources.dataset import Camera
 from dr_audit.audit.sources.dataset.files import FileFault
+from dr_audit.audit.sources.dataset.storage import Storage
 
 Pixels = NDArray[np.uint8]
 Checkpoint = Callable[[], None]
@@ -21,7 +21,7 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True, slots=True)
 class Stretch:
-    """The part of a file that holds one episode or clip: seconds of a video, or rows of a Parquet file."""
+    """The part of a file that holds one episode or clip: seconds of a video, or rows of a row file."""
 
     number: int
     """The episode; for a clip, the attempt."""
@@ -34,7 +34,7 @@ class Stretch:
 
 @dataclass(frozen=True)
 class ScanTask:
-    root: Path
+    storage: Storage
     path: str
     camera: Camera
     fps: float

@@ -10,7 +10,6 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.sources.dataset.files import diagnose, inside
 from dr_audit.audit.sources.frames.video import DECODE_ERRORS, open_video
 from dr_audit.audit.sources.scan.meter import FrameMeter, Scaler
 from dr_audit.audit.sources.scan.packets import (
@@ -33,7 +32,7 @@ from dr_audit.audit.sources.scan.results import (
 
 def scan_video(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
     try:
-        with open_video(inside(task.root, task.path)) as container:
+        with open_video(task.storage.video(task.path)) as container:
             stream = container.streams.video[0]
             decoder = stream.codec_context
             decoder.thread_count = 1
@@ -43,7 +42,7 @@ def scan_video(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
             scans = {s.number: _scan_stretch(container, task, s, scaler, checkpoint) for s in task.stretches}
             return FileScan(scans, codec=decoder.codec.canonical_name, frames=stream.frames or None)
     except (*DECODE_ERRORS, UnreadableError) as error:
-        return FileScan(fault=diagnose(task.root, task.path, getattr(error, "strerror", None) or error))
+        return FileScan(fault=task.storage.diagnose(task.path, getattr(error, "strerror", None) or error))
 
 
 def _scan_stretch(

@@ -94,7 +94,7 @@ def test_episodes_are_found_by_scanning_not_by_their_pointers(l11):
     ("key", "value", "words"),
     [
         ("codebase_version", "v4.0", "v4.0"),
-        ("storage_format", "lance", "Lance"),
+        ("storage_format", "zarr", "Zarr"),
         ("fps", 0, "fps"),
         ("video_path", "{video_key.__class__}", "video_path"),
         ("data_path", "{chunk_index:99999999999d}", "data_path"),

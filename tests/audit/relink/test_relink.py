@@ -12,6 +12,7 @@ import pytest
 
 from dr_audit.audit.analyses.relink import apply_plan, plan_relink
 from dr_audit.audit.catalog import open_catalog
+from dr_audit.audit.sources.dataset import open_dataset
 from dr_audit.audit.sources.provenance.load import load_provenance
 from dr_audit.recorder import Recorder
 from dr_audit.schemas import Contract, Group
@@ -301,7 +302,7 @@ def test_stopping_at_any_step_leaves_the_old_or_the_new_provenance(tmp_path, mon
         shutil.copytree(stale / PROVENANCE_DIR, start / PROVENANCE_DIR, dirs_exist_ok=True)
 
     def state(root):
-        provenance = load_provenance(root)
+        provenance = load_provenance(open_dataset(root))
         return provenance.attempts.to_pylist(), provenance.findings
 
     finished = shutil.copytree(start, tmp_path / "finished")

@@ -13,6 +13,7 @@ from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.foundation.errors import ClusterError
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.verdict import CancelledError, check
+from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.audit.sources.scan import cluster as scan_cluster
 from dr_audit.audit.sources.scan.results import ScanTask
 from support import FIXTURES, WRIST, run, run_json, video
@@ -87,9 +88,9 @@ def test_a_worker_without_the_files_is_no_finding(cluster, l11, monkeypatch):
     """A relative path means another place on a worker, as a path does that only this machine has."""
     monkeypatch.chdir(l11.parent)
     camera = open_catalog(l11).dataset.cameras[1]
-    task = ScanTask(l11, video(WRIST), camera, 5, False, ())
+    task = ScanTask(open_storage(l11), video(WRIST), camera, 5, False, ())
     with pytest.raises(ClusterError, match="shared storage"):
-        unshared = replace(task, root=l11.relative_to(l11.parent))
+        unshared = replace(task, storage=open_storage(l11.relative_to(l11.parent)))
         scan_cluster.run_on_cluster([unshared], lambda done: None, cluster.scheduler_address)
 
 

@@ -9,6 +9,7 @@ from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.verdict import CancelledError, check
 from dr_audit.audit.sources.dataset import open_dataset
+from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.scan import plan, scan_dataset
 from dr_audit.audit.sources.scan.results import ScanTask, Stretch, sample_frames
@@ -25,7 +26,7 @@ def scan(root, deep=False, progress=lambda *_: None):
 
 def test_a_task_and_its_result_survive_pickling():
     camera = open_dataset(L11).cameras[1]
-    task = ScanTask(L11, video(WRIST), camera, 5, False, (Stretch(1, 33, 6.6, 13.2),))
+    task = ScanTask(open_storage(L11), video(WRIST), camera, 5, False, (Stretch(1, 33, 6.6, 13.2),))
     here, there = scan_file(task), pickle.loads(pickle.dumps(scan_file(pickle.loads(pickle.dumps(task)))))
     assert here.codec == "h264" and here.stretches[1].timing.frames == 33
     assert repr(here) == repr(there)
@@ -93,5 +94,8 @@ def test_a_real_scan_passes_a_checkpoint_at_every_frame():
     for camera in open_dataset(RAMP).cameras[::2]:
         path = video(camera.key) if camera.is_video else "data/chunk-000/file-000.parquet"
         calls.clear()
-        scan_file(ScanTask(RAMP, path, camera, 10, True, (Stretch(0, 10, 0, 1),)), lambda: calls.append(1))
+        scan_file(
+            ScanTask(open_storage(RAMP), path, camera, 10, True, (Stretch(0, 10, 0, 1),)),
+            lambda: calls.append(1),
+        )
         assert len(calls) >= 10

@@ -1,0 +1,116 @@
+"""What a storage format must provide, and finding the format of a dataset."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.plugins import load_classes
+from dr_audit.audit.foundation.text import first_line
+from dr_audit.audit.sources.dataset.files import FileFault, file_fault, inside
+from dr_audit.audit.sources.dataset.info import Info
+from dr_audit.audit.sources.dataset.row_file import RowFile
+
+
+class Storage(ABC):
+    """A dataset in one storage format. A subclass needs `name` and the four abstract methods.
+
+    Every format's module is imported whenever a dataset is opened, so import heavy libraries inside methods.
+    A method that cannot read something raises `OSError` or `ValueError`. Paths are relative to `folder`.
+    """
+
+    name: ClassVar[str]
+    """What reports call the format."""
+    holds_episodes: ClassVar[bool] = True
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        """The file or folder that the user named."""
+        self.folder = root if root.is_dir() else root.parent
+
+    @classmethod
+    @abstractmethod
+    def recognizes(cls, path: Path) -> bool:
+        """Whether a file or folder is a dataset in this format, judged at a glance."""
+
+    @abstractmethod
+    def read_info(self) -> Info:
+        """The frame rate and the features."""
+
+    @abstractmethod
+    def row_files(self) -> list[str]:
+        """The files that hold the rows, in order."""
+
+    @abstractmethod
+    def open_rows(self, path: str) -> RowFile:
+        """One of `row_files`."""
+
+    def read_tasks(self) -> dict[int, str]:
+        """The instruction for each value of the `task_index` column, if the rows have one."""
+        return {}
+
+    def video(self, path: str) -> Path | BinaryIO:
+        """A video that `Info.video_path` names, for a format that does not keep it as a plain file."""
+        file = inside(self.folder, path)
+        if not file.is_file():
+            raise FileNotFoundError(path)
+        return file
+
+    def files_of(self, path: str) -> list[str]:
+        """The files on disk that hold a row file or a video."""
+        return [path]
+
+    def fault(self, path: str) -> FileFault | None:
+        """What is wrong with a row file or a video, as far as that shows without decoding it."""
+        return file_fault(self.folder, path)
+
+    def diagnose(self, path: str, error: BaseException | str) -> FileFault:
+        """Why reading a row file or a video raised `error`."""
+        return self.fault(path) or FileFault(path, "file-unreadable", first_line(error))
+
+    def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
+        """These columns of these row files, for SQL. Nothing is read until a query runs."""
+        return _ReadOnDemand(self, paths, schema)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.root,)  # a cluster's workers open it for themselves
+
+
+class _ReadOnDemand(ds.Dataset):  # type: ignore[misc]
+    """DuckDB asks an Arrow dataset for its schema, and then for a scanner of each query's columns."""
+
+    def __init__(self, storage: Storage, paths: list[str], schema: pa.Schema) -> None:
+        self._storage, self._paths, self._schema = storage, paths, schema
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def scanner(self, columns: list[str] | None = None, **options: Any) -> ds.Scanner:
+        wanted = pa.schema([self._schema.field(name) for name in columns or self._schema.names])
+        tables = [
+            file.read(0, file.count, [name for name in wanted.names if name in file.schema.names])
+            for file in map(self._storage.open_rows, self._paths)
+        ]
+        table = pa.concat_tables([wanted.empty_table(), *tables], promote_options="default")
+        return ds.dataset(table).scanner(columns=columns, **options)
+
+
+@cache
+def storage_formats() -> list[type[Storage]]:
+    """Those of other packages come first, so that one can take over a kind of dataset."""
+    return load_classes("dr_audit.audit.sources.storage", "dr_audit.storage", Storage)[::-1]
+
+
+def format_of(path: Path) -> type[Storage] | None:
+    return next((each for each in storage_formats() if each.recognizes(path)), None)
+
+
+def open_storage(root: Path) -> Storage:
+    if storage := format_of(root):
+        return storage(root)
+    raise AuditError(f"{root} is not a dataset in any known format")

@@ -1,0 +1,1 @@
+"""The storage formats. Each module here that defines a `Storage` is found by itself."""

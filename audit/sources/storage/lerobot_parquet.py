@@ -1,0 +1,105 @@
+"""LeRobot's usual storage: rows in Parquet files, and cameras in MP4 files or in the rows."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from dr_audit.audit.sources.dataset.info import PARQUET, Info, declared_storage, read_info
+from dr_audit.audit.sources.dataset.row_file import CELLS_AT_ONCE, FINDERS, Block, RowFile
+from dr_audit.audit.sources.dataset.storage import Storage
+
+_KEPT_FOOTERS = 6
+
+
+class LeRobotParquet(Storage):
+    name = "LeRobot"
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        # A footer is slow to parse, and takes 8 KB of memory for each episode.
+        self._footer = lru_cache(_KEPT_FOOTERS)(pq.read_metadata)
+
+    @classmethod
+    def recognizes(cls, path: Path) -> bool:
+        return declared_storage(path) == PARQUET
+
+    def read_info(self) -> Info:
+        return read_info(self.root)
+
+    def row_files(self) -> list[str]:
+        return [path.relative_to(self.root).as_posix() for path in sorted(self.root.glob("data/*/*.parquet"))]
+
+    def open_rows(self, path: str) -> RowFile:
+        return _ParquetRows(self.root / path, self._footer)
+
+    def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
+        # Through Arrow, because DuckDB would take brackets in a folder's name for a pattern.
+        return ds.dataset([str(self.root / path) for path in paths], schema=schema, format="parquet")
+
+
+class _ParquetRows(RowFile):
+    def __init__(self, path: Path, footer: Callable[[Path], pq.FileMetaData]) -> None:
+        self._path, self._footer = path, footer
+        with self._open() as reader:
+            metadata = reader.metadata
+            super().__init__(reader.schema_arrow, metadata.num_rows)
+            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            self._blocks = _blocks_by_footer(reader, groups)
+        self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])[:-1]
+        self._row_bytes: float = sum(group.total_byte_size for group in groups) / max(self.count, 1)
+
+    def read(self, start: int, stop: int, columns: list[str]) -> pa.Table:
+        with self._open() as reader:
+            if stop - start == self.count:
+                return reader.read(columns, use_threads=False)
+            groups = range(self._group_of(start), self._group_of(stop - 1) + 1)
+            table = reader.read_row_groups(groups, columns=columns, use_threads=False)
+        return table.slice(start - self._group_starts[groups[0]], stop - start)
+
+    def blocks(self) -> list[Block]:
+        return self._blocks or super().blocks()
+
+    def cells(self, column: str, rows: Sequence[int]) -> Iterator[tuple[int, pa.Scalar]]:
+        groups = range(self._group_of(rows[0]), len(self._group_starts))
+        with self._open(buffer_size=2**20, pre_buffer=False) as reader:
+            batches = reader.iter_batches(CELLS_AT_ONCE, groups, [column], use_threads=False)
+            cells = (cell for batch in batches for cell in batch.column(0))
+            yield from enumerate(cells, int(self._group_starts[groups[0]]))
+
+    def row_bytes(self, columns: Collection[str]) -> float:
+        return self._row_bytes
+
+    def are_apart(self, row: int, later: int) -> bool:
+        return self._group_of(row) != self._group_of(later)
+
+    def _group_of(self, row: int) -> int:
+        return int(self._group_starts.searchsorted(row, side="right")) - 1
+
+    def _open(self, **options: int) -> pq.ParquetFile:
+        return pq.ParquetFile(self._path, metadata=self._footer(self._path), **options)
+
+
+def _blocks_by_footer(reader: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> list[Block] | None:
+    """LeRobot gives each episode a row group, whose statistics then say which it is. None for other files."""
+    paths = [column.path for column in reader.schema]
+    if not all(paths.count(name) == 1 for name in FINDERS):
+        return None
+    places, blocks = [paths.index(name) for name in FINDERS], []
+    for group in groups:
+        episode, task = (_only_value(group.column(place).statistics) for place in places)
+        if episode is None or task is None:
+            return None
+        blocks.append((episode, task, group.num_rows))
+    return [*blocks] if sum(rows for *_, rows in blocks) == reader.metadata.num_rows else None
+
+
+def _only_value(statistics: pq.Statistics | None) -> int | None:
+    if statistics is None or not statistics.has_min_max or statistics.null_count != 0:
+        return None
+    value = statistics.min_raw
+    return value if type(value) is int and 0 <= value == statistics.max_raw else None
