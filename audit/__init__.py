@@ -36,6 +36,13 @@ if TYPE_CHECKING:
     from dr_audit.audit.rules.explanations import explain as explain
     from dr_audit.audit.rules.rule import Subject as Subject
     from dr_audit.audit.rules.verdict import CheckReport as CheckReport
+    from dr_audit.audit.sources.dataset.info import Feature as Feature
+    from dr_audit.audit.sources.dataset.info import Info as Info
+    from dr_audit.audit.sources.dataset.row_file import RowFile as RowFile
+    from dr_audit.audit.sources.dataset.row_file import as_column as as_column
+    from dr_audit.audit.sources.dataset.storage import Storage as Storage
+    from dr_audit.audit.sources.provenance.source import ProvenanceSource as ProvenanceSource
+    from dr_audit.audit.sources.provenance.source import run_records as run_records
 
 _MODULES = {
     "open": "api.dataset",
@@ -61,6 +68,13 @@ _MODULES = {
     "Audit": "rules",
     "NotChecked": "rules",
     "Subject": "rules.rule",
+    "Storage": "sources.dataset.storage",
+    "RowFile": "sources.dataset.row_file",
+    "as_column": "sources.dataset.row_file",
+    "Info": "sources.dataset.info",
+    "Feature": "sources.dataset.info",
+    "ProvenanceSource": "sources.provenance.source",
+    "run_records": "sources.provenance.source",
 }
 
 

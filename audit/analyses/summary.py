@@ -66,6 +66,8 @@ class Summary(Document):
     """Of a download from the Hub."""
     fingerprint: str | None
     """Of the whole content. Null where it was not asked for, since it reads every file."""
+    storage: str
+    """The storage format, such as `LeRobot v3.0`."""
     lerobot_version: str
     robot_type: str | None
     fps: float
@@ -103,6 +105,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
         repo_id=catalog.repo_id,
         commit=hub_commit(dataset.root),
         fingerprint=fingerprint,
+        storage=dataset.format_name,
         lerobot_version=dataset.info.codebase_version,
         robot_type=str(dataset.info.robot_type) if dataset.info.robot_type else None,
         fps=dataset.info.fps,

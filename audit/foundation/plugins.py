@@ -30,7 +30,7 @@ def load_modules(package: str, group: str) -> list[Any]:
 
 def load_classes(package: str, group: str, base: Callable[..., T]) -> list[type[T]]:
     """The subclasses of `base` that those modules define, or that the entry points name themselves."""
-    found: list[type[T]] = []
+    found: list[Any] = []
     for loaded in load_modules(package, group):
         name = getattr(loaded, "__name__", repr(loaded))
         members = [loaded] if inspect.isclass(loaded) else vars(loaded).values()

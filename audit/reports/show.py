@@ -9,7 +9,7 @@ from dr_audit.audit.analyses.summary import ParameterSummary, SplitSummary, Summ
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, index_list, named, number
 from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, indented, plain
-from dr_audit.audit.sources.dataset.info import NO_LEROBOT
+from dr_audit.audit.sources.storage.provenance_alone import ProvenanceAlone
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 _LISTED = 10
@@ -87,11 +87,11 @@ def details_text(details: Details) -> Iterator[RenderableType]:
 
 
 def _lerobot_facts(summary: Summary) -> list[tuple[str, str]]:
-    if summary.lerobot_version == NO_LEROBOT:
+    if summary.storage == ProvenanceAlone.name:
         return [("format", "provenance alone, without a LeRobot dataset")]
     more_tasks = f" and {len(summary.tasks) - 3} more" if summary.tasks[3:] else ""
     return [
-        ("format", f"LeRobot {summary.lerobot_version}, {summary.fps:g} fps"),
+        ("format", f"{summary.storage}, {summary.fps:g} fps"),
         ("robot", summary.robot_type or "not named"),
         ("episodes", f"{summary.episodes:,}, with {count(summary.frames, 'frame')}"),
         ("tasks", "; ".join(summary.tasks[:3]) + more_tasks or "none"),

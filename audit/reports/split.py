@@ -28,10 +28,13 @@ def split_commands(saved: SavedSplit) -> dict[str, list[str]]:
     flags = [
         f"{name}={shlex.quote(value)}" for name, _, value in (f.partition("=") for f in saved.lerobot_flags)
     ]
+    check = {"Check it": [saved.check_command]}
+    if not flags:
+        return check
     return {
         f"lerobot-train flags that select {what}": [" ".join(flags)],
         f"Normalize by the training episodes alone ({saved.statistics}): back up, then install": (
             saved.install_statistics
         ),
-        "Check it": [saved.check_command],
+        **check,
     }

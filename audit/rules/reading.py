@@ -25,6 +25,9 @@ def _found(audit: Audit, name: str) -> Iterator[Finding]:
 _reading_rule = partial(rule, diagnosis=_found)
 
 _SIDECAR = Subject("no sidecar of the course", lambda audit: (audit.dataset.root / SIDECAR_PATH).exists())
+_VALUES = Subject(
+    _SIDECAR.lacking, lambda audit: _SIDECAR.is_present(audit) or any(_found(audit, "provenance-bad-value"))
+)
 _PROVENANCE_FILES = Subject(
     "no provenance", lambda audit: not any(f.rule == "provenance-missing" for f in audit.shared(all_found))
 )
@@ -34,7 +37,7 @@ _LABELS = Subject(
 )
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def file_missing() -> None:
     """A file that the metadata names is not there.
 
@@ -44,7 +47,7 @@ def file_missing() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def file_lfs_pointer() -> None:
     """A file is a Git LFS pointer: a few lines of text that stand for the real one.
 
@@ -54,7 +57,7 @@ def file_lfs_pointer() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def file_unfinished() -> None:
     """A Parquet file has no footer, or a video ends early.
 
@@ -65,7 +68,7 @@ def file_unfinished() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def file_unreadable() -> None:
     """A file is there, but its content is corrupt or is not what its name says.
 
@@ -75,7 +78,7 @@ def file_unreadable() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def path_outside() -> None:
     """A path in the metadata is absolute, or climbs out of the dataset with `..`.
 
@@ -96,7 +99,7 @@ def totals_wrong() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.EPISODES)
+@_reading_rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT))
 def episode_rows_missing() -> None:
     """The metadata lists an episode that has no rows in any data file.
 
@@ -106,7 +109,7 @@ def episode_rows_missing() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.ROWS)
+@_reading_rule("integrity", about=(subjects.ROWS, subjects.LEROBOT))
 def episode_unlisted() -> None:
     """The data files have rows of an episode that the metadata does not list.
 
@@ -116,7 +119,7 @@ def episode_unlisted() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.ROWS)
+@_reading_rule("integrity", about=(subjects.ROWS, subjects.LEROBOT))
 def episode_length() -> None:
     """An episode has more or fewer rows than the metadata says.
 
@@ -126,7 +129,7 @@ def episode_length() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.EPISODES)
+@_reading_rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT))
 def episode_empty() -> None:
     """The metadata lists an episode of no frames.
 
@@ -136,7 +139,7 @@ def episode_empty() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.EPISODES)
+@_reading_rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT))
 def episode_gap() -> None:
     """The episodes are not numbered 0, 1, 2 and so on.
 
@@ -147,7 +150,7 @@ def episode_gap() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.ROWS)
+@_reading_rule("integrity", about=(subjects.ROWS, subjects.LEROBOT_PARQUET))
 def data_file_stray() -> None:
     """More than one data file has rows of the same episode.
 
@@ -159,7 +162,7 @@ def data_file_stray() -> None:
     """
 
 
-@_reading_rule("integrity", about=subjects.LEROBOT)
+@_reading_rule("integrity", about=subjects.DATASET)
 def dataset_empty() -> None:
     """The dataset has no episodes.
 
@@ -191,7 +194,7 @@ def provenance_unreadable() -> None:
     """
 
 
-@_reading_rule("provenance", needs=("provenance",), about=_SIDECAR)
+@_reading_rule("provenance", needs=("provenance",), about=_VALUES)
 def provenance_bad_value() -> None:
     """A value in the course's sidecar is missing, of the wrong type, not finite, or contradicts another.
 
@@ -216,7 +219,7 @@ def provenance_summary() -> None:
 @_reading_rule(
     "provenance",
     needs=("provenance",),
-    about=subjects.LEROBOT,
+    about=subjects.DATASET,
     caused_by=("attempt-gap", "provenance-bad-value"),
 )
 def provenance_mismatch() -> None:

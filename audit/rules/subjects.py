@@ -2,7 +2,10 @@
 
 from dr_audit.audit.rules.rule import Subject
 
-LEROBOT = Subject("no LeRobot dataset", lambda audit: not audit.dataset.is_provenance_alone)
+DATASET = Subject("no LeRobot dataset", lambda audit: not audit.dataset.is_provenance_alone)
+LEROBOT = Subject("no LeRobot dataset", lambda audit: audit.dataset.info.is_lerobot)
+"""LeRobot's lists, totals and statistics, whatever holds the rows."""
+LEROBOT_PARQUET = Subject("no Parquet files of LeRobot", lambda audit: audit.dataset.info.is_lerobot_parquet)
 EPISODES = Subject("no episodes", lambda audit: audit.dataset.episodes)
 ROWS = Subject("no readable rows", lambda audit: any(e.rows for e in audit.dataset.episodes.values()))
 CAMERAS = Subject("no cameras", lambda audit: audit.dataset.episodes and audit.dataset.cameras)

@@ -41,6 +41,7 @@ _VERSION_1 = pa.schema(
 SCHEMA = _VERSION_1.append(pa.field("episodes_fingerprint", pa.string())).with_metadata(
     {"dr_audit.labels_version": "2"}
 )
+_LOCK_PATH = WORK_DIR / "labels.lock"
 _LOCK_SECONDS = 30
 
 
@@ -58,11 +59,15 @@ def label_paths(root: Path) -> tuple[Path, Path]:
 
 def save_path(root: Path) -> Path:
     own, users = label_paths(root)
-    folder = next(folder for folder in own.parents if folder.exists())
+    borrowed = hub_commit(root) or "site-packages" in root.parts
+    return own if not borrowed and _may_write(root, own) and _may_write(root, root / _LOCK_PATH) else users
+
+
+def _may_write(root: Path, path: Path) -> bool:
+    folder = next(folder for folder in path.parents if folder.exists())
     # The superuser may write anywhere, but a folder without write bits was meant to stay as it is.
     writable = folder.is_dir() and os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222
-    borrowed = hub_commit(root) or "site-packages" in root.parts
-    return own if writable and not borrowed and folder.resolve().is_relative_to(root) else users
+    return bool(writable) and folder.resolve().is_relative_to(root)
 
 
 def read_labels(root: Path, path: Path) -> pa.Table:
@@ -106,7 +111,7 @@ def sole_writer(root: Path) -> Iterator[None]:
     import portalocker  # slow to import, and reading never needs it
 
     path = save_path(root)
-    lock = root / WORK_DIR / "labels.lock" if path == root / LABELS_PATH else path.with_name(".lock")
+    lock = root / _LOCK_PATH if path == root / LABELS_PATH else path.with_name(".lock")
     try:
         for folder in (path.parent, lock.parent):
             folder.mkdir(parents=True, exist_ok=True)

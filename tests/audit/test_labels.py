@@ -9,6 +9,7 @@ import pytest
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.catalog.labels import carry_labels
 from dr_audit.audit.sources.label_files import LABELS_PATH, LabelsError, label_paths
+from dr_audit.schemas.store import WORK_DIR
 from support import FIXTURES, SIDECAR, copy_dataset, cut, edit_json, run, run_json
 from support.audits import findings_of
 from support.synthetic import randomized_dataset
@@ -30,7 +31,9 @@ def test_labels_and_notes_are_saved_at_once_and_change_no_other_file(heavy):
     labels.set([1, 2], "note", "look again")
     assert saved(heavy) == {0: ("slipped", None), 1: ("slipped", "look again"), 2: (None, "look again")}
     assert (labels.of(1), labels.of(5), labels.in_use()) == (saved(heavy)[1], (None, None), ["slipped"])
-    assert {p: content for p, content in files_in(heavy).items() if p.parent != LABELS_PATH.parent} == before
+    ours = (LABELS_PATH.parent, WORK_DIR)
+    assert {p: content for p, content in files_in(heavy).items() if p.parent not in ours} == before
+    assert [path.name for path in (heavy / LABELS_PATH.parent).iterdir()] == [LABELS_PATH.name]
 
 
 def test_reading_writes_nothing(heavy):

@@ -135,7 +135,7 @@ def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
         lerobot_flags=trainer.flags,
         flags_select_eval=trainer.selects_eval,
         statistics=str(statistics_file),
-        install_statistics=install,
+        install_statistics=install if dataset.info.is_lerobot else [],
         check_command=shlex.join(
             ["dr-audit", "check", dataset.argument, "--split", str(output), "--claim", split.claim]
         ),

@@ -25,6 +25,8 @@ class TrainerFlags:
 def trainer_flags(catalog: Catalog, train: Collection[int], evaluate: Collection[int]) -> TrainerFlags:
     """LeRobot holds out the last episodes of each task as they are listed, so the eval episodes go last."""
     dataset, notes = catalog.dataset, []
+    if not dataset.info.is_lerobot:
+        return TrainerFlags([], False, [])
     repo_id = catalog.repo_id or f"local/{dataset.root.name}"
     flags = [f"--dataset.repo_id={repo_id}", f"--dataset.root={dataset.root}"]
     fraction = _fraction(dataset, train, evaluate)

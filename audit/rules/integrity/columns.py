@@ -42,7 +42,7 @@ def _by_schema(audit: Audit, judge: Callable[[pa.Schema], Iterable[Complaint]]) 
         )
 
 
-@rule("integrity", about=subjects.ROWS)
+@rule("integrity", about=(subjects.ROWS, subjects.LEROBOT))
 def column_missing(audit: Audit) -> Results:
     """A data file lacks a declared feature, or one of LeRobot's own index columns.
 
@@ -62,7 +62,7 @@ def column_missing(audit: Audit) -> Results:
     return _by_schema(audit, judge)
 
 
-@rule("integrity", about=subjects.ROWS, caused_by=("column-missing",))
+@rule("integrity", about=(subjects.ROWS, subjects.LEROBOT), caused_by=("column-missing",))
 def column_undeclared(audit: Audit) -> Results:
     """A data file has a column that `meta/info.json` does not declare, or has one twice.
 
@@ -82,7 +82,7 @@ def column_undeclared(audit: Audit) -> Results:
     return _by_schema(audit, judge)
 
 
-@rule("integrity", about=subjects.ROWS)
+@rule("integrity", about=(subjects.ROWS, subjects.LEROBOT))
 def column_type(audit: Audit) -> Results:
     """A column is stored as another type than its feature declares.
 

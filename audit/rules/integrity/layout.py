@@ -17,7 +17,7 @@ from dr_audit.audit.sources.dataset.info import INFO_PATH
 _RANGES = Subject("only v3.0 lists ranges of rows", lambda audit: audit.dataset.info.is_v3)
 
 
-@rule("integrity", about=subjects.EPISODES)
+@rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT))
 def episode_list_order(audit: Audit) -> Results:
     """The episode list repeats an episode, or in v3.0 is out of order.
 
@@ -34,7 +34,7 @@ def episode_list_order(audit: Audit) -> Results:
     yield from noted(notes, "the episode list does not have {episodes} once and in order")
 
 
-@rule("integrity", about=subjects.column("index"), caused_by=("frame-index",))
+@rule("integrity", about=(subjects.column("index"), subjects.LEROBOT), caused_by=("frame-index",))
 def row_index(audit: Audit) -> Results:
     """The `index` column does not count the rows in the order in which they are stored.
 
@@ -79,7 +79,11 @@ def row_range(audit: Audit) -> Results:
     yield from noted(notes, "the metadata gives the wrong range of rows for {episodes}")
 
 
-@rule("integrity", about=subjects.ROWS, caused_by=("file-unfinished", "file-unreadable"))
+@rule(
+    "integrity",
+    about=(subjects.ROWS, subjects.LEROBOT_PARQUET),
+    caused_by=("file-unfinished", "file-unreadable"),
+)
 def pointer_stale(audit: Audit) -> Results:
     """The metadata points to another data file than the one that holds an episode's rows.
 

@@ -36,7 +36,7 @@ def _normalized(name: str) -> bool:
 _STORED = Subject("no readable statistics", lambda audit: not audit.shared(_stored).fault)
 
 
-@rule("integrity", about=subjects.EPISODES, caused_by=("dataset-empty",))
+@rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT), caused_by=("dataset-empty",))
 def stats_missing(audit: Audit) -> Results:
     """The normalization statistics are absent or unreadable, or lack an observation or an action.
 
@@ -78,7 +78,7 @@ def stats_invalid(audit: Audit) -> Results:
 
 @rule(
     "integrity",
-    about=subjects.ROWS,
+    about=(subjects.ROWS, subjects.LEROBOT),
     caused_by=(*_CAUSES, "rows-repeated", "provenance-mismatch", "episode-length"),
 )
 def stats_mismatch(audit: Audit) -> Results:

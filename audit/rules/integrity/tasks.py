@@ -78,7 +78,7 @@ def task_unknown(audit: Audit) -> Results:
     )
 
 
-@rule("integrity", about=subjects.column("task_index"), caused_by=("task-list",))
+@rule("integrity", about=(subjects.column("task_index"), subjects.LEROBOT), caused_by=("task-list",))
 def task_mismatch(audit: Audit) -> Results:
     """An episode's rows have another task than the episode list gives it.
 

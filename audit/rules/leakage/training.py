@@ -12,7 +12,7 @@ from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.dataset.stats import read_stats
 
 
-@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET))
+@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET, subjects.LEROBOT))
 def stats_include_eval(audit: Audit) -> Results:
     """The normalization statistics were computed with the eval episodes.
 

@@ -1,4 +1,4 @@
-"""An opened dataset, in any storage format. Opening finds its episodes; values and videos wait until asked for."""
+"""An opened dataset. Opening finds its episodes; values and videos wait until asked for."""
 
 import hashlib
 from collections import defaultdict

@@ -1,5 +1,6 @@
 """One file of rows, in any storage format."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -63,6 +64,12 @@ def _cell_bytes(kind: pa.DataType) -> float:
     if pa.types.is_primitive(kind):
         return float(kind.bit_width / 8)
     return _IMAGE_BYTES if kind in (pa.binary(), pa.large_binary()) else _OTHER_BYTES
+
+
+def as_column(values: NDArray[Any]) -> pa.Array:
+    """A NumPy array whose first axis counts the rows, as a column. Further axes are flattened."""
+    flat = pa.array(np.asarray(values, values.dtype.newbyteorder("=")).reshape(-1))
+    return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, math.prod(values.shape[1:]))
 
 
 def whole_numbers(table: pa.Table, name: str) -> NDArray[np.int64] | None:

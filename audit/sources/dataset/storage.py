@@ -1,6 +1,7 @@
 """What a storage format must provide, and finding the format of a dataset."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, BinaryIO, ClassVar
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.plugins import load_classes
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset.files import FileFault, file_fault, inside
@@ -43,7 +44,7 @@ class Storage(ABC):
 
     @abstractmethod
     def row_files(self) -> list[str]:
-        """The files that hold the rows, in order."""
+        """The files that hold the rows, in order. One may be a folder that is read as a whole."""
 
     @abstractmethod
     def open_rows(self, path: str) -> RowFile:
@@ -62,11 +63,14 @@ class Storage(ABC):
 
     def files_of(self, path: str) -> list[str]:
         """The files on disk that hold a row file or a video."""
-        return [path]
+        if not self._is_folder(path):
+            return [path]
+        files = (file for file in sorted((self.folder / path).rglob("[!.]*")) if not file.is_dir())
+        return [file.relative_to(self.folder).as_posix() for file in files]
 
     def fault(self, path: str) -> FileFault | None:
         """What is wrong with a row file or a video, as far as that shows without decoding it."""
-        return file_fault(self.folder, path)
+        return None if self._is_folder(path) else file_fault(self.folder, path)
 
     def diagnose(self, path: str, error: BaseException | str) -> FileFault:
         """Why reading a row file or a video raised `error`."""
@@ -75,6 +79,11 @@ class Storage(ABC):
     def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
         """These columns of these row files, for SQL. Nothing is read until a query runs."""
         return _ReadOnDemand(self, paths, schema)
+
+    def _is_folder(self, path: str) -> bool:
+        with suppress(UnreadableError, OSError):
+            return inside(self.folder, path).is_dir()
+        return False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.root,)  # a cluster's workers open it for themselves

@@ -43,11 +43,11 @@ class Sidecar(ProvenanceSource):
     place = SIDECAR_PATH
 
     def read(self, dataset: Dataset) -> list[RunRecords | Finding]:
-        records, findings = _read_sidecar(dataset.root)
+        records, findings = read_sidecar(dataset.root)
         return [records, *findings]
 
 
-def _read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
+def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
     """Raises UnreadableError for a corrupt file, and AuditError for an unknown version."""
     document = read_json(root / SIDECAR_PATH)
     if "schema_version" not in document or not isinstance(document.get("attempts"), list):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from dr_audit.audit.sources.dataset.files import FileFault, file_fault
 from dr_audit.audit.sources.dataset.info import PARQUET, Info, declared_storage, read_info
 from dr_audit.audit.sources.dataset.row_file import CELLS_AT_ONCE, FINDERS, Block, RowFile
 from dr_audit.audit.sources.dataset.storage import Storage
@@ -36,6 +37,9 @@ class LeRobotParquet(Storage):
 
     def open_rows(self, path: str) -> RowFile:
         return _ParquetRows(self.root / path, self._footer)
+
+    def fault(self, path: str) -> FileFault | None:
+        return file_fault(self.root, path)  # here a folder is no stand-in for a file
 
     def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
         # Through Arrow, because DuckDB would take brackets in a folder's name for a pattern.
