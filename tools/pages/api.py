@@ -96,6 +96,18 @@ def _class(kind: type, title: str, titles: Mapping[type, str]) -> Iterator[str]:
             meanings[name] = prose(member.__doc__) + " It is not in the JSON." * bool(fields)
     rows = [(f"`{name}`", _linked(hints[name], titles), meanings.get(name, "")) for name in names]
     yield table(["Field", "Type", "Meaning"], rows)
+    if inspect.isabstract(kind):  # to be subclassed
+        methods = ((name, getattr(kind, name)) for name in vars(kind) if not name.startswith("_"))
+        rows = [
+            (_call(name, each), "yes" * hasattr(each, "__isabstractmethod__"), prose(each.__doc__))
+            for name, each in methods
+            if inspect.isroutine(each) and each.__doc__
+        ]
+        yield table(["Method", "Required", "Meaning"], rows)
+
+
+def _call(name: str, method: Any) -> str:
+    return f"`{name}({', '.join(each for each in inspect.signature(method).parameters if each != 'self')})`"
 
 
 def _linked(annotation: Any, titles: Mapping[type, str]) -> str:

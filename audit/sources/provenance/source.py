@@ -26,6 +26,7 @@ class ProvenanceSource(ABC):
         """The runs. `OSError`, `ValueError` and `KeyError` become the finding `provenance-unreadable`."""
 
     def is_present(self, dataset: Dataset) -> bool:
+        """Whether to read this dataset. By default, whether it has `place`."""
         return os.path.lexists(dataset.root / self.place)
 
     @property
