@@ -128,8 +128,8 @@ class Mixture(Model):
         return self
 
     def shares(self) -> dict[str, float]:
-        total = math.fsum(bucket.weight for bucket in self.buckets)
-        return {bucket.name: bucket.weight / total for bucket in self.buckets}
+        shares = normalized([bucket.weight for bucket in self.buckets])
+        return {bucket.name: share for bucket, share in zip(self.buckets, shares, strict=True)}
 
     def bounds(self) -> Bounds | None:
         return enclosing([bucket.distribution.bounds() for bucket in self.buckets])
@@ -156,6 +156,14 @@ def is_continuous(distribution: Distribution) -> bool:
         case Mixture(buckets=buckets):
             return all(is_continuous(bucket.distribution) for bucket in buckets)
     return isinstance(distribution, Normal)
+
+
+def normalized(weights: list[float]) -> list[float]:
+    """Shares that add up to 1. However large or unequal the weights, no sum overflows and no share is 0."""
+    exponent = math.frexp(max(weights))[1]
+    scaled = [max(math.ldexp(weight, -exponent), 1e-100) for weight in weights]
+    total = math.fsum(scaled)
+    return [weight / total for weight in scaled]
 
 
 def enclosing(parts: list[Bounds | None]) -> Bounds | None:

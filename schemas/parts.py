@@ -1,6 +1,10 @@
-"""Any declared distribution as a weighted list of single values and continuous shapes."""
+"""What a distribution can give, and how likely that is.
+
+Any declared distribution is a weighted list of parts, each a single value or a continuous shape.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +20,7 @@ from dr_audit.schemas.distributions import (
     Mixture,
     Normal,
     Uniform,
+    normalized,
 )
 
 Floats = NDArray[Any]
@@ -52,8 +57,12 @@ class Part:
         if labels is not None or isinstance(self.what, str):
             return np.zeros(len(values), bool)
         low, high = self.bounds
-        slack = ROUNDING * max(abs(low), abs(high))
-        return (values >= low - slack) & (values <= high + slack)
+        above = ROUNDING * max(abs(low), abs(high))
+        below = ROUNDING * low if isinstance(self.what, LogUniform) else above
+        # The strict comparisons leave out infinity, even where there are no bounds.
+        return (values > math.nextafter(low - below, -math.inf)) & (
+            values < math.nextafter(high + above, math.inf)
+        )
 
 
 def parts_of(distribution: Distribution) -> list[Part]:
@@ -66,11 +75,10 @@ def parts_of(distribution: Distribution) -> list[Part]:
                 for part in parts_of(bucket.distribution)
             ]
         case Choice(options=options):
-            weights = distribution.weights or [1.0] * len(options)
-            total = math.fsum(weights)
+            weights = normalized(distribution.weights or [1.0] * len(options))
             shares_of: dict[Any, float] = dict.fromkeys(options, 0.0)
             for option, weight in zip(options, weights, strict=True):
-                shares_of[option] += weight / total
+                shares_of[option] += weight
             return [Part(option, share) for option, share in shares_of.items()]
         case Constant(value=value):
             return [Part(value)]
@@ -79,6 +87,41 @@ def parts_of(distribution: Distribution) -> list[Part]:
         ):
             return [Part(low)]
     return [Part(distribution)]
+
+
+def in_bucket(parts: list[Part], bucket: str | None) -> list[Part]:
+    """Those that a draw may come from if it names this bucket, or names none."""
+    return [part for part in parts if bucket is None or part.bucket in (None, bucket)]
+
+
+def around(values: Sequence[float | str]) -> list[Part]:
+    """The names among these values, and the range from their least number to their greatest."""
+    numbers = [value for value in values if not isinstance(value, str)]
+    span = [Part(Uniform(low=min(numbers), high=max(numbers)))] if numbers else []
+    return span + [Part(name) for name in {value for value in values if isinstance(value, str)}]
+
+
+def range_of(distribution: Distribution, drawn: Sequence[float | str]) -> list[Part]:
+    """The range that it declares, with what lies between a choice's numbers. `drawn` places a jitter."""
+    match distribution:
+        case Mixture(buckets=buckets):
+            return [part for bucket in buckets for part in range_of(bucket.distribution, drawn)]
+        case Choice(options=options):
+            return around(options)
+        case Jitter(half_width=half_width) if numbers := [v for v in drawn if not isinstance(v, str)]:
+            # The centre was not recorded, but it lies within a half-width of every draw.
+            ends = np.nan_to_num([max(numbers) - 2 * half_width, min(numbers) + 2 * half_width]).tolist()
+            return around([min(*numbers, ends[0]), max(*numbers, ends[1])])
+    return parts_of(distribution)
+
+
+def can_give(parts: list[Part], drawn: Sequence[float | str | None]) -> Mask:
+    """As `held`, for numbers and names in a list. None is no draw, so it passes."""
+    if set(map(type, drawn)) <= {float}:
+        return held(parts, np.array(drawn))
+    passing = {None, *(part.what for part in parts if isinstance(part.what, str))}
+    numbers = np.array([value if isinstance(value, float) else np.nan for value in drawn])
+    return np.asarray(held(parts, numbers) | [value in passing for value in drawn])
 
 
 def held(parts: list[Part], values: Floats, labels: list[str] | None = None) -> Mask:
@@ -97,29 +140,43 @@ def cdf(parts: list[Part], values: Floats) -> Floats:
     return np.asarray(sum(part.weight / total * _cdf(part.shape, values) for part in parts))
 
 
+def share_between(parts: list[Part], low: float, high: float, *, closed: bool = True) -> float:
+    """The share of draws from `low` to `high`. Unless `closed`, those of exactly `high` do not count."""
+    share = 0.0
+    for part in parts:
+        if part.shape:
+            share += part.weight * float(np.diff(_cdf(part.shape, np.array([low, high])))[0])
+        elif isinstance(part.what, float):
+            share += part.weight * (low <= part.what < high or (closed and part.what == high))
+    return share
+
+
 def share_within(parts: list[Part], others: list[Part]) -> float:
     """At most this share of the draws of `parts` could also have come from `others`."""
     points = {other.what for other in others}
     spans = [other.bounds for other in others if other.shape]
-    share = 0.0
-    for part in parts:
-        if part.shape:
-            inside = sum(float(np.diff(cdf([part], np.array(span)))[0]) for span in spans)
-        else:
-            inside = part.what in points or (
-                isinstance(part.what, float) and any(low <= part.what <= high for low, high in spans)
-            )
-        share += part.weight * min(inside, 1.0)
-    return min(share, 1.0)
+    shares = (
+        part.weight
+        if not part.shape and part.what in points
+        else min(sum(share_between([part], *span) for span in spans), part.weight)
+        for part in parts
+    )
+    return min(sum(shares), 1.0)
+
+
+def position(values: Floats, low: float, high: float) -> Floats:
+    """0 at `low` and 1 at `high`, even in a range that is wider than the largest number."""
+    scale = 0.5 if max(-low, high) > 1 else 1
+    return np.asarray((values * scale - low * scale) / (high * scale - low * scale))
 
 
 def _cdf(shape: Shape | None, values: Floats) -> Floats:
     match shape:
         case Uniform(low=low, high=high):
-            return np.asarray(np.clip((values - low) / (high - low), 0, 1))
+            return position(values.clip(low, high), low, high)
         case LogUniform(low=low, high=high):
-            return np.asarray(np.log(np.clip(values, low, high) / low) / math.log(high / low))
+            return position(np.log(values.clip(low, high)), *np.log([low, high]))
         case Normal(mean=mean, std=std):
-            return np.asarray(_erfc((mean - values) / (std * math.sqrt(2))) / 2, float)
+            return np.asarray(_erfc((mean / 2 - values / 2) / std * math.sqrt(2)) / 2, float)
     # A jitter's centre is unknown, so no range can be ruled out.
     return np.asarray(values > values.min(), float)

@@ -102,6 +102,11 @@ class Parameter(Model):
     stages: list[Stage] = []
     """A curriculum. An attempt's `stage` names the one in force."""
 
+    @property
+    def nominal_draw(self) -> float | str | None:
+        """The draw that leaves it as it would be without randomization."""
+        return {"scale": 1.0, "add": 0.0}.get(self.operation, self.nominal)
+
 
 def array_name(parameter: str) -> str:
     """The name with `*` for its indices, which all elements of an array share: `height.*`, `rocks.*.x`."""

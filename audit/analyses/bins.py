@@ -14,6 +14,7 @@ from dr_audit.schemas import Choice, Constant, LogUniform
 from dr_audit.schemas.base import Model
 
 MAX_CATEGORIES = 30
+_HUGE = 1e295
 
 
 class Bin(Model):
@@ -74,13 +75,15 @@ def cut(column: pa.ChunkedArray, count: int, parameter: DrawnParameter | None = 
     if not ends or min(ends) == max(ends) or (len(distinct) <= count and repeats and not continuous):
         bins = [Bin(label=label, values=[v]) for v, label in zip(distinct, _short(distinct), strict=True)]
         return Binned(bins, np.where(np.isnan(values), -1, np.searchsorted(distinct, values)))
-    low, high = min(ends), max(ends)
+    low, high = float(min(ends)), float(max(ends))
     if low > 0 and distributions and all(isinstance(d, LogUniform) for d in distributions):
         edges = np.geomspace(low, high, count + 1)
+    elif bounds or max(-low, high) > _HUGE:
+        edges = np.linspace(low / 4, high / 4, count + 1) * 4  # the width itself may overflow
     else:
-        edges = np.linspace(low, high, count + 1) if bounds else _round_edges(low, high, count)
+        edges = _round_edges(low, high, count)
     # Without the noise of floating point, a bin's condition reads as its label does.
-    inner = np.round(edges[1:-1], 9 - int(np.log10(high - low))) + 0.0
+    inner = np.round(edges[1:-1], 9 - int(np.log10(np.clip(high - low, 1 / _HUGE, _HUGE)))) + 0.0
     edges = np.unique([min(edges[0], low), *inner, max(edges[-1], high)])
     bins = [
         Bin(label=f"{start} to {end}", low=left, high=right, is_last=bool(right == edges[-1]))

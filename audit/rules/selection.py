@@ -23,12 +23,11 @@ def selection_effect(audit: Audit) -> Results:
     # Most checks never get here, and need not pay for these.
     from dr_audit.audit.analyses.triage.rates import FAILED, FINISHED
     from dr_audit.audit.analyses.triage.sample import load_sample
-    from dr_audit.audit.analyses.triage.selected import selected_factors
+    from dr_audit.audit.analyses.triage.search import suspects
     from dr_audit.audit.analyses.triage.selection import selection_of
 
     sample = load_sample(catalog, f"{FAILED} AND NOT ({catalog.kept})", FINISHED)
-    parameters = {parameter.name: parameter for parameter in catalog.parameters}
-    selected = [parameters[f.name] for f in selected_factors(sample, audit.alpha) if f.name in parameters]
+    selected = [factor.parameter for factor in suspects(sample, audit.alpha) if factor.parameter]
     if not selected:
         return
     evidence = []

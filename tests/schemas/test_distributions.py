@@ -3,6 +3,7 @@ import math
 import pytest
 
 from dr_audit.schemas import Bucket, Choice, Constant, Jitter, LogUniform, Mixture, Normal, Uniform
+from dr_audit.schemas.parts import can_give, in_bucket, parts_of, range_of
 
 STILL = Bucket(name="still", weight=1, distribution=Constant(value=0))
 FAST = Bucket(name="fast", weight=3, distribution=Uniform(low=2, high=5))
@@ -39,3 +40,20 @@ def test_bounds_and_words(distribution, bounds, words):
 def test_an_impossible_distribution_is_refused(model, fields):
     with pytest.raises(ValueError):
         model(**fields)
+
+
+@pytest.mark.parametrize(
+    ("parts", "inside", "outside"),
+    [
+        (parts_of(Uniform(low=0, high=1)), [-1e-8, 1 + 1e-7, None], [1.001, math.nan, "a"]),
+        (parts_of(LogUniform(low=1e-6, high=1e3)), [0.9999999e-6, 1e3], [0.0, 1e-7]),
+        (parts_of(Normal(mean=0, std=1)), [1e308], [math.inf, -math.inf]),
+        (parts_of(Choice(options=["a", "b"])), ["a"], ["c", 0.0]),
+        (parts_of(Choice(options=[0, 3])), [0.0, 3.0], [2.0]),
+        (in_bucket(parts_of(Mixture(buckets=[STILL, FAST])), "fast"), [2.0], [0.0]),
+        (range_of(Choice(options=[0, 3]), []), [2.0], [4.0]),
+        (range_of(Jitter(half_width=1), [5.0, 6.0]), [4.0, 7.0], [3.9, 7.1]),
+    ],
+)
+def test_what_a_distribution_can_give(parts, inside, outside):
+    assert can_give(parts, inside + outside).tolist() == [True] * len(inside) + [False] * len(outside)

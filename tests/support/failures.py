@@ -63,8 +63,8 @@ class Collection:
         found = search(Sample(np.arange(self.size), self.failed, strata, factors))
         return {part.factor.name for part in found.parts}
 
-    def write(self, root, **columns):
-        """As a folder of provenance alone. `columns` replace those of the attempts."""
+    def write(self, root, declared=None, **columns):
+        """As a folder of provenance alone. `columns` replace the attempts', and `declared` the ranges."""
         keys = {"run_id": pa.repeat("run", self.size), "attempt_index": np.arange(self.size)}
         attempts = keys | {"outcome": np.where(self.failed, "failure", "success")}
         if self.stage is not None:
@@ -77,6 +77,7 @@ class Collection:
             drawn = {"parameter": pa.repeat(name, self.size), "label" if text else "value": values}
             draws.append(conform(Draw, pa.table(keys | drawn)))
             when, span = "build" if name in self.built else "reset", None if text else Uniform(low=0, high=1)
+            span = (declared or {}).get(name, span)
             parameters.append(
                 Parameter(run_id="run", name=name, category="physics", when=when, distribution=span)
             )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from dr_audit.audit.analyses.details import attempt_row
 from dr_audit.audit.analyses.triage import triage
-from dr_audit.audit.analyses.triage.drivers import nominal_draw
 from dr_audit.audit.catalog import Catalog, DrawnParameter
 
 _MECHANICAL = ("physics", "actuation", "geometry", "disturbance")
@@ -35,7 +34,7 @@ def suspects(catalog: Catalog, attempt: int) -> list[list[Suspect]]:
             continue
         choices = (
             blamed.get(parameter.name),
-            nominal_draw(declared),
+            declared.nominal_draw if declared else None,
             _usual_in_successes(catalog, parameter),
         )
         value = next((choice for choice in choices if choice is not None), drawn)

@@ -1,17 +1,14 @@
 """What a claim asks of the draws and their declarations. `check` and `split` both go by this."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from dr_audit.audit.catalog import Catalog, DrawnParameter, QueryError
-from dr_audit.schemas import Choice, Constant, Jitter, Mixture
 from dr_audit.schemas.distributions import Distribution
-
-# Draws stored in single precision may pass the end of their range by this share of it.
-_ROUNDING = 1e-6
+from dr_audit.schemas.parts import Part, around, can_give, range_of
 
 
 @dataclass(frozen=True)
@@ -99,12 +96,11 @@ def novelty(catalog: Catalog, train: Collection[int], other: Catalog, episodes: 
         seen = [v for each in _draws(catalog, theirs.get(parameter.name), train).values() for v in each]
         declared = [regime.declared.get(parameter.name) for regime in trained]
         if declared and None not in declared:
-            support = _Support.of(filter(None, declared), seen)
             ranges[parameter.name] = " or ".join(dict.fromkeys(map(str, declared)))
             compared |= drawn.keys()
-            outside |= support.excludes(drawn)
+            outside |= _outside([part for each in declared if each for part in range_of(each, seen)], drawn)
         else:
-            doubtful |= _Support.around(seen).excludes(drawn)
+            doubtful |= _outside(around(seen), drawn)
     unrecorded = [parameter.name for parameter in other.parameters if not parameter.has_draws]
     for regime in regimes(other, episodes):
         if any(
@@ -142,41 +138,6 @@ def _draws(catalog: Catalog, parameter: DrawnParameter | None, episodes: Collect
     return {episode: every[episode] for episode in episodes if episode in every}
 
 
-@dataclass(frozen=True)
-class _Support:
-    intervals: list[tuple[float, float]]
-    labels: set[str]
-
-    @classmethod
-    def around(cls, values: Iterable[float | str]) -> "_Support":
-        kinds = defaultdict(list)
-        for value in values:
-            kinds[isinstance(value, str)].append(value)
-        numbers = [float(value) for value in kinds[False]]
-        return cls([(min(numbers), max(numbers))] if numbers else [], set(map(str, kinds[True])))
-
-    @classmethod
-    def of(cls, declared: Iterable[Distribution], seen: list[float | str]) -> "_Support":
-        parts = []
-        for each in declared:
-            if isinstance(each, Mixture):
-                parts.append(cls.of([bucket.distribution for bucket in each.buckets], seen))
-            elif isinstance(each, Choice | Constant):
-                parts.append(cls.around(each.options if isinstance(each, Choice) else [each.value]))
-            elif isinstance(each, Jitter) and (drawn := cls.around(seen).intervals):
-                # The centre was not recorded, but it lies within a half-width of every draw.
-                (low, high), width = drawn[0], 2 * each.half_width
-                parts.append(cls([(min(low, high - width), max(high, low + width))], set()))
-            else:
-                parts.append(cls([each.bounds() or (-float("inf"), float("inf"))], set()))
-        return cls([i for part in parts for i in part.intervals], {x for part in parts for x in part.labels})
-
-    def excludes(self, draws: Draws) -> set[int]:
-        wide = [
-            (low - _ROUNDING * abs(low), high + _ROUNDING * abs(high)) for low, high in set(self.intervals)
-        ]
-
-        def holds(value: float | str) -> bool:
-            return value in self.labels if isinstance(value, str) else any(a <= value <= b for a, b in wide)
-
-        return {episode for episode, values in draws.items() if not all(map(holds, values))}
+def _outside(parts: list[Part], draws: Draws) -> set[int]:
+    owners = np.repeat(list(draws), [len(values) for values in draws.values()]) if draws else np.zeros(0)
+    return set(owners[~can_give(parts, [value for values in draws.values() for value in values])].tolist())

@@ -110,7 +110,7 @@ def _eased(sample: Sample, cause: Cause, others: list[Cause]) -> Cause:
     step = likelihood(np.bincount(inside).astype(float), np.bincount(inside, failed).astype(float)).sum()
     if not ramp.likelihood > step + 1:
         return cause
-    margin = (ramp.plausible[1] - ramp.plausible[0]) / 10
+    margin = ramp.plausible[1] / 10 - ramp.plausible[0] / 10
     cut = between(ramp.halfway - margin, ramp.halfway + margin)
     return Cause([Side(Part(factor, (cut,)), side.fails_inside, ramp.plausible, is_gradual=True)])
 

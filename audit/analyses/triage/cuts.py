@@ -44,7 +44,7 @@ def between(low: float, high: float) -> float:
     """A number that is short to write, near the middle of a gap."""
     middle = low / 2 + high / 2
     rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-    return next((n for n in rounded if abs(n - middle) <= (high - low) / 4 and low < n < high), float(low))
+    return next((n for n in rounded if abs(n - middle) <= high / 4 - low / 4 and low < n < high), float(low))
 
 
 def profile(factor: Factor, outcomes: Outcomes) -> Profile:
@@ -62,7 +62,7 @@ def profile(factor: Factor, outcomes: Outcomes) -> Profile:
     # Moving the cut past a row changes its own stratum's likelihood, and no other's.
     steps = np.empty(len(values))
     steps[by_stratum] = split_at(rows, hits) - split_at(rows - 1, hits - failed)
-    gaps = np.flatnonzero(np.diff(values))
+    gaps = np.flatnonzero(values[1:] != values[:-1])
     return Profile(values[gaps], values[gaps + 1], np.cumsum(steps)[gaps])
 
 

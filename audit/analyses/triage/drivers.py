@@ -11,9 +11,8 @@ from dr_audit.audit.analyses.triage.causes import Cause, Side
 from dr_audit.audit.analyses.triage.rates import FAILED, FINISHED, Rate
 from dr_audit.audit.analyses.triage.sample import Sample
 from dr_audit.audit.analyses.triage.search import Found
-from dr_audit.audit.catalog import Catalog, DrawnParameter, literal
+from dr_audit.audit.catalog import Catalog, literal
 from dr_audit.audit.foundation.document import NumberOrText
-from dr_audit.schemas import Parameter
 from dr_audit.schemas.base import Model
 
 _LISTED_CATEGORIES = 6
@@ -77,23 +76,15 @@ class Bystander(Model):
     """The attempts do not tell it apart from that driver."""
 
 
-def nominal_draw(declared: Parameter | None) -> float | str | None:
-    """The draw that leaves a parameter as it would be without randomization."""
-    if declared is None:
-        return None
-    return {"scale": 1.0, "add": 0.0}.get(declared.operation, declared.nominal)
-
-
 def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: list[Cause]) -> Iterator[Driver]:
-    parameters = {parameter.name: parameter for parameter in catalog.parameters}
-    conditions = [_condition(cause, parameters) for cause in causes]
+    conditions = [_condition(cause, catalog) for cause in causes]
     # An attempt that lacks a draw may lie in that cause's region, so it is not known to be elsewhere.
-    known = dict.fromkeys(_is_finite(side, parameters) for cause in causes for side in _patchy(cause))
+    known = dict.fromkeys(_is_finite(side, catalog) for cause in causes for side in _patchy(cause))
     outside = " AND ".join([*(f"NOT ({condition})" for condition in conditions), *known])
     for place, (cause, condition) in enumerate(zip(causes, conditions, strict=True)):
         inside = " AND ".join([condition, *(f"({earlier}) IS NOT TRUE" for earlier in conditions[:place])])
         shared: dict[str, Any] = {
-            "summary": _summary(cause, parameters),
+            "summary": _summary(cause),
             "condition": condition,
             "failures_inside": _failures(catalog, inside),
             "inside_condition": inside,
@@ -105,14 +96,14 @@ def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: lis
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1
         """)
         others = conditions[:place] + conditions[place + 1 :]
-        shared["example"] = _example(catalog, cause, parameters, others, shared["usual_reason"])
+        shared["example"] = _example(catalog, cause, others, shared["usual_reason"])
         for side in cause.sides:
             factor, first = side.part.factor, side is cause.sides[0]
             yield Driver(
                 parameter=factor.name,
                 partner=None if first else cause.sides[0].part.factor.name,
                 reverses=cause.or_on_neither and not first,
-                safe_value=_safe_value(sample, side, parameters.get(factor.name)),
+                safe_value=_safe_value(sample, side),
                 p_value=math.exp(found.log_p[factor]),
                 builds=int(factor.known.sum()) if factor.builds else None,
                 **_shape(side),
@@ -159,10 +150,10 @@ def _failing_categories(side: Side) -> list[str]:
     return sorted(name for code, name in enumerate(names) if (code in chosen) == side.fails_inside)
 
 
-def _summary(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
+def _summary(cause: Cause) -> str:
     def words(side: Side) -> str:
         name, cuts = side.part.factor.name, [f"{cut:.4g}" for cut in side.part.cuts]
-        declared = parameters[name].declaration if name in parameters else None
+        declared = side.part.factor.parameter and side.part.factor.parameter.declaration
         # Under `scale`, the unit is the nominal value's and the draw is a ratio.
         unit = f" {declared.unit}" if declared and declared.unit and declared.operation != "scale" else ""
         if not cuts:
@@ -177,14 +168,14 @@ def _summary(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
     return " and ".join(map(words, cause.sides)) + ", or neither is" * cause.or_on_neither
 
 
-def _column(side: Side, parameters: dict[str, DrawnParameter]) -> str:
-    name = side.part.factor.name
-    return parameters[name].sql if name in parameters else name
+def _column(side: Side, catalog: Catalog) -> str:
+    factor = side.part.factor
+    return factor.parameter.sql if factor.parameter else catalog.names.spelling(factor.name, "attempts")
 
 
-def _condition(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
+def _condition(cause: Cause, catalog: Catalog) -> str:
     def sql(side: Side) -> str:
-        column, cuts = _column(side, parameters), side.part.cuts
+        column, cuts = _column(side, catalog), side.part.cuts
         if not cuts:
             return f"{column} IN ({', '.join(map(literal, _failing_categories(side)))})"
         if not cuts[1:]:
@@ -194,7 +185,7 @@ def _condition(cause: Cause, parameters: dict[str, DrawnParameter]) -> str:
     conditions = [sql(side) for side in cause.sides]
     if cause.or_on_neither:
         conditions = ["({}) = ({})".format(*conditions)]
-    return " AND ".join([*conditions, *(_is_finite(side, parameters) for side in _patchy(cause))])
+    return " AND ".join([*conditions, *(_is_finite(side, catalog) for side in _patchy(cause))])
 
 
 def _patchy(cause: Cause) -> list[Side]:
@@ -202,24 +193,18 @@ def _patchy(cause: Cause) -> list[Side]:
     return [side for side in cause.sides if side.part.cuts and not side.part.factor.known.all()]
 
 
-def _is_finite(side: Side, parameters: dict[str, DrawnParameter]) -> str:
+def _is_finite(side: Side, catalog: Catalog) -> str:
     # To SQL, NaN is above every number.
-    return f"isfinite({_column(side, parameters)})"
+    return f"isfinite({_column(side, catalog)})"
 
 
-def _example(
-    catalog: Catalog,
-    cause: Cause,
-    parameters: dict[str, DrawnParameter],
-    others: list[str],
-    reason: str | None,
-) -> int | None:
+def _example(catalog: Catalog, cause: Cause, others: list[str], reason: str | None) -> int | None:
     """One that can be watched, that no other cause explains, and that lies well inside this one."""
-    column = _column(cause.sides[0], parameters)
+    column = _column(cause.sides[0], catalog)
     example: int | None = catalog.value(
         f"""
         SELECT attempt FROM attempts
-        WHERE {FAILED} AND {_condition(Cause(cause.sides), parameters)}
+        WHERE {FAILED} AND {_condition(Cause(cause.sides), catalog)}
         ORDER BY
             episode_index IS NULL
                 AND attempt NOT IN (SELECT attempt FROM recorded_attempts WHERE trace NOT NULL),
@@ -233,13 +218,14 @@ def _example(
     return example
 
 
-def _safe_value(sample: Sample, side: Side, parameter: DrawnParameter | None) -> float | str | None:
+def _safe_value(sample: Sample, side: Side) -> float | str | None:
     factor = side.part.factor
     values = factor.per_attempt(factor.values)
     good = np.sort(values[~side.attempts & ~sample.failed & ~np.isnan(values)])
-    if parameter is None or not len(good):
+    if factor.parameter is None or not len(good):
         return None
-    nominal = nominal_draw(parameter.declaration)
+    declared = factor.parameter.declaration
+    nominal = declared.nominal_draw if declared else None
     if factor.categories:
         safe = set(factor.categories) - set(_failing_categories(side))
         return nominal if nominal in safe else factor.categories[np.bincount(good.astype(int)).argmax()]

@@ -53,8 +53,8 @@ class Outcomes:
     @cached_property
     def terms(self) -> Floats:
         """Rows, failures and expected failures, to be summed. A stratum with one outcome says nothing."""
-        telling = self.counted & (self.expected > 0) & (self.expected < 1)
-        return np.stack([telling, telling & self.failed, telling * self.expected])
+        informative = self.counted & (self.expected > 0) & (self.expected < 1)
+        return np.stack([informative, informative & self.failed, informative * self.expected])
 
     def by_stratum(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.strata, values * self.counted).astype(float)
@@ -192,7 +192,7 @@ def is_negligible(proposal: Proposal) -> bool:
     return abs(risk_difference(proposal.inside, proposal.outcomes)) < min(0.03, rate / 2, (1 - rate) / 2)
 
 
-def deviance(sums: Floats) -> Floats:
+def _deviance(sums: Floats) -> Floats:
     """Of rows, failures and expected failures: the log-likelihood gained by their own failure rate."""
     rows, failures, expected = np.maximum(sums, 1e-9)
     successes, hoped = np.maximum(rows - failures, 1e-9), np.maximum(rows - expected, 1e-9)
@@ -201,7 +201,7 @@ def deviance(sums: Floats) -> Floats:
 
 
 def _surprise(sums: Floats, total: Floats) -> Floats:
-    return deviance(sums) + deviance(total - sums)
+    return _deviance(sums) + _deviance(total - sums)
 
 
 def _coarse_parts(factor: Factor) -> list[Part]:

@@ -24,7 +24,9 @@ class Ramp:
 
 def fit_ramp(values: Floats, failed: Mask) -> Ramp:
     """The likeliest logistic curve between two levels, among a grid of centres and widths."""
-    order = np.argsort(values, kind="stable")
+    # In units of a power of two, which loses nothing, and in which no sum of the values overflows.
+    unit = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
+    order, values = np.argsort(values, kind="stable"), values / unit
     starts = np.unique(np.linspace(0, len(values), _BINS, endpoint=False).astype(int))
     rows = np.diff([*starts, len(values)])
     places, hits = np.add.reduceat(values[order], starts) / rows, np.add.reduceat(failed[order] * 1.0, starts)
@@ -44,5 +46,5 @@ def fit_ramp(values: Floats, failed: Mask) -> Ramp:
         rates = failures / (failures + successes)
     likelihoods = np.log(chance) @ hits + np.log1p(-chance) @ (rows - hits)
     near, step = halfways[likelihoods >= likelihoods.max() - _PLAUSIBLE_DROP], span / len(places)
-    plausible = max(near.min() - step, low), min(near.max() + step, low + span)
-    return Ramp(float(halfways[likelihoods.argmax()]), plausible, float(likelihoods.max()))
+    plausible = unit * max(near.min() - step, low), unit * min(near.max() + step, low + span)
+    return Ramp(unit * float(halfways[likelihoods.argmax()]), plausible, float(likelihoods.max()))

@@ -107,7 +107,8 @@ def _failures_by(catalog: Catalog, column: str) -> YieldTable:
             count(*) OVER () AS values
         FROM attempts WHERE {FAILED} GROUP BY 1 ORDER BY count DESC, value LIMIT {MAX_ROWS}
     """
-    return _table(catalog, column, "share of failures", query, f" AND {FAILED}")
+    failed = FAILED.replace("outcome", catalog.names.spelling("outcome", "attempts"))
+    return _table(catalog, column, "share of failures", query, f" AND {failed}")
 
 
 def _table(

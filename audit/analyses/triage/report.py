@@ -77,10 +77,11 @@ def triage(catalog: Catalog) -> Triage:
     found = search(sample)
     causes = find_causes(sample, found.parts)
     drivers = list(describe_drivers(catalog, sample, found, causes))
-    parameters = {parameter.name: parameter for parameter in catalog.parameters}
-    names = dict.fromkeys([*(d.parameter for d in drivers), *(factor.name for factor in sample.factors)])
+    factors = dict.fromkeys(
+        [*(side.part.factor for cause in causes for side in cause.sides), *sample.factors]
+    )
     bins = 6 if len(sample.attempts) < 60 else 10
-    selection = [selection_of(catalog, parameters[name], bins) for name in names if name in parameters]
+    selection = [selection_of(catalog, factor.parameter, bins) for factor in factors if factor.parameter]
     weights, reweighting = episode_weights(catalog, sample, causes)
     counted = catalog.rows(
         f"SELECT outcome, count(*) AS n FROM attempts WHERE {TRIED} GROUP BY ALL ORDER BY outcome DESC"
@@ -122,7 +123,7 @@ def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]
     if not failures:
         return "no failures", "No attempt failed." if successes else "No attempt has finished."
     if not sample.factors:
-        return "nothing varies", "No recorded parameter varies, so none can be tied to the failures."
+        return "nothing varies", "No recorded parameter varies, so none can explain the failures."
     if min(failures, successes) < _FEW:
         few = (
             count(failures, "failure") if failures <= successes else count(successes, "success", "successes")

@@ -38,6 +38,8 @@ class Factor:
     """One for each attempt, or for each build. A category is its place in `categories`; NaN is missing."""
     categories: list[str] | None = None
     builds: Builds | None = None
+    parameter: DrawnParameter | None = None
+    """None for one of the attempts' own columns, such as the task."""
 
     @cached_property
     def known(self) -> Mask:
@@ -124,17 +126,17 @@ def load_sample(catalog: Catalog, failed: str, among: str) -> Sample:
     scenes = Builds(
         combine(column(f"hash(run_id, {', '.join([*map(identifier, groups), *built])})").to_numpy())
     )
-    looks = Builds(combine(column(f"coalesce({APPEARANCE}, -1 - attempt)").to_numpy()))
+    appearances = Builds(combine(column(f"coalesce({APPEARANCE}, -1 - attempt)").to_numpy()))
     units: dict[bytes, Builds] = {}
     factors = []
     for parameter in drawn:
         values, categories = _coded(column(parameter.sql), parameter.is_categorical)
         if _varies(values):
-            builds = _builds(parameter, values, scenes, looks)
+            builds = _builds(parameter, values, scenes, appearances)
             if builds is not None:
                 builds = units.setdefault(builds.of_attempt.tobytes(), builds)
                 values = values[builds.first_attempts]
-            factors.append(Factor(parameter.name, values, categories, builds))
+            factors.append(Factor(parameter.name, values, categories, builds, parameter))
 
     tasks, task_names = _coded(column("task"), True)
     if _varies(tasks) and not any(f.name == "task" or _decides(f, tasks) for f in factors):
@@ -158,14 +160,16 @@ def _drawn_at_build(parameter: DrawnParameter) -> bool:
     return any(declared.when == "build" for declared in parameter.by_run.values())
 
 
-def _builds(parameter: DrawnParameter, values: Floats, scenes: Builds, looks: Builds) -> Builds | None:
+def _builds(parameter: DrawnParameter, values: Floats, scenes: Builds, appearances: Builds) -> Builds | None:
     if _drawn_at_build(parameter):
         # Equal values of a continuous range are one draw, however many groups they outlast.
         continuous = any(isinstance(d, Uniform | LogUniform | Normal) for d in parameter.distributions)
         return Builds(combine(values)) if continuous else scenes
     # Whatever was declared, a value that changes only with the appearance was drawn once for it.
-    shared = np.array_equal(values, values[looks.first_attempts][looks.of_attempt], equal_nan=True)
-    return looks if shared and 2 * len(looks.first_attempts) <= len(values) else None
+    shared = np.array_equal(
+        values, values[appearances.first_attempts][appearances.of_attempt], equal_nan=True
+    )
+    return appearances if shared and 2 * len(appearances.first_attempts) <= len(values) else None
 
 
 def _decides(factor: Factor, tasks: Floats) -> bool:

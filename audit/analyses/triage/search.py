@@ -14,6 +14,7 @@ import numpy as np
 from dr_audit.audit.analyses.triage.cuts import fit, refit
 from dr_audit.audit.analyses.triage.proposals import (
     PAIRED_FACTORS,
+    SHARES,
     Part,
     Proposal,
     pair_proposal,
@@ -66,6 +67,19 @@ def search(sample: Sample) -> Found:
     parts, log_p = _prune(sample, _grow(sample, alone))
     parts.sort(key=lambda part: (log_p[part.factor], alone[part.factor].log_p))
     return Found(parts, log_p, list(_followers(sample, parts, alone)))
+
+
+def suspects(sample: Sample, alpha: float) -> list[Factor]:
+    """The search's first step: the factors that go with failure by themselves, the strongest first.
+
+    `alpha` bounds the chance of a false alarm.
+    """
+    held, log_p = Held(sample), {}
+    for factor in sample.factors:
+        copy = replace(factor)  # so that its ranks and bins are let go before the next one's are made
+        log_p[factor] = _test_each(sample, [copy], held)[copy].log_p
+    limit = math.log(alpha / (1 - SHARES["pair"]))
+    return sorted((factor for factor in log_p if log_p[factor] < limit), key=log_p.__getitem__)
 
 
 def _grow(sample: Sample, alone: dict[Factor, Tested]) -> list[Part]:

@@ -12,7 +12,7 @@ from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.foundation.arrays import Floats, Mask
 from dr_audit.schemas import Distribution, Jitter
 from dr_audit.schemas.base import Model
-from dr_audit.schemas.parts import cdf, parts_of
+from dr_audit.schemas.parts import parts_of, position, share_between
 
 # Between two kept values there is always a gap. A wider one than this share of the range is listed.
 _INNER_GAP = 0.15
@@ -123,7 +123,7 @@ def _range_gaps(parameter: DrawnParameter, values: Floats, kept: Mask) -> Iterat
     reach = np.append(values[known], parameter.bounds or ())
     low, high = reach.min(), reach.max()
     edges = np.array([low, *np.sort(values[known & kept]), high])
-    shares = np.diff(edges) / (high - low)
+    shares = np.diff(position(edges, low, high))
     dropped = values[known & ~kept]
     for place in sorted({0, len(shares) - 1, *np.flatnonzero(shares > _INNER_GAP).tolist()}):
         start, end = edges[place : place + 2]
@@ -156,12 +156,6 @@ def _requested(catalog: Catalog, parameter: DrawnParameter, bins: list[Bin]) -> 
 def _share(distribution: Distribution | None, within: Bin) -> float:
     if distribution is None or isinstance(distribution, Jitter):
         return math.nan
-    low, high, share = within.low or 0, within.high or 0, 0.0
-    for part in parts_of(distribution):
-        if part.shape:
-            share += part.weight * float(np.diff(cdf([part], np.array([low, high])))[0])
-        elif isinstance(part.what, float) and within.values is None:
-            share += part.weight * (low <= part.what < high or (within.is_last and part.what == high))
-        else:
-            share += part.weight * (part.what in (within.values or []))
-    return share
+    if within.values is not None:
+        return sum(part.weight for part in parts_of(distribution) if part.what in within.values)
+    return share_between(parts_of(distribution), within.low or 0, within.high or 0, closed=within.is_last)

@@ -50,7 +50,7 @@ def never_varies(series: Series) -> Fault | None:
         return None
     if np.ptp(values) > 1e-12 * abs(values[0]):
         return None
-    is_nominal = values[0] == nominal(series)
+    is_nominal = values[0] == (series.declared and series.declared.nominal_draw)
     if len(series.sample) < (2 if is_nominal else _TOO_MANY_TO_BE_EQUAL):
         return None
     evidence = (
@@ -59,13 +59,6 @@ def never_varies(series: Series) -> Fault | None:
         + (", its nominal value" if is_nominal else "")
     )
     return Fault("draw-constant", series.name, "never varied", series.attempts(), evidence)
-
-
-def nominal(series: Series) -> float | str | None:
-    """The draw that changes nothing."""
-    if series.declared is None:
-        return None
-    return {"scale": 1.0, "add": 0.0}.get(series.declared.operation, series.declared.nominal)
 
 
 def _outside_best_window(values: Floats, width: float) -> Mask:

@@ -5,7 +5,6 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats, Mask
 from dr_audit.audit.foundation.text import number, some
 from dr_audit.audit.rules import Audit, NotChecked, Results
-from dr_audit.audit.rules.randomization.bounds import nominal
 from dr_audit.audit.rules.randomization.declared import draw_rule
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
 from dr_audit.audit.rules.randomization.series import NUMBERS, Series, all_series, any_series
@@ -37,7 +36,7 @@ def _fault(series: Series) -> Fault | None:
         return None
     attempts, first = series.attempts(known)[wrong], np.flatnonzero(wrong)[0]
     seen = f"{series.title}: attempt {attempts[0]} drew {drawn[first]:.6g} and read back {read[first]:.6g}"
-    level, unchanged = float(read[first]), nominal(series)
+    level, unchanged = float(read[first]), series.declared and series.declared.nominal_draw
     is_nominal = isinstance(unchanged, float) and bool(close(read[first], unchanged))
     stuck = bool(close(read[wrong], level).all()) and (is_nominal or np.ptp(drawn[wrong]) > 0)
     if stuck and _is_friction(series):

@@ -18,7 +18,7 @@ from dr_audit.audit.rules import Audit, Subject
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
 from dr_audit.audit.sources.provenance.wide import WideArray
 from dr_audit.schemas import Distribution, Parameter
-from dr_audit.schemas.parts import Part, held, parts_of
+from dr_audit.schemas.parts import Part, held, in_bucket, parts_of
 
 Positions = NDArray[np.intp]
 
@@ -91,8 +91,7 @@ class Series:
         inside = np.zeros(len(self.values), bool)
         for members in grouped(self.buckets):
             name = None if (code := self.buckets[members[0]]) == UNKNOWN else self.bucket_names[code]
-            own = [part for part in parts if None in (name, part.bucket) or part.bucket == name]
-            inside[members] = held(own, self.values[members], self.labels)
+            inside[members] = held(in_bucket(parts, name), self.values[members], self.labels)
         return ~inside
 
     @cached_property

@@ -15,7 +15,7 @@ from dr_audit.audit.analyses.triage import (
     yield_tables,
 )
 from dr_audit.audit.catalog import open_catalog
-from dr_audit.schemas import Bucket, Choice, Constant, LogUniform, Mixture, Stage, Uniform
+from dr_audit.schemas import Bucket, Choice, Constant, LogUniform, Mixture, Normal, Stage, Uniform
 from support import FIXTURES, SAMPLES, failures, run, run_json
 from support.audits import findings_of
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
@@ -184,3 +184,45 @@ def test_an_episode_that_a_merge_repeats_is_one_attempt(tmp_path):
 def test_the_document_parses_its_own_json(root):
     printed = run("triage", root, "--format", "json").stdout
     assert TriageReport.model_validate_json(printed) == triage(open_catalog(root)).report
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        Uniform(low=-1.7e308, high=1.7e308),
+        Uniform(low=1e308, high=1.7e308),
+        LogUniform(low=1e-308, high=1.7e308),
+        Normal(mean=1e308, std=1.7e308),
+        Choice(options=[1e308, 1.7e308], weights=[1e308, 1e308]),
+        Mixture(
+            buckets=[
+                Bucket(name=name, weight=weight, distribution=Uniform(low=0, high=1.7e308))
+                for name, weight in {"a": 1.7e308, "b": 1.7e308, "c": 1e-308}.items()
+            ]
+        ),
+    ],
+    ids=lambda declared: declared.kind,
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_ranges_and_weights_near_the_largest_number_are_triaged(tmp_path, declared):
+    made = failures.simulate(failures.soft_threshold, size=300, parameters=4)
+    low, high = declared.bounds() or (-1e308, 1e308)
+    made.draws["p3"] = low * (1 - made[3]) + high * made[3]
+    report = triage(open_catalog(made.write(tmp_path, declared={"p3": declared}))).report
+    assert [driver.parameter for driver in report.drivers] == ["p3"]
+    requested = sum(each.requested for each in report.selection[0].bins)
+    assert requested == approx(0.38 if declared.kind == "normal" else 1, abs=0.01)
+    assert "Infinity" not in report.model_dump_json()
+
+
+def test_a_condition_on_the_task_can_be_pasted_where_a_parameter_has_its_name(tmp_path):
+    made = failures.collection(parameters=1)
+    made.fail(np.arange(100) % 2)
+    made.draws |= {"task": np.full(100, 0.5), "outcome": made[0]}
+    columns = {"task": np.where(made.failed, "stack", "lift"), "failure_reason": ["slip"] * 100}
+    catalog = open_catalog(made.write(tmp_path, **columns))
+    report = triage(catalog).report
+    for condition in (report.drivers[0].condition, report.tables[0].rows[0].condition):
+        assert (
+            catalog.value(f"SELECT count(*) FROM attempts WHERE {catalog.user_expression(condition)}") == 50
+        )
