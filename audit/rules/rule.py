@@ -70,11 +70,10 @@ class Rule:
 
     def run(self, audit: Audit) -> Results:
         for result in self.check(audit):
-            yield (
-                completed(result, self.name, self.remedy, audit.catalog)
-                if isinstance(result, Finding)
-                else result
-            )
+            if isinstance(result, Finding):
+                yield completed(result, self.name, self.remedy, audit.catalog)
+            else:
+                yield result
 
 
 _RULES: dict[str, Rule] = {}

@@ -53,6 +53,21 @@ def test_exit_status(l11, results, fail_on, status):
     assert (report.exit_status, report.verdict == "pass") == (status, status == 0)
 
 
+def test_a_finding_gets_its_rules_name_and_remedy_and_its_attempts_episodes(l11):
+    bare, own = Finding(message="wrong", attempts=[2]), Finding(message="wrong", remedy="Mine.")
+    assert [(f.rule, f.remedy, f.episodes) for f in verdict(l11, bare, own, finding()).findings] == [
+        ("file-missing", "Download or copy what is missing again.", [2]),
+        ("file-missing", "Mine.", []),
+        ("file-missing", "", []),
+    ]
+
+
+def test_a_remedy_deletes_episodes_only_in_the_way_that_keeps_provenance():
+    deleting = [rule for rule in all_rules().values() if "delete" in rule.remedy.lower()]
+    assert deleting
+    assert all("`dr-audit edit`" in rule.remedy for rule in deleting)
+
+
 def test_a_waiver_for_some_episodes_covers_no_others(l11):
     waivers = [Waiver("file-missing", "known", (range(2),))]
     statuses = [verdict(l11, finding(episodes=e), waivers=waivers).exit_status for e in ([0, 1], [1, 2], [])]

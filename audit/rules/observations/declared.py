@@ -37,7 +37,7 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Part:
+class StoredSegment:
     """One segment in the rows of some episodes."""
 
     key: str
@@ -90,11 +90,11 @@ class Rows:
         """Each row's number within its episode."""
         return np.arange(self.lengths.sum()) - np.repeat(self.starts, self.lengths)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[StoredSegment]:
         """The integrity rules report a column that is absent or of another width."""
         for key, segment, places in self.declared.places:
             if key in self.values and self.values[key].shape[1] == self.declared.contract.features[key].width:
-                yield Part(key, segment, places, self.values[key])
+                yield StoredSegment(key, segment, places, self.values[key])
 
     def per_episode(self, values: NDArray[Any]) -> NDArray[Any]:
         """Sums over each episode's rows."""
@@ -145,7 +145,7 @@ def declared_rows(audit: Audit, batch: RowBatch) -> Iterator[Rows]:
             yield Rows(declared, np.array(batch.episodes)[chosen], lengths[chosen], values)
 
 
-def differs(a: Floats, b: Floats | float, part: Part, slack: float = 0.0) -> Mask:
+def differs(a: Floats, b: Floats | float, part: StoredSegment, slack: float = 0.0) -> Mask:
     """Element by element. What is not finite is another rule's to report."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.abs(a - b) > slack + part.rounding * (1 + np.abs(b)))

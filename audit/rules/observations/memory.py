@@ -13,8 +13,8 @@ from dr_audit.audit.rules import Audit, NotChecked, Results, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
     Breach,
-    Part,
     Rows,
+    StoredSegment,
     breached,
     declarations,
     declared_rows,
@@ -87,11 +87,11 @@ def previous_action_mismatch(audit: Audit) -> Results:
 
 
 @dataclass(frozen=True)
-class _Echo:
+class _PreviousAction:
     """A previous-action segment, with the elements of the action that it should repeat."""
 
     rows: Rows
-    part: Part
+    part: StoredSegment
     action: Action
     elements: slice
 
@@ -128,7 +128,7 @@ class _Echo:
         return values
 
 
-def _echoes(rows: Rows) -> Iterator[_Echo]:
+def _previous_actions(rows: Rows) -> Iterator[_PreviousAction]:
     action = rows.declared.contract.action or Action()
     if action.feature not in rows.values.keys() - rows.declared.misfits.keys():
         return
@@ -140,27 +140,29 @@ def _echoes(rows: Rows) -> Iterator[_Echo]:
             start = taken[part.key, form] % width
             taken[part.key, form] += part.segment.width
             if start + part.segment.width <= width:
-                yield _Echo(rows, part, action, slice(start, start + part.segment.width))
+                yield _PreviousAction(rows, part, action, slice(start, start + part.segment.width))
 
 
 @row_measure
 def _action_steps(audit: Audit, batch: RowBatch) -> list[Breach]:
     breaches = []
     for rows in declared_rows(audit, batch):
-        for echo in _echoes(rows):
-            if (wrong := echo.misses() & (rows.frames > 0)).any():
-                breaches.append(Breach(echo.part.name, rows.episodes_with(wrong), _what_instead(echo, wrong)))
+        for previous in _previous_actions(rows):
+            if (wrong := previous.misses() & (rows.frames > 0)).any():
+                breaches.append(
+                    Breach(previous.part.name, rows.episodes_with(wrong), _what_instead(previous, wrong))
+                )
     return breaches
 
 
-def _what_instead(echo: _Echo, wrong: Mask) -> str:
-    rows, declared = echo.rows, echo.part.segment.previous_action
+def _what_instead(previous: _PreviousAction, wrong: Mask) -> str:
+    rows, declared = previous.rows, previous.part.segment.previous_action
     guesses: dict[str, tuple[int, ActionForm | None]]
     guesses = {f"it is the {form} action, not the {declared} one": (1, form) for form in _FORMS}
     guesses |= {"it is the same row's action": (0, None), "it is the action of two rows before": (2, None)}
     for guess, (back, form) in guesses.items():
         tested = wrong & (rows.frames >= back)
-        if tested.any() and not echo.misses(back, form)[tested].any():
+        if tested.any() and not previous.misses(back, form)[tested].any():
             return guess
     first = int(np.argmax(wrong))
     return f"first at frame {rows.frames[first]} of episode {rows.episodes_with(wrong)[0]}"
@@ -189,22 +191,25 @@ def _first_rows(audit: Audit, batch: RowBatch) -> list[Breach]:
     return [
         breach
         for rows in declared_rows(audit, batch)
-        for breach in (*map(_stale_action, _echoes(rows)), *(_stale_history(rows, p) for p in rows.parts()))
+        for breach in (
+            *map(_stale_action, _previous_actions(rows)),
+            *(_stale_history(rows, p) for p in rows.parts()),
+        )
         if breach
     ]
 
 
-def _stale_action(echo: _Echo) -> Breach | None:
-    rows, part = echo.rows, echo.part
+def _stale_action(previous: _PreviousAction) -> Breach | None:
+    rows, part = previous.rows, previous.part
     first = part.at_age()[rows.starts]
-    misses = echo.misses()
+    misses = previous.misses()
     stale = differs(first, 0.0, part, part.noise).any(axis=1)
     # Where it is not the previous action at all, that is the fault.
     stale &= rows.per_episode(misses & (rows.frames > 0)) == 0
     continues = ~misses[rows.starts]
     if part.segment.previous_action == "target":
         # A target may rightly start at any pose, so only the last episode's own is known to be stale.
-        stale &= continues & differs(first, echo.at_rest(), part, part.noise).any(axis=1)
+        stale &= continues & differs(first, previous.at_rest(), part, part.noise).any(axis=1)
         stale &= differs(first, np.roll(first, 1, axis=0), part, part.noise).any(axis=1)
     if not stale.any():
         return None
@@ -213,7 +218,7 @@ def _stale_action(echo: _Echo) -> Breach | None:
     return Breach(part.name, rows.episodes[stale].tolist(), f"episode {rows.episodes[at]} starts with {what}")
 
 
-def _stale_history(rows: Rows, part: Part) -> Breach | None:
+def _stale_history(rows: Rows, part: StoredSegment) -> Breach | None:
     if part.segment.history == 1:
         return None
     first = np.stack([part.at_age(age)[rows.starts] for age in range(part.segment.history)], axis=1)

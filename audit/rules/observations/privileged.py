@@ -15,8 +15,8 @@ from dr_audit.audit.foundation.arrays import Floats
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, row_measure, rule
 from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
-    Part,
     Rows,
+    StoredSegment,
     declarations,
     declared_rows,
     segments,
@@ -122,7 +122,7 @@ def parameter_observed(audit: Audit) -> Results:
         )
 
 
-def _observed(rows: Rows) -> list[Part]:
+def _observed(rows: Rows) -> list[StoredSegment]:
     observed = rows.declared.contract.observed()
     return [part for part in rows.parts() if part.key in observed and not part.segment.privileged]
 
@@ -145,7 +145,7 @@ def _copies(audit: Audit, batch: RowBatch) -> set[str] | None:
     return found
 
 
-def _columns(parts: list[Part]) -> tuple[list[str], Floats]:
+def _columns(parts: list[StoredSegment]) -> tuple[list[str], Floats]:
     names = [part.element(at) for part in parts for at in range(part.segment.width)]
     return names, np.nan_to_num(np.hstack([part.at_age() for part in parts]), posinf=0, neginf=0)
 

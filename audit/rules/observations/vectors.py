@@ -15,8 +15,8 @@ from dr_audit.audit.rules.observations.declared import (
     CONTRACT,
     Breach,
     Declared,
-    Part,
     Rows,
+    StoredSegment,
     breached,
     declarations,
     declared_rows,
@@ -235,7 +235,7 @@ def _saturation(audit: Audit, batch: RowBatch) -> list[_Saturation]:
     return found
 
 
-def _clipped(rows: Rows, info: Info) -> Iterator[tuple[Part, Floats, tuple[float, float]]]:
+def _clipped(rows: Rows, info: Info) -> Iterator[tuple[StoredSegment, Floats, tuple[float, float]]]:
     """Each segment that should stay off its clip, and the action as it is after its own."""
     action, parts = rows.declared.contract.action, list(rows.parts())
     for part in parts:
@@ -251,6 +251,6 @@ def _clipped(rows: Rows, info: Info) -> Iterator[tuple[Part, Floats, tuple[float
         if action.stored == "target":
             clipped = (clipped - np.asarray(action.offset)) / np.asarray(action.scale)
         own = [part for part in parts if part.key == action.feature]
-        for part in own or [Part(action.feature, whole, np.arange(width)[None], stored)]:
+        for part in own or [StoredSegment(action.feature, whole, np.arange(width)[None], stored)]:
             if not (part.segment.clip or part.segment.gripper):
                 yield part, clipped[:, part.places[0]].clip(*action.clip), action.clip

@@ -6,10 +6,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, rule, subjects
 from dr_audit.audit.rules.integrity.common import ACTION, state_column
 from dr_audit.audit.rules.integrity.values import jumps
-from dr_audit.audit.rules.pixels.evidence import FIRST, LAST, SECOND, THIRD, Motion, View, unseen, views
+from dr_audit.audit.rules.pixels.evidence import (
+    FIRST,
+    LAST,
+    SECOND,
+    THIRD,
+    Motion,
+    View,
+    suspected,
+    unseen,
+    views,
+)
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
@@ -35,8 +45,7 @@ def frames_blank(audit: Audit) -> Results:
         for episode, scan in view.scans.items()
         if scan.blank
     }
-    yield from noted(notes, "a camera shows nothing in {episodes}", "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "a camera shows nothing in {episodes}")
 
 
 def _blank_frames(scan: StretchScan) -> str:
@@ -58,9 +67,7 @@ def first_frame_stale(audit: Audit) -> Results:
             notes.setdefault(episode, f"{view.camera.name} {note}")
     for episode in (episode for episode, frame in jumps(audit).items() if frame == 1):
         notes.setdefault(episode, "the state leaps from frame 0 to frame 1")
-    message = "frame 0 of {episodes} is from before the reset"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "frame 0 of {episodes} is from before the reset")
 
 
 def _stale_frames(audit: Audit, view: View) -> Iterator[tuple[int, str]]:
@@ -124,15 +131,13 @@ def video_cut(audit: Audit) -> Results:
         notes = {
             episode: f"{view.camera.name} cuts at {named('frame', frames)}"
             for view in views(audit)
-            for (episode, scan), samples, look in zip(
+            for (episode, scan), samples, backdrop in zip(
                 view.scans.items(), view.thumbnails, view.medians, strict=True
             )
-            if (frames := cuts(scan, least=float(np.median(difference(samples, look)))))
+            if (frames := cuts(scan, least=float(np.median(difference(samples, backdrop)))))
             if (frames := _unexplained(audit, view, episode, frames))
         }
-        message = "the picture cuts to another scene within {episodes}"
-        yield from noted(dict(sorted(notes.items())), message, "warning")
-        yield from unseen(audit)
+        yield from suspected(audit, notes, "the picture cuts to another scene within {episodes}")
 
 
 def _unexplained(audit: Audit, view: View, episode: int, frames: list[int]) -> list[int]:

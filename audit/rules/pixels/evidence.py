@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import Audit, NotChecked
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted
 from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
 from dr_audit.audit.rules.scanned import scanned
@@ -62,10 +62,16 @@ def views(audit: Audit) -> list[View]:
 
 
 def unseen(audit: Audit) -> list[NotChecked]:
-    """Yield this from every rule that looks at `views`."""
+    """Every rule that judges `views` must yield this."""
     episodes = audit.shared(_views)[1]
     reason = f"the frames of {named('episode', episodes)} are unreadable or misaligned"
     return [NotChecked(reason)] if episodes else []
+
+
+def suspected(audit: Audit, notes: Notes, message: str) -> Results:
+    """As `noted`, with what was not seen. It only warns, since pixels can mislead."""
+    yield from noted(dict(sorted(notes.items())), message, "warning")
+    yield from unseen(audit)
 
 
 def _views(audit: Audit) -> tuple[list[View], set[int]]:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.rules import Audit, NotChecked, Results, noted, rule, subjects
+from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
 from dr_audit.audit.rules.pixels.continuity import cuts
-from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, unseen, views
+from dr_audit.audit.rules.pixels.evidence import Motion, View, spaced, suspected, views
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
 
@@ -21,8 +21,8 @@ _VISIBLE_TRAVEL = 0.25
 _VISIBLE_SHARE = 0.15
 # A camera may run slower than the rows, and repeat frames for less than this.
 _SHORTEST_SECONDS = 0.4
-# How many other episodes are asked what the camera should have seen, and about how many stills at most.
-_WITNESSES, _HEARINGS = 5, 40
+# How many other episodes show what the camera should have seen, and for how many stills that is tested.
+_REFERENCE_EPISODES, _MOST_TESTED = 5, 40
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ def camera_frozen(audit: Audit) -> Results:
         for view, stills in zip(cameras, _stills(audit, cameras), strict=True)
         for still in _freezes(audit, view, stills)
     }
-    message = "a camera freezes while the robot moves, in {episodes}"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "a camera freezes while the robot moves, in {episodes}")
 
 
 def _stills(audit: Audit, cameras: list[View]) -> list[list[_Still]]:
@@ -97,11 +95,11 @@ def _freezes(audit: Audit, view: View, stills: list[_Still]) -> Iterator[_Still]
     yield from (still for still in stills if still.certain)
     if not (doubtful := [still for still in stills if not still.certain]):
         return
-    states = dict(audit.shared(Motion).states(spaced(view.episodes, _WITNESSES)))
+    states = dict(audit.shared(Motion).states(spaced(view.episodes, _REFERENCE_EPISODES)))
     with FrameSource(audit.dataset) as source:
         verdicts = {
             at: _should_show(audit, source, view, doubtful[at], states)
-            for at in spaced(list(range(len(doubtful))), _HEARINGS)
+            for at in spaced(list(range(len(doubtful))), _MOST_TESTED)
         }
     majority = sum(verdicts.values()) > len(verdicts) / 2
     yield from (still for at, still in enumerate(doubtful) if verdicts.get(at, majority))

@@ -7,8 +7,8 @@ import numpy as np
 
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import Audit, Finding, Notes, Results, Subject, all_rules, noted, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import View, spaced, unseen, views
+from dr_audit.audit.rules import Audit, Finding, Notes, Results, Subject, all_rules, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import View, spaced, suspected, unseen, views
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import appearance_distance
@@ -88,9 +88,7 @@ def episode_unlike_group(audit: Audit) -> Results:
             groups = {group: [p for p in places if p not in faulty] for group, places in groups.items()}
             for episode, note in _outsiders(view, groups, redrawn):
                 notes.setdefault(episode, f"{view.camera.name} {note}")
-    message = "the appearance group of {episodes} does not fit the frames"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "the appearance group of {episodes} does not fit the frames")
 
 
 def _with_wrong_frames(audit: Audit) -> set[int]:
@@ -116,11 +114,11 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
     elsewhere = {}
     for place in odd[:_REFERENCES]:
         # Neighbours first: a group that changes an episode too early or too late is the usual fault.
-        strangers = [p for p in range(place - _REFERENCES, place + _REFERENCES) if p in group_of]
-        if strangers := [p for p in strangers if group_of[p] != group_of[place]]:
-            fits = appearance_distance(view.backdrops[place], view.backdrops[strangers])
+        nearby = [p for p in range(place - _REFERENCES, place + _REFERENCES) if p in group_of]
+        if nearby := [p for p in nearby if group_of[p] != group_of[place]]:
+            fits = appearance_distance(view.backdrops[place], view.backdrops[nearby])
             if fits.min() <= min(_SAME, distances[place] / 4):
-                elsewhere[place] = view.episodes[strangers[fits.argmin()]]
+                elsewhere[place] = view.episodes[nearby[fits.argmin()]]
     for place in odd:
         members = groups[group_of[place]]
         note = f"is {distances[place]} levels from the rest of group {group_of[place]}"
@@ -154,9 +152,10 @@ def groups_look_alike(audit: Audit) -> Results:
         plain = [p for p in audit.catalog.parameters if _is_plain(audit, p, compared)]
         furthest = 0
         for view, places in cameras if plain else ():
-            looks = np.stack([_typical(view, places[group]) for group in compared])
+            typical = np.stack([_typical(view, places[group]) for group in compared])
             apart = (
-                measure(looks[:, None], looks[None]) for measure in (appearance_distance, _palette_distance)
+                measure(typical[:, None], typical[None])
+                for measure in (appearance_distance, _palette_distance)
             )
             furthest = max(furthest, int(np.minimum(*apart).max()))
         # Two draws can come out close by chance. Three hardly can, which leaves room for camera jitter.

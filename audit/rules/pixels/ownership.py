@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.copies.neighbours import nearest
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, unseen, views
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, suspected, views
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.scan.results import sample_frames
@@ -44,9 +44,7 @@ def camera_duplicate(audit: Audit) -> Results:
         for episode in a.places.keys() & b.places.keys()
         if _same(a.scans[episode], b.scans[episode])
     }
-    message = "two cameras show the same frames in {episodes}"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "two cameras show the same frames in {episodes}")
 
 
 @rule(
@@ -71,9 +69,7 @@ def camera_swapped(audit: Audit) -> Results:
         like_own, like_other = (_likeness(found, own, layouts[v.camera.key], v) for v in (own, other))
         for place in np.flatnonzero((like_other > 0.6) & (1 - like_other < 0.4 * (1 - like_own))):
             notes.setdefault(own.episodes[place], f"{own.camera.name} shows the view of {other.camera.name}")
-    message = "a camera shows another camera's view in {episodes}"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "a camera shows another camera's view in {episodes}")
 
 
 def _layouts(view: View) -> NDArray[np.float32]:
@@ -120,9 +116,7 @@ def frames_repeated(audit: Audit) -> Results:
         frames = sample_frames(min(len(poses[a]), len(poses[b])))
         if np.median(np.abs(poses[a][frames] - poses[b][frames]), axis=1).max() > 0.1:
             notes[a], notes[b] = (f"{view.camera.name} is the same as in episode {e}" for e in (b, a))
-    message = "{episodes} share frames, though the robot moves differently in them"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "{episodes} share frames, though the robot moves differently in them")
 
 
 def _moves(scan: StretchScan, frames: NDArray[Any]) -> bool:

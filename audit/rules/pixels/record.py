@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import View, unseen, views
+from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import View, suspected, views
 from dr_audit.audit.sources.dataset.stats import recorded_colours
 from dr_audit.audit.sources.similarity.signatures import signature_distance
 
@@ -35,7 +35,7 @@ _SEARCHES = 200
 def frames_unlike_record(audit: Audit) -> Results:
     """An episode's frames are not the ones that were recorded for it.
 
-    They are held against the attempt's `frame_signature`, or without one, against the mean colour in
+    They are compared with the attempt's `frame_signature`, or without one, with the mean colour in
     LeRobot's statistics of the episode. Videos that were mixed up or replaced fail this; encoding them
     again does not.
 
@@ -55,9 +55,7 @@ def frames_unlike_record(audit: Audit) -> Results:
                 notes.setdefault(episode, f"{view.camera.name} {note}")
         if not signed and not colours.get(view.camera.key):
             yield NotChecked(f"nothing was recorded of the frames of {view.camera.name}")
-    message = "the frames of {episodes} are not the ones that were recorded"
-    yield from noted(dict(sorted(notes.items())), message, "warning")
-    yield from unseen(audit)
+    yield from suspected(audit, notes, "the frames of {episodes} are not the ones that were recorded")
 
 
 def _signatures(audit: Audit) -> dict[str, dict[int, bytes]]:

@@ -53,15 +53,12 @@ def attempt_gap(audit: Audit) -> Results:
     spans = [f"{g['first']}" + (f"-{g['last']}" if g["last"] > g["first"] else "") for g in gaps]
     orphans = audit.catalog.column("SELECT episode_index FROM episodes WHERE attempt IS NULL")
     listed = ", ".join(spans[:12]) + (" and more" if spans[12:] else "")
+    lines = (f"run {gap['lineage']} has no attempt {span}" for gap, span in zip(gaps, spans, strict=True))
     yield Finding(
         message=f"the record lacks {count(missing, 'attempt')}: {listed}",
         episodes=orphans if len(orphans) <= missing else [],
         attempts=[gap[side] for gap in gaps for side in ("before", "after") if gap[side] is not None],
-        evidence=examples(
-            [f"run {gap['lineage']} has no attempt {span}" for gap, span in zip(gaps, spans, strict=True)]
-            if len(audit.catalog.provenance.runs) > 1
-            else []
-        ),
+        evidence=examples(lines) if len(audit.catalog.provenance.runs) > 1 else [],
     )
 
 

@@ -76,9 +76,10 @@ _REPEATED_SEEDS = subjects.any_row(
 def seed_reused(audit: Audit) -> Results:
     """Several attempts have the same seed, and so the same scene.
 
-    The dataset has fewer scenes than episodes, and a split that parts them leaks. Within one recording
-    and its resumptions this is an error. Between runs that were merged it is a warning, since a twin run
-    may be meant. A seed that belongs to a batch or a run is no reuse, nor is recording a lost episode again.
+    The dataset has fewer scenes than episodes, and a split that parts them leaks. Within one recording and
+    its resumptions this is an error. Between runs that were merged it is a warning, since a repeated run
+    may be meant. A seed that belongs to a batch or a run is no reuse, nor is recording a lost episode
+    again.
 
     Remedy: give each run and worker seeds of its own. `dr-audit split` keeps the repeated episodes on one
     side.

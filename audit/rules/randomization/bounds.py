@@ -4,8 +4,8 @@ import numpy as np
 
 from dr_audit.audit.foundation.arrays import Floats, Mask
 from dr_audit.audit.foundation.text import count, number
+from dr_audit.audit.rules.randomization.draws import DrawSeries
 from dr_audit.audit.rules.randomization.faults import Fault
-from dr_audit.audit.rules.randomization.series import Series
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, firsts
 from dr_audit.schemas import Jitter
 from dr_audit.schemas.parts import ROUNDING, Part, held
@@ -14,14 +14,14 @@ from dr_audit.schemas.parts import ROUNDING, Part, held
 _TOO_MANY_TO_BE_EQUAL = 4
 
 
-def strays(series: Series, parts: list[Part]) -> Mask:
+def strays(series: DrawSeries, parts: list[Part]) -> Mask:
     """The draws that these parts cannot give."""
     if series.labels is None and len(parts) == 1 and isinstance(jitter := parts[0].what, Jitter):
         return _outside_best_window(series.values, 2 * jitter.half_width)
     return series.outside(parts) if parts else np.zeros(len(series.values), bool)
 
 
-def out_of_range(series: Series) -> Fault | None:
+def out_of_range(series: DrawSeries) -> Fault | None:
     outside = strays(series, series.parts)
     if not outside.any():
         return None
@@ -42,7 +42,7 @@ def out_of_range(series: Series) -> Fault | None:
     )
 
 
-def never_varies(series: Series) -> Fault | None:
+def never_varies(series: DrawSeries) -> Fault | None:
     distribution = series.distribution
     values = series.values[firsts(series.rows)] if series.is_array else series.values
     fixed = isinstance(distribution, Jitter) and not distribution.half_width
@@ -69,7 +69,7 @@ def _outside_best_window(values: Floats, width: float) -> Mask:
     return np.asarray((values < low) | (values > low + width))
 
 
-def _compounding(series: Series) -> str:
+def _compounding(series: DrawSeries) -> str:
     """Says so if it is the steps from each draw to the next that fill the declared range."""
     bounds = series.distribution and series.distribution.bounds()
     if not bounds or not series.is_continuous:

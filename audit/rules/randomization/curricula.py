@@ -9,11 +9,11 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Integers
 from dr_audit.audit.foundation.text import count, some
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, rule
-from dr_audit.audit.rules.randomization.declared import ENOUGH_DRAWS, diagnosed
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
-from dr_audit.audit.rules.randomization.series import (
+from dr_audit.audit.rules.randomization.distributions import ENOUGH_DRAWS, diagnosed
+from dr_audit.audit.rules.randomization.draws import (
     ANY_STAGE,
-    Series,
+    DrawSeries,
     all_series,
     declarations,
     stages_in_force,
@@ -126,7 +126,7 @@ def _missed(
 
 
 def _tested(audit: Audit, name: str) -> Results:
-    def is_concerned(series: Series) -> bool:
+    def is_concerned(series: DrawSeries) -> bool:
         if name == "bucket-share":
             return isinstance(series.distribution, Mixture)
         return series.stage > 0 and series.distribution is not None

@@ -5,8 +5,8 @@ from dataclasses import replace
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.rules.randomization import bounds, fit, order
+from dr_audit.audit.rules.randomization.draws import DrawSeries, all_series
 from dr_audit.audit.rules.randomization.faults import Fault, odds
-from dr_audit.audit.rules.randomization.series import Series, all_series
 from dr_audit.schemas import Distribution, Mixture
 from dr_audit.schemas.parts import Part, parts_of, share_within
 
@@ -14,7 +14,7 @@ from dr_audit.schemas.parts import Part, parts_of, share_within
 _PLAUSIBLE = 0.001
 
 
-def diagnose(audit: Audit) -> dict[Series, Fault]:
+def diagnose(audit: Audit) -> dict[DrawSeries, Fault]:
     everything = audit.shared(all_series)
     # Each rule divides its share of the budget among the series that it can raise an alarm on.
     varying = sum(len(series.parts) != 1 or series.is_continuous for series in everything)
@@ -35,7 +35,7 @@ def diagnose(audit: Audit) -> dict[Series, Fault]:
     return faults
 
 
-def _bucket_share(series: Series, alpha: float) -> Fault | None:
+def _bucket_share(series: DrawSeries, alpha: float) -> Fault | None:
     if not isinstance(series.distribution, Mixture) or order.follows_level(series):
         return None
     p_value, seen = fit.bucket_misfit(series, series.parts)
@@ -45,7 +45,7 @@ def _bucket_share(series: Series, alpha: float) -> Fault | None:
     return Fault("bucket-share", series.name, claim, series.attempts(), evidence, "warning")
 
 
-def _misshapen(series: Series, alpha: float) -> Fault | None:
+def _misshapen(series: DrawSeries, alpha: float) -> Fault | None:
     if series.distribution is None or order.follows_level(series):
         return None
     p_value, seen = fit.misfit(series, series.parts)
@@ -57,7 +57,7 @@ def _misshapen(series: Series, alpha: float) -> Fault | None:
     return Fault("draw-distribution", series.name, claim, attempts, evidence, "warning")
 
 
-def _earlier(series: Series) -> list[Distribution]:
+def _earlier(series: DrawSeries) -> list[Distribution]:
     """What was in force before its stage, where that differs, oldest first."""
     if not series.declared or series.stage < 0 or not series.distribution:
         return []
@@ -65,14 +65,14 @@ def _earlier(series: Series) -> list[Distribution]:
     return [each for each in before if each not in (None, series.distribution) and each]
 
 
-def _resembles(series: Series, parts: list[Part]) -> bool:
+def _resembles(series: DrawSeries, parts: list[Part]) -> bool:
     if bounds.strays(series, parts).any():
         return False
     stuck = any(part.shape for part in parts) and len(set(series.values[:50])) == 1 < len(series.values)
     return not stuck and min(fit.misfit(series, parts)[0], fit.bucket_misfit(series, parts)[0]) > _PLAUSIBLE
 
 
-def _too_cautious(series: Series, alpha: float) -> Fault | None:
+def _too_cautious(series: DrawSeries, alpha: float) -> Fault | None:
     """No draw uses the room that a stage added. This needs fewer draws than a test of their shape."""
     earlier = _earlier(series)
     if not earlier or order.follows_level(series):
@@ -86,7 +86,7 @@ def _too_cautious(series: Series, alpha: float) -> Fault | None:
     return None
 
 
-def _as_idle_stage(series: Series, fault: Fault) -> Fault:
+def _as_idle_stage(series: DrawSeries, fault: Fault) -> Fault:
     """Whatever showed it, draws that look like an earlier stage's have that as their cause."""
     before = next((each for each in _earlier(series) if _resembles(series, parts_of(each))), None)
     if before is None or fault.rule == "draw-drift":

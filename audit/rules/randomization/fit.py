@@ -7,7 +7,7 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats
 from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules.randomization import statistics
-from dr_audit.audit.rules.randomization.series import Positions, Series
+from dr_audit.audit.rules.randomization.draws import DrawSeries, Positions
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN
 from dr_audit.schemas import Jitter, Normal
 from dr_audit.schemas.parts import Part, cdf, held
@@ -22,7 +22,7 @@ def worst(misfits: list[Misfit]) -> Misfit:
     return statistics.least(*(p_value for p_value, _ in misfits)), min(misfits, default=_FITS)[1]
 
 
-def bucket_misfit(series: Series, parts: list[Part]) -> Misfit:
+def bucket_misfit(series: DrawSeries, parts: list[Part]) -> Misfit:
     """Whether each bucket that can be told from the others has its share."""
     if not series.is_countable:
         return _FITS
@@ -35,7 +35,7 @@ def bucket_misfit(series: Series, parts: list[Part]) -> Misfit:
     )
 
 
-def misfit(series: Series, parts: list[Part]) -> Misfit:
+def misfit(series: DrawSeries, parts: list[Part]) -> Misfit:
     """Whether the values are spread as declared, within each bucket."""
     misfits = []
     for name, own, members in _buckets(series, parts):
@@ -59,7 +59,7 @@ def misfit(series: Series, parts: list[Part]) -> Misfit:
     return worst(misfits)
 
 
-def _buckets(series: Series, parts: list[Part]) -> list[tuple[str | None, list[Part], Positions]]:
+def _buckets(series: DrawSeries, parts: list[Part]) -> list[tuple[str | None, list[Part], Positions]]:
     """Each bucket's name, parts and draws. Those whose draws cannot be told apart come as one, unnamed."""
     sample, names = series.sample, list(dict.fromkeys(part.bucket for part in parts if part.bucket))
     own = {name: [part for part in parts if part.bucket == name] for name in names}

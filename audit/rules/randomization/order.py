@@ -5,14 +5,14 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats
 from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules.randomization import statistics
+from dr_audit.audit.rules.randomization.draws import DrawSeries, Positions
 from dr_audit.audit.rules.randomization.faults import Fault, odds
-from dr_audit.audit.rules.randomization.series import Positions, Series
 from dr_audit.audit.rules.randomization.timeline import grouped
 
 _LEVEL_Z = 3
 
 
-def follows_level(series: Series) -> bool:
+def follows_level(series: DrawSeries) -> bool:
     """Its size or spread goes with the environment's level, as a terrain's roughness should."""
     values, levels = series.values[series.sample], series.timeline.level[series.rows[series.sample]]
     if len(levels) < 2 or not np.ptp(levels):
@@ -22,7 +22,7 @@ def follows_level(series: Series) -> bool:
     return bool(strongest * np.sqrt(len(levels)) > _LEVEL_Z)
 
 
-def drift(series: Series, alpha: float) -> Fault | None:
+def drift(series: DrawSeries, alpha: float) -> Fault | None:
     if series.labels is not None or not series.is_countable or (series.parts and not series.distribution):
         return None
     sample = series.sample
@@ -35,7 +35,7 @@ def drift(series: Series, alpha: float) -> Fault | None:
     return Fault("draw-drift", series.name, claim, series.attempts(), evidence, "warning")
 
 
-def _departure(series: Series, sample: Positions) -> tuple[float, str, str]:
+def _departure(series: DrawSeries, sample: Positions) -> tuple[float, str, str]:
     # A value that is held for a while, as by a build or a pre-drawn bucket, counts once.
     in_time = _without_repeats(series.values[sample])
     envs = series.timeline.env[series.rows[sample]]

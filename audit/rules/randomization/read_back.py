@@ -5,9 +5,8 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats, Mask
 from dr_audit.audit.foundation.text import number, some
 from dr_audit.audit.rules import Audit, NotChecked, Results
-from dr_audit.audit.rules.randomization.declared import draw_rule
+from dr_audit.audit.rules.randomization.draws import NUMBERS, DrawSeries, all_series, any_series, draw_rule
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
-from dr_audit.audit.rules.randomization.series import NUMBERS, Series, all_series, any_series
 
 # Simulators hold float32, and a read-back is often worked out from several such values.
 _OF_VALUE, _OF_RANGE, _AT_LEAST = 1e-5, 1e-3, 1e-9
@@ -19,7 +18,7 @@ def _faults(audit: Audit) -> list[Fault]:
     return [fault for series in audit.shared(all_series) if (fault := _fault(series))]
 
 
-def _fault(series: Series) -> Fault | None:
+def _fault(series: DrawSeries) -> Fault | None:
     known = np.isfinite(series.read_back)
     if series.labels is not None or not known.any():
         return None
@@ -69,7 +68,7 @@ def _fault(series: Series) -> Fault | None:
     return Fault("read-back-differs", series.name, claim, attempts, "; ".join([seen, *why[:1]]))
 
 
-def _is_friction(series: Series) -> bool:
+def _is_friction(series: DrawSeries) -> bool:
     return series.labels is None and "friction" in series.name.lower()
 
 

@@ -7,9 +7,15 @@ import numpy as np
 from dr_audit.audit.foundation import limits
 from dr_audit.audit.foundation.arrays import Integers, Mask
 from dr_audit.audit.foundation.text import some
-from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
+from dr_audit.audit.rules import Audit, NotChecked, Results, subjects
+from dr_audit.audit.rules.randomization.draws import (
+    BASE,
+    all_series,
+    declarations,
+    draw_rule,
+    stages_in_force,
+)
 from dr_audit.audit.rules.randomization.faults import Fault, findings, quantity
-from dr_audit.audit.rules.randomization.series import BASE, all_series, declarations, stages_in_force
 from dr_audit.audit.rules.randomization.timeline import timeline
 from dr_audit.schemas import Constant, Jitter
 
@@ -40,7 +46,7 @@ _DUE = subjects.any_row(
 )
 
 
-@rule("randomization", needs=("provenance",), about=subjects.DRAWS)
+@draw_rule(about=subjects.DRAWS)
 def draw_not_finite(audit: Audit) -> Results:
     """A draw, or the value read back from the simulator, is NaN or infinite.
 
@@ -52,7 +58,7 @@ def draw_not_finite(audit: Audit) -> Results:
     return findings(audit.shared(_not_finite))
 
 
-@rule("randomization", needs=("provenance",), about=subjects.DRAWS)
+@draw_rule(about=subjects.DRAWS)
 def draw_undeclared(audit: Audit) -> Results:
     """Draws were recorded for a parameter that the run does not declare.
 
@@ -70,7 +76,7 @@ def draw_undeclared(audit: Audit) -> Results:
     return findings(faults)
 
 
-@rule("randomization", needs=("provenance",), about=_DUE, caused_by=("provenance-bad-value",))
+@draw_rule(about=_DUE, caused_by=("provenance-bad-value",))
 def draw_missing(audit: Audit) -> Results:
     """An attempt has no draw of a parameter that is declared to be drawn at every build or reset.
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.text import named, some
-from dr_audit.audit.rules import Audit, Finding, Results, examples, rule
+from dr_audit.audit.rules import Audit, Finding, Results, examples
+from dr_audit.audit.rules.randomization.draws import CONTINUOUS, DrawSeries, Positions, all_series, draw_rule
 from dr_audit.audit.rules.randomization.faults import quantity
-from dr_audit.audit.rules.randomization.series import CONTINUOUS, Positions, Series, all_series
 from dr_audit.audit.rules.randomization.timeline import Timeline, firsts, grouped, timeline
 
 Hashes = NDArray[np.uint64]
@@ -21,7 +21,7 @@ _MATERIAL = re.compile("friction|restitution|material", re.IGNORECASE)
 _BEYOND_DOUBT = 1e-5
 
 
-@rule("randomization", needs=("provenance",), about=CONTINUOUS, statistical=True)
+@draw_rule(about=CONTINUOUS, statistical=True)
 def draws_repeated(audit: Audit) -> Results:
     """Attempts with different seeds drew the same value of every continuous parameter.
 
@@ -32,17 +32,17 @@ def draws_repeated(audit: Audit) -> Results:
     Remedy: make the generator from the attempt's own seed, and check that no reset restores a saved state.
     """
     line = audit.shared(timeline)
-    streams: dict[tuple[str, bool], list[Series]] = defaultdict(list)
+    streams: dict[tuple[str, bool], list[DrawSeries]] = defaultdict(list)
     for series in audit.shared(all_series):
         varies = series.is_continuous and np.ptp(series.values) > 0
-        if varies and (series.follows_looks or series.when == "reset"):
-            streams[series.lineage, series.follows_looks].append(series)
-    for (_, by_look), members in streams.items():
-        twins, chance = _twins(line, members, by_look)
-        if twins and chance * len(streams) < audit.alpha:
-            sets = [line.attempt[rows].tolist() for rows in twins]
+        if varies and (series.is_per_appearance or series.when == "reset"):
+            streams[series.lineage, series.is_per_appearance].append(series)
+    for (_, by_appearance), members in streams.items():
+        equal, chance = _equal_attempts(line, members, by_appearance)
+        if equal and chance * len(streams) < audit.alpha:
+            sets = [line.attempt[rows].tolist() for rows in equal]
             attempts = [attempt for each in sets for attempt in each]
-            seeds = "appearance seeds" if by_look else "seeds"
+            seeds = "appearance seeds" if by_appearance else "seeds"
             yield Finding(
                 severity="error" if chance < _BEYOND_DOUBT else "warning",
                 message=f"{named('attempt', attempts)} have different {seeds}, "
@@ -52,7 +52,9 @@ def draws_repeated(audit: Audit) -> Results:
             )
 
 
-def _twins(line: Timeline, members: list[Series], by_look: bool) -> tuple[list[Positions], float]:
+def _equal_attempts(
+    line: Timeline, members: list[DrawSeries], by_appearance: bool
+) -> tuple[list[Positions], float]:
     """The sets of attempts with equal draws, and how likely even one such pair is by chance."""
     hashes: dict[str, Hashes] = defaultdict(lambda: np.zeros(len(line.attempt), np.uint64))
     names: dict[str, set[str]] = defaultdict(set)
@@ -68,12 +70,12 @@ def _twins(line: Timeline, members: list[Series], by_look: bool) -> tuple[list[P
     drew = np.flatnonzero(np.all([each != 0 for each in hashes.values()], axis=0))
     if np.diff(np.sort(joint[drew])).all():
         return [], 1.0
-    rows = drew[firsts(joint[drew] + (line.look if by_look else line.seed)[drew])]
-    if not by_look:
+    rows = drew[firsts(joint[drew] + (line.appearance if by_appearance else line.seed)[drew])]
+    if not by_appearance:
         rows = rows[firsts(joint[rows] + line.batch[rows].astype(np.uint64))]
     _, first, counts = np.unique(joint[rows], return_index=True, return_counts=True)
     distinct = rows[first]
-    twins = drew[np.isin(joint[drew], joint[distinct[counts > 1]])]
+    equal = drew[np.isin(joint[drew], joint[distinct[counts > 1]])]
     chance = _pairs(len(distinct) + 1)
     for key, each in hashes.items():
         # How often this quantity repeats alone says how few values it has to choose from.
@@ -81,7 +83,7 @@ def _twins(line: Timeline, members: list[Series], by_look: bool) -> tuple[list[P
         is_vector = len(names[key]) > 1 and key != "material"
         rate = (alone + 1) / (_pairs(len(distinct)) + 8)
         chance *= rate if alone else (rate / math.e) ** (2 if is_vector else 1)
-    return sorted((twins[each] for each in grouped(joint[twins])), key=lambda each: each[0]), chance
+    return sorted((equal[each] for each in grouped(joint[equal])), key=lambda each: each[0]), chance
 
 
 def _pairs(size: int) -> float:

@@ -21,7 +21,7 @@ _ATTEMPTS = """
         seed_scope = 'attempt' AND a.seed NOT NULL AS own_seed,
         outcome IN ('success', 'failure') AS finished,
         if(coalesce(g.seed::TEXT, g.label, g.recorded_index::TEXT) IS NULL, 0,
-            hash(g.seed, g.label, if(g.seed IS NULL AND g.label IS NULL, g.recorded_index, 0))) AS look
+            hash(g.seed, g.label, if(g.seed IS NULL AND g.label IS NULL, g.recorded_index, 0))) AS appearance
     FROM attempts a LEFT JOIN (FROM groups WHERE name = 'appearance') g USING (attempt)
     ORDER BY attempt
 """
@@ -45,7 +45,7 @@ class Timeline:
     """Equal for attempts that were started together."""
     seed: NDArray[np.uint64]
     """A hash of the runtime seed."""
-    look: NDArray[np.uint64]
+    appearance: NDArray[np.uint64]
     """A hash of the appearance group as it was recorded, whatever was drawn in it."""
     finished: Mask
     """It ran to an outcome, so all its draws should be on record."""
@@ -88,7 +88,7 @@ def timeline(audit: Audit) -> Timeline:
         level=columns["level"],
         batch=np.cumsum(np.r_[False, ~together])[: len(run)],
         seed=seed,
-        look=columns["look"],
+        appearance=columns["appearance"],
         finished=columns["finished"],
         rerun=rerun,
     )

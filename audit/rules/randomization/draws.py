@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.arrays import Floats, Integers, Mask, compact, places
 from dr_audit.audit.foundation.text import number
-from dr_audit.audit.rules import Audit, Subject
+from dr_audit.audit.rules import Audit, Subject, rule
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
 from dr_audit.audit.sources.provenance.wide import WideArray
 from dr_audit.schemas import Distribution, Parameter
@@ -29,7 +29,7 @@ ANY_STAGE = -2
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class DrawSeries:
     name: str
     lineage: str
     declared: Parameter | None
@@ -95,23 +95,23 @@ class Series:
         return ~inside
 
     @cached_property
-    def follows_looks(self) -> bool:
+    def is_per_appearance(self) -> bool:
         """It is drawn once for each recorded appearance group."""
-        looks = self.timeline.look[self.rows]
-        if not (self.declared and self.declared.category == "appearance" and looks.all()):
+        groups = self.timeline.appearance[self.rows]
+        if not (self.declared and self.declared.category == "appearance" and groups.all()):
             return False
-        return self.when == "build" or not ((np.diff(looks) == 0) & (np.diff(self.values) != 0)).any()
+        return self.when == "build" or not ((np.diff(groups) == 0) & (np.diff(self.values) != 0)).any()
 
     @property
     def is_countable(self) -> bool:
         """Its sample has each draw once. Equal build-time draws may be one build, or several."""
-        return self.when != "build" or self.follows_looks
+        return self.when != "build" or self.is_per_appearance
 
     @cached_property
     def sample(self) -> Positions:
         """The draws that were made independently, in order: repeats of a seed, build or batch count once."""
-        if self.follows_looks:
-            return firsts(self.timeline.look[self.rows])
+        if self.is_per_appearance:
+            return firsts(self.timeline.appearance[self.rows])
         if self.when == "build":
             leading = firsts(self.rows) if self.is_array else np.arange(len(self.rows))
             return leading[firsts(self.values[leading])]
@@ -165,13 +165,13 @@ def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, li
     return found
 
 
-def all_series(audit: Audit) -> list[Series]:
+def all_series(audit: Audit) -> list[DrawSeries]:
     """Draws that are not finite are left out."""
     line, declared_as = audit.shared(timeline), audit.shared(declarations)
     provenance = audit.catalog.provenance
     draws = provenance.draws.drop_columns(["run_id", "attempt_index", "parameter"])
     chunks = [chunk.indices.to_numpy() for chunk in provenance.draws["parameter"].chunks]
-    by_name: dict[str, list[Series]] = defaultdict(list)
+    by_name: dict[str, list[DrawSeries]] = defaultdict(list)
     # The elements of a wide array make one series.
     whole = {element: array.name for array in provenance.arrays for element in array.elements}
     place = {name: code for code, name in enumerate(declared_as)}
@@ -197,7 +197,7 @@ def _taken(column: pa.ChunkedArray, positions: Positions) -> pa.ChunkedArray | p
 
 def _series_of(
     name: str, draws: pa.Table, declared_as: list[tuple[str, Parameter | None, list[int]]], line: Timeline
-) -> Iterator[Series]:
+) -> Iterator[DrawSeries]:
     rows = places(line.attempt, draws["attempt"].to_numpy())
     frames = pc.fill_null(draws["frame"], UNKNOWN).to_numpy()
     numbers, read_back = draws["value"].to_numpy(), draws["read_back"].to_numpy()
@@ -216,7 +216,7 @@ def _series_of(
             for at in (members[within[each]] for each in grouped(is_label[within])):
                 named = label[at[0]] != UNKNOWN
                 values: Any = label[at].astype(float) if named else numbers[at]
-                yield Series(
+                yield DrawSeries(
                     *(name, lineage, declared, stage, allowed, line, line.shared(rows[at]), values),
                     *(labels if named else None, compact(frames[at]), compact(buckets[at]), bucket_names),
                     compact(read_back[at]),
@@ -250,9 +250,11 @@ def _outlasts(line: Timeline, rows: Positions, stages: Integers) -> Mask:
     return np.asarray(rows == last[turn])
 
 
-def any_series(lacking: str, test: Callable[[Series], object]) -> Subject:
+def any_series(lacking: str, test: Callable[[DrawSeries], object]) -> Subject:
     return Subject(lacking, lambda audit: any(map(test, audit.shared(all_series))))
 
+
+draw_rule = partial(rule, "randomization", needs=("provenance",))
 
 NUMBERS = any_series("no draws that are numbers", lambda series: series.labels is None)
 CONTINUOUS = any_series("no draws from a continuous range", lambda series: series.is_continuous)

@@ -1,13 +1,12 @@
 """Draws against their declaration."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from dr_audit.audit.foundation.text import some
-from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, rule
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results
 from dr_audit.audit.rules.randomization.diagnosis import diagnose
+from dr_audit.audit.rules.randomization.draws import CONTINUOUS, NUMBERS, all_series, any_series, draw_rule
 from dr_audit.audit.rules.randomization.faults import findings, quantity
-from dr_audit.audit.rules.randomization.series import CONTINUOUS, NUMBERS, all_series, any_series
 from dr_audit.schemas import Jitter
 
 # With fewer, not even draws that only ever rise are evidence enough.
@@ -33,7 +32,6 @@ def _tested(audit: Audit, name: str) -> Results:
 
 
 _DECLARED = any_series("no draws with a declared distribution", lambda series: series.parts)
-draw_rule = partial(rule, "randomization", needs=("provenance",))
 
 
 @draw_rule(about=_DECLARED, diagnosis=diagnosed)
