@@ -1,66 +1,197 @@
 """The manual works as written.
 
-In a page's `console` blocks, `$` starts a command. It ends with `# exit N` unless its status is 0, and the
-lines after it are part of its output. Each page starts beside a `datasets` folder of the samples.
+A page's blocks run in order, in a folder of their own that has the samples in `datasets`.
+
+- In a `console` block, `$` starts a command. It ends with `# exit N` unless its status is 0, and the lines
+  after it are part of its output.
+- The `python` blocks of a page share their names, and a function named `test_...` in one is called.
+- A `toml`, `json` or `yaml` block is given to the command that would read it.
+- An `sh` block may only install packages or call `dev.py`. The extras, packages and tasks must exist.
+- `text` is for diagrams and `py` for signatures. Neither runs.
+
+A word after the language, which readers do not see, hands a block over: `console sim` runs with LeRobot and
+Genesis, and `python test_x` is left to the test of that name, which gets it from `support.docs.examples`.
 """
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tomllib
 from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
+from dr_audit import audit
+from dr_audit.audit.api.settings import load_settings
 from dr_audit.audit.cli import SECTIONS, main
+from dr_audit.schemas.replay import ENTRY_POINT_GROUP
 from support import REPOSITORY, run
+from support.docs import PAGES, blocks, examples
+from support.synthetic import trajectories, write_dataset
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "samples/README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 COMMANDS = [name for names in SECTIONS.values() for name in names]
-# Their programs need a cluster or Genesis, or have tests of their own.
-NO_PYTHON = {"cluster.md", "collector.md", "recorder.md"}
-
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+# Its blocks are the files of one package, which tests/audit/test_plugins.py installs and uses.
+PLUGIN_PAGE = REPOSITORY / "docs/how-to/extend.md"
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(REPOSITORY).as_posix())
+
+def name_of(page):
+    return page.relative_to(REPOSITORY).as_posix()
 
 
-def blocks(page, *kinds):
-    return re.findall(rf"```({'|'.join(kinds)})\n(.*?)```", page.read_text(), re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    audit.copy_samples(folder := tmp_path_factory.mktemp("samples"))
+    return folder
+
+
+@pytest.fixture
+def beside_the_samples(samples, tmp_path, monkeypatch):
+    # Hard links are safe, since every writer replaces a file by renaming another over it.
+    shutil.copytree(samples, tmp_path / "datasets", copy_function=os.link)
+    (tmp_path / "tests").symlink_to(REPOSITORY / "tests")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", ENVIRONMENT["PATH"])
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
+def outcome(command):
+    """The exit status and output. `dr-audit` runs in this process, with at most its output redirected."""
+    program, *words = shlex.split(command, comments=True)
+    arguments = list(takewhile(lambda word: word not in (">", ">>"), words))
+    if program != "dr-audit" or {"|", "&&", "<"} & set(words):
+        result = subprocess.run(command, shell=True, capture_output=True, text=True)
+        return result.returncode, result.stdout + result.stderr
+    result = run(*arguments)
+    if arguments != words:
+        Path(words[-1]).write_text(result.stdout, "utf-8")
+    return result.exit_code, result.output
+
+
+def run_console(text, names):
+    for step in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.M)[1:]:
+        command, *shown = step.splitlines()
+        status, printed = outcome(command)
+        assert status == int(command.partition("# exit ")[2] or 0), (command, printed)
+        for line in filter(lambda line: line.strip() != "...", shown):
+            assert " ".join(line.split()) in " ".join(printed.split()), (command, printed)
+
+
+def run_python(text, names):
+    exec(text, names)
+    for name in re.findall(r"^def (test_\w+)", text, re.M):
+        names[name]()
+
+
+def run_workflow(text, names):
+    commands = re.findall(r"run: (dr-audit .*)", text)
+    assert commands
+    run_console("".join(f"$ {command}\n" for command in commands), names)
+
+
+def read_toml(text, names):
+    if project := tomllib.loads(text).get("project"):
+        assert list(project["entry-points"]) == [ENTRY_POINT_GROUP]
+        return
+    Path("example.toml").write_text(text)
+    assert load_settings(Path("example.toml")).model_fields_set
+
+
+def read_json(text, names):
+    Path("example.json").write_text(text)
+    if '"train"' in text:
+        assert audit.open("datasets/demo", split="example.json").check(quick=True).split.claim == "held-out"
+    else:
+        assert audit.open("datasets/demo").diff("example.json").b_kind == "contract"
+
+
+def read_setup(text, names):
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    for line in text.splitlines():
+        match shlex.split(line, comments=True):
+            case ["python3", "dev.py", task, *arguments]:
+                assert f'task == "{task}"' in (REPOSITORY / "dev.py").read_text()
+                assert all((REPOSITORY / word).exists() for word in arguments if word.startswith("tests/"))
+            case ["pip", "install", source]:
+                assert source.strip(".[]") in project["optional-dependencies"]
+            case ["sudo", "apt-get", "install", *packages]:
+                assert f"({' '.join(packages)})" in (REPOSITORY / ".ci/run").read_text()
+            case _:
+                pytest.fail(f"put this in a console block, so that it runs: {line}")
+
+
+RUNNERS = {
+    "console": run_console,
+    "python": run_python,
+    "yaml": run_workflow,
+    "toml": read_toml,
+    "json": read_json,
+    "sh": read_setup,
+}
+
+
+def runnable(page, runner):
+    return [each for each in blocks(page) if each.runner == runner and each.language in RUNNERS]
+
+
+@pytest.mark.usefixtures("beside_the_samples")
+@pytest.mark.parametrize(
+    ("page", "runner"),
+    [
+        pytest.param(page, runner, id=f"{name_of(page)} {runner}".strip(), marks=marks)
+        for runner, marks in {"": (), "sim": pytest.mark.sim}.items()
+        for page in PAGES
+        if runnable(page, runner) and page != PLUGIN_PAGE
+    ],
+)
+def test_its_examples_run_and_print_what_it_shows(page, runner):
+    names = {}
+    for block in runnable(page, runner):
+        RUNNERS[block.language](block.text, names)
+
+
+def test_no_block_escapes_the_tests():
+    tests = "".join(path.read_text("utf-8") for path in (REPOSITORY / "tests").rglob("test_*.py"))
+    for page in PAGES:
+        assert 2 * len(blocks(page)) == page.read_text("utf-8").count("```"), page
+        for language, runner, text in blocks(page):
+            assert language in {*RUNNERS, "text", "py"}, (page, text)
+            assert language != "console" or text.startswith("$ "), (page, text)
+            assert language != "text" or not text.startswith("$ "), (page, text)
+            if runner not in ("", "sim"):
+                assert f"def {runner}(" in tests and f'examples("{runner}")' in tests, (page, runner)
+
+
+def test_the_readme_lists_every_page():
+    readme = (REPOSITORY / "README.md").read_text("utf-8")
+    assert [name_of(page) for page in PAGES[1:] if f"]({name_of(page)})" not in readme] == []
+
+
+def test_the_contributing_pages_rule(tmp_path):
+    (program,) = examples("test_the_contributing_pages_rule")
+    # In a process of its own, since a rule stays registered.
+    program += """
+import sys
+from dr_audit import audit
+findings = audit.open(sys.argv[1]).check(quick=True).findings
+print([(each.episodes, each.remedy) for each in findings if each.rule == "episode-too-short"])
+"""
+    write_dataset(tmp_path, [*trajectories(1), *trajectories(1, length=2)])
+    result = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
+    assert result.stdout.strip() == "[([1], 'Delete the episode.')]", result.stderr
 
 
 def require_valid_usage(line):
     """The command line parses. Nothing runs."""
     name, *arguments = takewhile(">".__ne__, shlex.split(line)[1:])
     main.get_command(None, name).make_context(name, arguments)
-
-
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console", "python")], ids=lambda p: p.name)
-def test_its_commands_run_and_print_what_it_shows(page, tmp_path):
-    run("demo", "--copy-to", tmp_path / "datasets")
-    (tmp_path / "tests").symlink_to(REPOSITORY / "tests")
-    for kind, block in blocks(page, "console", *["python"] * (page.name not in NO_PYTHON)):
-        if kind == "python":
-            subprocess.run([sys.executable, "-c", block], cwd=tmp_path, check=True)
-            continue
-        for command, *shown in (step.splitlines() for step in re.split(r"^\$ ", block, flags=re.M)[1:]):
-            result = subprocess.run(
-                command, shell=True, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
-            )
-            assert result.returncode == int(command.partition("# exit ")[2] or 0), (command, result.stderr)
-            printed = " ".join(result.stdout.split())
-            for line in filter(lambda line: line.strip() != "...", shown):
-                assert " ".join(line.split()) in printed, (command, result.stdout)
-
-
-@each_page
-def test_its_other_commands_have_valid_options(page):
-    lines = "".join(block for _, block in blocks(page, "sh")).replace("\\\n", "").splitlines()
-    for line in lines:
-        if line.startswith("dr-audit "):
-            require_valid_usage(line)
 
 
 @each_page
@@ -75,10 +206,10 @@ def test_its_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_has_an_example_with_valid_options(name):
-    examples = run(name, "--help").stdout.partition("Examples:")[2].strip().splitlines()
-    assert examples
-    for example in examples:
-        require_valid_usage(example)
+    lines = run(name, "--help").stdout.partition("Examples:")[2].strip().splitlines()
+    assert lines
+    for line in lines:
+        require_valid_usage(line)
 
 
 def test_the_commands_that_triage_suggests_are_valid():
@@ -99,7 +230,7 @@ def test_the_commands_that_triage_suggests_are_valid():
 )
 def test_completion_in_bash(typed, offered):
     script = f"""
-        eval "$(_DR_AUDIT_COMPLETE=bash_source dr-audit)"
+        {examples("test_completion_in_bash")[0]}
         COMP_WORDS=(dr-audit {typed}) COMP_CWORD={len(typed.split())}
         _dr_audit_completion dr-audit
         echo "${{COMPREPLY[@]}}"

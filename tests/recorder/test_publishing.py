@@ -8,7 +8,8 @@ from dr_audit.audit.catalog import open_catalog
 from dr_audit.recorder import AlreadyRecordingError, Param, RecordedDataset, Recorder
 from dr_audit.recorder.publishing import push_to_hub, stage_upload
 from dr_audit.schemas.store import WORK_DIR, DamagedFileError, run_folders
-from support import run
+from support import SAMPLES, copy_dataset, run
+from support.docs import examples
 from support.draws import drawn, write_draws
 from support.hub import mock_hub
 from support.recording import CAMERA, as_json, grey, new_lerobot_dataset, stored
@@ -213,3 +214,11 @@ def test_lerobot_alone_uploads_no_lock_and_no_replaced_run(tmp_path, hub):
     LeRobotDataset("local/test", root=root, video_backend="pyav").push_to_hub()
     assert files(hub) == sorted([*expected, "README.md"])
     assert not [name for name in files(hub) if "/." in name or name.endswith((".journal", ".lock"))]
+
+
+@pytest.mark.sim
+def test_the_documented_upload(tmp_path, hub, monkeypatch):
+    root = copy_dataset(SAMPLES / "l11_banana_dr", tmp_path / "datasets/l11_banana_dr")
+    monkeypatch.chdir(tmp_path)
+    exec(examples("test_the_documented_upload")[0], {})
+    assert as_json(stored(hub)) == as_json(stored(root))

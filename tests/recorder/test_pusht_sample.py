@@ -1,9 +1,12 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from dr_audit.schemas.fingerprint import fingerprint
+from support.docs import examples
 from support.recording import decoded, stored
 
 SAMPLE = Path(__file__).parents[2] / "samples/pusht"
@@ -33,9 +36,8 @@ def test_each_episode_has_its_attempts_fingerprint_and_contacts_on_the_block():
 @pytest.mark.sim
 def test_the_script_makes_the_samples_attempts_again(tmp_path):
     pytest.importorskip("gym_pusht")
-    from dr_audit.samples.record_pusht import record
-
-    record(str(tmp_path / "pusht"), attempts=4, seed=0)
+    _, *arguments, _ = examples("test_the_script_makes_the_samples_attempts_again")[0].split()
+    subprocess.run([sys.executable, *arguments, tmp_path / "pusht", "--attempts", "4"], check=True)
     again, sample = (
         [(a.seed, a.outcome, a.failure_reason) for a in stored(root).attempts[:4]]
         for root in (tmp_path / "pusht", SAMPLE)

@@ -1,8 +1,10 @@
 import pytest
 
-from support.recording import documented_examples, stored
+from support.docs import examples
+from support.recording import stored
 
-WITH_LEROBOT, *OTHERS = documented_examples()
+(WITH_LEROBOT,) = examples("test_a_lerobot_loop_needs_at_most_five_added_lines")
+OTHERS = examples("test_an_example_records_without_a_problem")
 
 
 @pytest.mark.parametrize("example", OTHERS, ids=range(len(OTHERS)))

@@ -1,6 +1,5 @@
 """Reading back what a recorder wrote, and writing real LeRobot datasets."""
 
-import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,8 +95,3 @@ def loaded(root):
             assert all(abs(frame[key].mean() * 255 - level) < 4.5 for key in dataset.meta.camera_keys)
     assert sum(map(len, episodes)) == len(dataset)
     return episodes
-
-
-def documented_examples():
-    page = Path(__file__).parents[2] / "docs/reference/recorder.md"
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

@@ -3,9 +3,13 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,8 +20,9 @@ from dr_audit.audit.rules.verdict import CancelledError, check
 from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.audit.sources.scan import cluster as scan_cluster
 from dr_audit.audit.sources.scan.results import ScanTask
-from support import FIXTURES, WRIST, run, run_json, video
+from support import FIXTURES, WRIST, copy_dataset, run, run_json, video
 from support.damage import spoil_packet
+from support.docs import examples
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -113,3 +118,36 @@ def test_without_the_extra_it_says_what_to_install(l11, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = run("check", l11, "--cluster", "never-dialled")
     assert result.exit_code == 2 and ".[cluster]" in result.stderr
+
+
+@pytest.fixture
+def beside_the_sample(tmp_path, monkeypatch):
+    copy_dataset(FIXTURES / "l11_banana_dr", tmp_path / "datasets/l11_banana_dr")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("beside_the_sample")
+def test_the_documented_cluster_on_one_machine(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = examples("test_the_documented_cluster_on_one_machine")[0].replace(
+            "8786", str(free.getsockname()[1])
+        )
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    with Path("log").open("w") as log:
+        shell = subprocess.Popen(["bash", "-c", script], stdout=log, stderr=log, start_new_session=True)
+    try:
+        assert shell.wait(120) == 0, Path("log").read_text()
+    finally:
+        os.killpg(shell.pid, signal.SIGKILL)
+    assert "PASS" in Path("log").read_text()
+
+
+@pytest.mark.usefixtures("beside_the_sample")
+def test_the_documented_slurm_script(cluster, monkeypatch, capsys):
+    """There is no SLURM here, so our local cluster stands in for the one that its jobs would form."""
+    jobs = SimpleNamespace(scheduler_address=cluster.scheduler_address, scale=lambda jobs: None)
+    jobqueue = SimpleNamespace(SLURMCluster=lambda **options: nullcontext(jobs))
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", jobqueue)
+    with pytest.raises(SystemExit, match="0"):
+        exec(examples("test_the_documented_slurm_script")[0], {})
+    assert '"depth": "deep"' in capsys.readouterr().out

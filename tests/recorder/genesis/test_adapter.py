@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from dr_audit.recorder import Param, Recorder
 from dr_audit.recorder.genesis import Mass, camera_pose
 from dr_audit.recorder.genesis.adapter import to_numpy
+from support.docs import examples
+from support.recording import stored
 
 pytestmark = pytest.mark.sim
 
@@ -100,3 +103,24 @@ def test_a_camera_reads_back_the_pose_it_was_given(batched):
     batched.camera.set_pose(pos=(1, 2, 3), lookat=(0, 0.5, 0))
     pose = camera_pose(batched.camera)
     assert (pose["pos"].tolist(), pose["lookat"].tolist()) == ([1, 2, 3], [0, 0.5, 0])
+
+
+def test_the_documented_adapter(tmp_path):
+    import genesis as gs
+
+    if not gs._initialized:
+        gs.init(backend=gs.cpu, seed=0, logging_level="error", use_deterministic_algorithms=True)
+    scene = gs.Scene(show_viewer=False)
+    names = {
+        name: scene.add_entity(gs.morphs.Box(size=(0.1, 0.1, 0.1))) for name in ("cube", "robot", "table")
+    }
+    names |= {"scene": scene, "camera": scene.add_camera(res=(32, 32))}
+    scene.build()
+    draws = {"mass_ratio": 1.5, "friction_ratio": 0.5}
+    with Recorder(tmp_path, [Param(name, "physics") for name in draws]) as recorder:
+        attempt = recorder.attempt(0, draws)
+        exec(examples("test_the_documented_adapter")[0], names | {"draws": draws, "attempt": attempt})
+        attempt.succeed()
+    scene.destroy()
+    read_back = {draw.parameter: draw.read_back for draw in stored(tmp_path).draws}
+    assert {name: read_back[name] for name in draws} == pytest.approx(draws)

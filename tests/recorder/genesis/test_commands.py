@@ -14,6 +14,7 @@ from dr_audit.recorder.genesis.scene import SceneCache
 from dr_audit.recorder.genesis.settings import Settings
 from support import SAMPLES, copy_dataset, run
 from support.collector import FakeScene
+from support.docs import examples
 from support.recording import stored
 
 
@@ -55,9 +56,8 @@ def test_a_list_takes_values_up_to_the_next_flag(flags):
 @pytest.mark.parametrize("name", ["l11_banana_dr", "demo"])
 def test_the_samples_commands_are_those_in_their_readme(name):
     recorded = stored(SAMPLES / name).run
-    assert " ".join(recorded.command) in " ".join(
-        (SAMPLES / "README.md").read_text().replace("\\", "").split()
-    )
+    documented = examples("test_the_samples_commands_are_those_in_their_readme")
+    assert recorded.command in [text.replace("\\", "").split() for text in documented]
     options = parsed(record.command, " ".join(recorded.command[2:]))
     del options["output_dir"]
     assert Settings.checked(options) == Settings.checked(recorded.settings)

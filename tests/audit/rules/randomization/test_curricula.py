@@ -1,7 +1,5 @@
 """Stages, buckets, levels and required regions, starting from the example in the docs."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -9,10 +7,11 @@ from dr_audit.audit.rules.verdict import check
 from dr_audit.schemas import Bucket, Choice, Constant, Mixture, Stage, Uniform
 from support import REPOSITORY, run, run_json
 from support.audits import alarms, audit_of, only
+from support.docs import blocks, examples
 from support.draws import COMMAND, WIDENING, drawn, write_draws
 
-PAGE = (REPOSITORY / "docs/how-to/curricula.md").read_text()
-EXAMPLE, SETTINGS = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("python", "toml"))
+EXAMPLE = blocks(REPOSITORY / "docs/how-to/curricula.md")[0].text
+(SETTINGS,) = examples("test_the_settings_in_the_docs")
 RULES = {"stage-never-reached", "stage-no-effect", "bucket-share", "level-stuck", "region-missed"}
 
 
