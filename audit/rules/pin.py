@@ -1,10 +1,10 @@
 """The fingerprint that a user pinned."""
 
-from dr_audit.audit.rules import Audit, Finding, Results, Subject, rule
+from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.sources.fingerprint import changed_parts, dataset_fingerprint
 
 
-@rule("integrity", about=Subject("no --expect", lambda audit: audit.expect))
+@rule("integrity", about=subjects.FINGERPRINT)
 def fingerprint_changed(audit: Audit) -> Results:
     """The dataset is not the one that `--expect` pins.
 

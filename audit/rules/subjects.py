@@ -1,4 +1,4 @@
-"""What many rules are about. A subject that only one module needs is defined there."""
+"""What rules are about. A subject that only one module needs has a name there, unless it is an option."""
 
 from dr_audit.audit.rules.rule import Subject
 
@@ -15,7 +15,15 @@ VIDEOS = Subject(
 DEPTH = Subject("no depth camera", lambda audit: any(camera.is_depth for camera in audit.dataset.cameras))
 ATTEMPTS = Subject("no attempts", lambda audit: len(audit.catalog.provenance.attempts))
 DRAWS = Subject("no draws", lambda audit: len(audit.catalog.provenance.draws))
+
+# What the user asked for.
 EVAL_EPISODES = Subject("no eval episodes", lambda audit: audit.split and audit.split.eval_sides)
+EVAL_SEEDS = Subject("no --eval-seeds", lambda audit: audit.split and audit.split.eval_seeds)
+EVAL_DATASET = Subject("no --eval-dataset", lambda audit: audit.split and audit.split.eval_catalog)
+ONE_DATASET = Subject("the sides are two datasets", lambda audit: not EVAL_DATASET.is_present(audit))
+HOLD_OUT = Subject("no --hold-out", lambda audit: audit.split and audit.split.hold_out)
+REGIONS = Subject("no --require", lambda audit: audit.regions)
+FINGERPRINT = Subject("no --expect", lambda audit: audit.expect)
 
 
 def column(name: str) -> Subject:

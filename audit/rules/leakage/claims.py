@@ -33,7 +33,7 @@ def _claiming(claim: Claim) -> tuple[Subject, Subject]:
 @rule(
     "leakage",
     needs=("split",),
-    about=(subjects.EVAL_EPISODES, Subject("no --hold-out", lambda audit: split_of(audit).hold_out)),
+    about=(subjects.EVAL_EPISODES, subjects.HOLD_OUT),
     caused_by=("episode-leak",),
 )
 def hold_out_unmet(audit: Audit) -> Results:

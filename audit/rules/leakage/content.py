@@ -91,7 +91,7 @@ def content_leak(audit: Audit) -> Results:
     The policy is then scored on what it was trained on. Episodes whose values match are copies if their
     frames agree on every camera. Without frames, a match far closer than the dataset's own nearest
     neighbours is an error, unless the provenance shows that only appearance differs. A doubtful match is a
-    warning, and so are equal values under other frames, if the provenance records one look for both.
+    warning, and so are equal values under other frames, if the provenance records one appearance for both.
 
     Remedy: let `dr-audit split` keep the copies on one side.
     """

@@ -179,7 +179,9 @@ def _same_seed_unseen(audit: Audit) -> bool:
     for group, refs in audit.shared(_groups):
         by_seed[group.key.seed].append((group.key.draws_hash, refs[0]))
     return any(
-        seed is not None and crosses(audit, (ref for _, ref in own)) and any(look is None for look, _ in own)
+        seed is not None
+        and crosses(audit, (ref for _, ref in own))
+        and any(drawn is None for drawn, _ in own)
         for seed, own in by_seed.items()
     )
 
@@ -225,21 +227,21 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
     groups, origins = audit.shared(_groups), audit.shared(_origins)
     alike = defaultdict(list)
     for position, (group, _) in enumerate(groups):
-        for kind, value in (("look", group.key.draws_hash), ("seed", group.key.seed)):
+        for kind, value in (("draws", group.key.draws_hash), ("seed", group.key.seed)):
             if value is not None:
                 alike[kind, value].append(position)
 
-    def worth_a_look(two: tuple[int, int]) -> bool:
+    def is_candidate(two: tuple[int, int]) -> bool:
         these, those = groups[two[0]][1], groups[two[1]][1]
         return origins[these[0]][0] != origins[those[0]][0] and crosses(audit, [*these, *those])
 
     pairs = {
-        two for each in alike.values() for two in combinations(each[:_FEW_PAIRS], 2) if worth_a_look(two)
+        two for each in alike.values() for two in combinations(each[:_FEW_PAIRS], 2) if is_candidate(two)
     }
     if len(groups) <= _FEW_PAIRS:
-        every = set(filter(worth_a_look, combinations(range(len(groups)), 2)))
+        every = set(filter(is_candidate, combinations(range(len(groups)), 2)))
         pairs |= every if len(every) <= _FEW_PAIRS else set()
-    # A rebuild that did not take leaves a group with the look of the one before.
+    # A rebuild that did not take leaves a group with the appearance of the one before.
     unrecorded = [n for n in range(1, len(groups)) if groups[n][0].key.draws_hash is None]
     rebuilt = [(n - 1, n) for n in unrecorded if crosses(audit, [*groups[n - 1][1], *groups[n][1]])]
     pairs |= set(rebuilt[:_FEW_REBUILDS])
@@ -253,7 +255,7 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
 
         # Equal colours mean something only where groups differ in colour.
         others = (distance(*two) for two in combinations(range(min(len(groups), 5)), 2))
-        telling = bool(pairs) and any(apart is not None and apart > _PLAINLY_OTHER for apart in others)
+        colours_vary = bool(pairs) and any(apart is not None and apart > _PLAINLY_OTHER for apart in others)
         for first, second in sorted(pairs):
             (this, these), (that, those) = groups[first], groups[second]
             builders = list(dict.fromkeys(origins[refs[0]][0] for refs in (these, those)))
@@ -262,5 +264,5 @@ def _lookalikes(audit: Audit) -> Iterator[Leak]:
             if None not in (this.key.draws_hash, that.key.draws_hash):
                 if this.key.draws_hash == that.key.draws_hash:
                     yield sharing([*these, *those], f"{built}, with equal appearance draws")
-            elif telling and (apart := distance(first, second)) is not None and apart <= same:
+            elif colours_vary and (apart := distance(first, second)) is not None and apart <= same:
                 yield sharing([*these, *those], f"{built}, with the same colours on every camera")

@@ -12,7 +12,7 @@ from dr_audit.audit.analyses.splits import TRAIN, Split
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Pair, Severity
 from dr_audit.audit.foundation.text import index_list, named
-from dr_audit.audit.rules import Audit, Finding, Subject
+from dr_audit.audit.rules import Audit, Finding
 
 BySide = dict[str, list[Ref]]
 
@@ -37,9 +37,6 @@ def sharing(refs: Sequence[Ref], what: str) -> Leak:
 def split_of(audit: Audit) -> Split:
     assert audit.split is not None, "the rule needs a split"
     return audit.split
-
-
-ONE_DATASET = Subject("the sides are two datasets", lambda audit: not split_of(audit).eval_catalog)
 
 
 def catalogs(audit: Audit) -> list[Catalog]:

@@ -5,11 +5,10 @@ from dr_audit.audit.analyses.splits import TRAIN
 from dr_audit.audit.analyses.splits.overlaps import scene_overlaps
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.text import count, named
-from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, Unverifiable, rule, subjects
+from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Unverifiable, rule, subjects
 from dr_audit.audit.rules.findings import examples
 from dr_audit.audit.rules.leakage.content import certain_copies, content, shared_seeds
 from dr_audit.audit.rules.leakage.leaks import (
-    ONE_DATASET,
     among,
     by_cause,
     by_side,
@@ -37,7 +36,7 @@ def _seeds(catalog: Catalog) -> dict[int, int]:
     return catalog.remember(_seeds, read)
 
 
-@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET))
+@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, subjects.ONE_DATASET))
 def episode_leak(audit: Audit) -> Results:
     """An episode is on two sides of the split.
 
@@ -99,7 +98,7 @@ def scene_leak(audit: Audit) -> Results:
         yield NotChecked(f"no draws are known for {which}, so only their starts were compared")
 
 
-@rule("leakage", needs=("split",), about=Subject("no --eval-seeds", lambda audit: split_of(audit).eval_seeds))
+@rule("leakage", needs=("split",), about=subjects.EVAL_SEEDS)
 def rollout_seed_leak(audit: Audit) -> Results:
     """A seed of `--eval-seeds` made a training episode.
 

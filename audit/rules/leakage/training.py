@@ -6,13 +6,15 @@ import numpy as np
 
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, Unverifiable, rule, subjects
 from dr_audit.audit.rules.integrity.moments import moments
-from dr_audit.audit.rules.leakage.leaks import ONE_DATASET, split_of
+from dr_audit.audit.rules.leakage.leaks import split_of
 from dr_audit.audit.rules.verdict import check
 from dr_audit.audit.sources.dataset.info import INFO_PATH
 from dr_audit.audit.sources.dataset.stats import read_stats
 
+_FROM_INFO = Subject(f"the split is not from {INFO_PATH}", lambda audit: split_of(audit).source == INFO_PATH)
 
-@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, ONE_DATASET, subjects.LEROBOT))
+
+@rule("leakage", needs=("split",), about=(subjects.EVAL_EPISODES, subjects.ONE_DATASET, subjects.LEROBOT))
 def stats_include_eval(audit: Audit) -> Results:
     """The normalization statistics were computed with the eval episodes.
 
@@ -49,11 +51,7 @@ def stats_include_eval(audit: Audit) -> Results:
         )
 
 
-@rule(
-    "leakage",
-    needs=("split",),
-    about=Subject(f"the split is not from {INFO_PATH}", lambda audit: split_of(audit).source == INFO_PATH),
-)
+@rule("leakage", needs=("split",), about=_FROM_INFO)
 def splits_not_trained(audit: Audit) -> Results:
     """The split comes from `splits` in `meta/info.json`, which `lerobot-train` never reads.
 
@@ -67,11 +65,7 @@ def splits_not_trained(audit: Audit) -> Results:
     )
 
 
-@rule(
-    "leakage",
-    needs=("split",),
-    about=Subject("no --eval-dataset", lambda audit: split_of(audit).eval_catalog),
-)
+@rule("leakage", needs=("split",), about=subjects.EVAL_DATASET)
 def eval_dataset_damaged(audit: Audit) -> Results:
     """The dataset of `--eval-dataset` has errors of its own.
 

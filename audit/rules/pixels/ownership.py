@@ -105,7 +105,11 @@ def frames_repeated(audit: Audit) -> Results:
     if views(audit) and not audit.shared(Motion).is_known:
         yield NotChecked("no state column shows when the robot moves")
         return
-    pairs = [(v, *pair) for v in views(audit) for pair in (*_twins(audit, v), *_cut_twins(audit, v))]
+    pairs = [
+        (v, *pair)
+        for v in views(audit)
+        for pair in (*_equal_thumbnails(audit, v), *_equal_openings(audit, v))
+    ]
     involved = {episode for _, *pair in pairs for episode in pair}
     states = audit.shared(Motion).states(involved) if pairs else ()
     poses = dict(states)
@@ -123,7 +127,7 @@ def _moves(scan: StretchScan, frames: NDArray[Any]) -> bool:
     return cell_change(frames[:1], frames[1:]) > 3 * codec_noise(scan.sizes)
 
 
-def _cut_twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
+def _equal_openings(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
     """Of two lengths, only the openings line up. The likeliest such pairs have their later frames decoded."""
     lengths, thumbnails = [audit.dataset.episodes[e].length for e in view.episodes], view.thumbnails
     noise = codec_noise(view.scans[view.episodes[0]].sizes)
@@ -146,7 +150,7 @@ def _cut_twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
                 yield view.episodes[short], view.episodes[long]
 
 
-def _twins(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
+def _equal_thumbnails(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
     """Episodes with the same thumbnails lie close together in any ordering by a sum of their cells."""
     cells = view.thumbnails.reshape(len(view.thumbnails), -1)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (cells.shape[1], 8))

@@ -10,6 +10,7 @@ from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.provenance.sidecar import COLLECTOR as COURSE_COLLECTOR
 
 SUCCESS_COLUMN = "next.success"
+_LINKED = subjects.any_row("no episode has an attempt", "episodes WHERE attempt NOT NULL")
 
 _CONTRADICTIONS = f"""
     SELECT episode_index, attempt,
@@ -48,12 +49,7 @@ def contradictions(audit: Audit) -> list[Row]:
     return audit.catalog.rows(_CONTRADICTIONS, course=COURSE_COLLECTOR, prefix=FAILED_PREFIX, never=never)
 
 
-@rule(
-    "provenance",
-    needs=("provenance",),
-    about=subjects.any_row("no episode has an attempt", "episodes WHERE attempt NOT NULL"),
-    caused_by=("provenance-bad-value",),
-)
+@rule("provenance", needs=("provenance",), about=_LINKED, caused_by=("provenance-bad-value",))
 def failure_saved_as_success(audit: Audit) -> Results:
     """An episode is a success by one part of its record, and a failure by another.
 

@@ -3,10 +3,10 @@
 from dr_audit.audit.analyses.regions import attempt_tally, kept_tally
 from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.rules import Audit, Finding, Results, Subject, Unverifiable, examples, rule
+from dr_audit.audit.rules import Audit, Finding, Results, Unverifiable, examples, rule, subjects
 
 
-@rule("randomization", about=Subject("no --require", lambda audit: audit.regions), follows_split=True)
+@rule("randomization", about=subjects.REGIONS, follows_split=True)
 def region_missed(audit: Audit) -> Results:
     """Too little of the kept data lies in a region that `--require` or `[[require]]` names.
 
