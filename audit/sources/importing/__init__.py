@@ -1,0 +1,1 @@
+"""Reading what other pipelines wrote down about their attempts, for `import`."""
