@@ -107,9 +107,14 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="dr-audit")
 def main() -> None:
-    """Inspect and audit the provenance of domain-randomized LeRobot datasets.
+    """Browse and check LeRobot datasets that were collected in a randomized simulator.
 
-    Exit status: 0 passed, 1 findings, 2 could not do the job.
+    An attempt is one try at the task, and its draws are the random values that it was given. Successful
+    attempts become episodes. The record of all attempts is the dataset's provenance.
+
+    DATASET is a folder, or a repo id in the local LeRobot cache. To try a sample, run `dr-audit demo`.
+
+    The exit status is 0 for a pass, 1 if a problem was found, and 2 if the job could not be done.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

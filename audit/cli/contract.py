@@ -12,9 +12,10 @@ from dr_audit.schemas import FORMAT_VERSION
 @click.command("contract", epilog=examples("contract datasets/demo > contract.json"))
 @dataset_argument
 def command(dataset: str) -> None:
-    """Print a dataset's observation contract as JSON, for `diff` to hold it to.
+    """Print, as JSON, what each number in the observations and actions means.
 
-    It has what the recording declared, and the rate, cameras and element names of meta/info.json.
+    This description is called a contract. It holds what the recording declared, and the frame rate, cameras
+    and element names of meta/info.json. Edit it to match your robot, and compare the two with `diff`.
     """
     contract, doubts = latest_contract(AuditedDataset(dataset).catalog)
     for doubt in doubts:

@@ -28,20 +28,20 @@ from dr_audit.audit.reports.coverage import coverage_text
     "--by",
     metavar="COLUMN",
     multiple=True,
-    help="A column, or `SQL [AS name]`. Once or twice: across, then up.",
+    help="A column, or `SQL AS name`, for the horizontal axis. Give a second for the vertical axis.",
 )
 @click.option(
     "--count",
     type=click.Choice(UNITS),
-    help="Default: frames for recorded values, attempts for outcomes, else episodes.",
+    help="What to count. Default: frames for recorded values, attempts for outcomes, else episodes.",
 )
-@click.option("--where", metavar="SQL", help="Count only these rows.")
+@click.option("--where", metavar="SQL", help="Count only the rows that meet this condition.")
 @click.option(
     "--bins",
     type=click.IntRange(1, MAX_BINS),
     multiple=True,
     metavar="N",
-    help=f"The most bins of a range; twice, for each axis its own. Default: {BINS}.",
+    help=f"The most bins to cut a range into. Give it twice to set each axis. Default: {BINS}.",
 )
 @click.option(
     "--sparse-below",
@@ -49,12 +49,15 @@ from dr_audit.audit.reports.coverage import coverage_text
     default=SPARSE_BELOW,
     show_default=True,
     metavar="N",
-    help="A cell with fewer episodes, or attempts, has little recorded evidence.",
+    help="Mark the cells that have fewer episodes, or attempts, than this.",
 )
 @split_options
 @format_option()
 def command(dataset: str, split_options: SplitOptions, output_format: str, **options: Any) -> None:
-    """Count what was recorded over one or two columns: the support atlas."""
+    """Map how much was recorded over one or two columns, and show the gaps.
+
+    Without --by, it lists the columns that you can use.
+    """
     with opened(dataset, split_options) as data:
         atlas = data.coverage(**options)
     report(atlas, output_format, coverage_text(atlas))

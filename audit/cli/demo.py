@@ -15,11 +15,11 @@ from dr_audit.audit.foundation.text import printable
     "--copy-to",
     type=FOLDER,
     metavar="DIR",
-    help="Write every sample dataset into DIR instead. Overwrites nothing.",
+    help="Copy every sample dataset into DIR instead. Nothing is overwritten.",
 )
 @format_option()
 def command(copy_to: Path | None, output_format: str) -> None:
-    """Open the packaged sample dataset, or write the samples out."""
+    """Browse a sample dataset, or copy the samples into a folder."""
     if copy_to is None:
         inspect(AuditedDataset(SAMPLES / "demo", config=False), output_format)
         return

@@ -19,15 +19,23 @@ from dr_audit.audit.reports.diff import diff_text
 )
 @click.argument("a", type=click.Path(readable=False))
 @click.argument("b", type=click.Path(readable=False))
-@click.option("--frames", type=FILE, metavar="OUT.png", help="Also write episodes that differ, side by side.")
-@click.option("--quick", is_flag=True, help="Where a video's bytes differ, decode a few frames, not all.")
+@click.option(
+    "--frames",
+    type=FILE,
+    metavar="OUT.png",
+    help="Also save a picture of episodes that differ, side by side.",
+)
+@click.option(
+    "--quick", is_flag=True, help="If two videos' bytes differ, compare only a few of their frames."
+)
 @format_option()
 def command(a: str, b: str, frames: Path | None, quick: bool, output_format: str) -> None:
-    """Compare a dataset with another, a contract file or a policy's config.
+    """Compare a dataset with another dataset, a contract file or a policy.
 
-    A is a dataset. Episodes are matched by content, not by index.
+    A is a dataset. B is a dataset, a file like the one that `contract` prints, or a LeRobot policy's
+    config.json. Episodes are matched by their content, so renumbering them changes nothing.
 
-    Exit status: 0 the same, 1 different, 2 could not compare what it should have.
+    The exit status is 0 if the two are the same, 1 if they differ, and 2 if they could not be fully compared.
     """
     if deployment_file(a):
         raise AuditError(f"{a} is not a dataset, as A must be; give a contract or a policy's config as B")

@@ -22,10 +22,12 @@ from dr_audit.audit.reports.relink import relink_text
 def command(dataset: str, words: tuple[str, ...], output_format: str) -> None:
     """Run a command that edits a dataset in place, and keep its provenance.
 
-    DATASET is copied to a folder beside it, COMMAND runs, and provenance, clips and labels are relinked from
+    LeRobot's edit tools drop the record of seeds, random values and failed attempts. So DATASET is copied to
+    a folder beside it, COMMAND runs, and the record, with its video clips and your labels, is restored from
     the copy. If COMMAND fails, the copy takes the dataset's place.
 
-    Exit status: 0 every episode was matched, 1 some were not and the copy stays, 2 could not do the job.
+    The exit status is 0 if every episode was matched to its attempt, 1 if some were not (the copy then
+    stays), and 2 if the job could not be done.
     """
     with (
         progress_bar() as progress

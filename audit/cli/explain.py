@@ -9,7 +9,10 @@ from dr_audit.audit.rules.explanations import explain
 @click.argument("rule", required=False, shell_complete=complete_rule)
 @format_option("markdown")
 def command(rule: str | None, output_format: str) -> None:
-    """Say what a rule looks for, why it matters, and the remedy."""
+    """Say what one of check's rules looks for, why it matters, and what to do.
+
+    Without RULE, it lists all the rules.
+    """
     result = explain(rule)
     if output_format == "markdown":
         click.echo(rules_markdown(result.rules))

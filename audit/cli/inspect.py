@@ -16,13 +16,14 @@ from dr_audit.audit.reports.show import summary_text
     ),
 )
 @dataset_argument
-@click.option("--attempt", type=INDEX, metavar="N", help="Open on this attempt.")
+@click.option("--attempt", type=INDEX, metavar="N", help="Start with this attempt selected.")
 @split_options
 @format_option()
 def command(dataset: str, attempt: int | None, split_options: SplitOptions, output_format: str) -> None:
-    """Browse every attempt beside its frames, in the terminal.
+    """Browse every attempt, with its random values and video, in the terminal.
 
-    Without a terminal, or with --format json, it prints the dataset's summary instead.
+    Press ? for the keys, and q to quit. Without a terminal, or with --format json, it prints the dataset's
+    summary instead.
     """
     inspect(AuditedDataset(dataset, split_options), output_format, attempt)
 

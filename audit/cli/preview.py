@@ -26,7 +26,7 @@ MOST_SEEDS = 63
     epilog=examples("preview --seeds 0 1 2 --output-dir previews", "preview --seeds 0 1 --table-jitter 0.3"),
 )
 @click.option(
-    "--output-dir", type=click.Path(path_type=Path), default=".", help="Where to write the montage."
+    "--output-dir", type=click.Path(path_type=Path), default=".", help="The folder for the picture."
 )
 @click.option(
     "--seeds",
@@ -34,13 +34,21 @@ MOST_SEEDS = 63
     type=click.IntRange(0, 2**63),
     default=[0, 1, 2],
     metavar="SEED...",
-    help="Appearance seeds, as record's groups have them.",
+    help="The appearance seeds to show. In `record`, each produces one scene's colours.",
 )
-@click.option("--object-color", is_flag=True, help="As record's --dr-object-color.")
-@click.option("--table-jitter", type=float, help="As record's --dr-table-jitter.")
-@click.option("--fov-jitter", type=float, help="As record's --dr-fov-jitter.")
-@click.option("--img-width", default=640, help="Of each picture, in pixels.")
-@click.option("--img-height", default=360, help="Of each picture, in pixels.")
+@click.option(
+    "--object-color", is_flag=True, help="Vary each object's colour, like record's --dr-object-color."
+)
+@click.option(
+    "--table-jitter",
+    type=float,
+    help="Vary the table's colour by this much, like record's --dr-table-jitter.",
+)
+@click.option(
+    "--fov-jitter", type=float, help="Vary the field of view by these degrees, like record's --dr-fov-jitter."
+)
+@click.option("--img-width", default=640, help="The width of each camera's picture, in pixels.")
+@click.option("--img-height", default=360, help="The height of each camera's picture, in pixels.")
 @cpu_option
 @verbose_option
 def command(
@@ -52,10 +60,10 @@ def command(
     verbose: bool,
     **options: int | bool,
 ) -> None:
-    """Render what appearance seeds look like, beside the baseline.
+    """Render the randomized scenes of `record`, beside the unrandomized one.
 
-    Only the knobs that you name vary, so one alone shows its own effect. With none, all three do:
-    --object-color --table-jitter 0.15 --fov-jitter 2. Needs the sim extra.
+    Only what you name is varied, so you can see one effect at a time. If you name nothing, it uses
+    --object-color --table-jitter 0.15 --fov-jitter 2. It needs the Genesis simulator, from the sim extra.
     """
     from dr_audit.recorder.genesis.libraries import require_sim_extra
     from dr_audit.recorder.genesis.preview import montage

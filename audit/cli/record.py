@@ -34,28 +34,42 @@ from dr_audit.audit.foundation.text import count, printable
 @click.option("--overwrite", is_flag=True, help="Delete the dataset that is there.")
 @click.option("--resume", is_flag=True, help="Continue the dataset that is there, with its settings.")
 @click.option("--episodes", default=10, help="How many successes to keep.")
-@click.option("--max-attempts", type=int, help="Give up after this many.  [default: 5 for each episode]")
-@click.option("--seed", default=0, help="Attempt i has the runtime seed SEED + i.")
+@click.option(
+    "--max-attempts", type=int, help="Give up after this many attempts.  [default: 5 for each episode]"
+)
+@click.option("--seed", default=0, help="Attempt i draws its physics and positions from the seed SEED + i.")
 @click.option(
     "--pick",
     multiple=True,
     default=["011_banana"],
     metavar="OBJECT...",
-    help="Any of 011_banana, 014_lemon and 018_plum; each attempt draws one.",
+    help="The fruits to pick up: any of 011_banana, 014_lemon and 018_plum. Each attempt draws one.",
 )
 @click.option(
-    "--keep-failures", is_flag=True, help="Save failures as episodes too, their task marked FAILED."
+    "--keep-failures", is_flag=True, help="Save failures as episodes too, with FAILED before their task."
 )
 @click.option("--repo-id", default="local/pick_and_place", help="LeRobot's name for the dataset.")
-@click.option("--fps", default=30, help="Frames a second.")
-@click.option("--img-width", default=640, help="Of both cameras, in pixels.")
-@click.option("--img-height", default=360, help="Of both cameras, in pixels.")
-@click.option("--vcodec", default="libsvtav1", help="h264, hevc, libsvtav1, or another of LeRobot's.")
-@click.option("--keyframe-every", default=2, help="More frames make videos smaller and seeking slower.")
+@click.option("--fps", default=30, help="How many frames to record each second.")
+@click.option("--img-width", default=640, help="The width of both cameras' frames, in pixels.")
+@click.option("--img-height", default=360, help="The height of both cameras' frames, in pixels.")
+@click.option(
+    "--vcodec", default="libsvtav1", help="The video codec: h264, hevc, libsvtav1, or another of LeRobot's."
+)
+@click.option(
+    "--keyframe-every",
+    default=2,
+    help="Frames between keyframes. More make videos smaller and seeking slower.",
+)
 @click.option("--depth", is_flag=True, help="Record each camera's depth as well.")
-@click.option("--dr-appearance", is_flag=True, help="Rebuild the scene with a new look for each group.")
-@click.option("--dr-seed", type=int, help="Group k has the appearance seed DR_SEED + k.  [default: --seed]")
-@click.option("--dr-rebuild-every", default=5, help="Successes in each appearance group.")
+@click.option(
+    "--dr-appearance",
+    is_flag=True,
+    help="Randomize the appearance, by rebuilding the scene for each group of episodes.",
+)
+@click.option(
+    "--dr-seed", type=int, help="Group k draws its appearance from the seed DR_SEED + k.  [default: --seed]"
+)
+@click.option("--dr-rebuild-every", default=5, help="How many successes share one appearance.")
 @click.option("--dr-object-color", is_flag=True, help="Draw each object's colour within its own HSV range.")
 @click.option(
     "--dr-table-jitter", default=0.15, help="How far the table's red, green and blue may each move."
@@ -63,27 +77,41 @@ from dr_audit.audit.foundation.text import count, printable
 @click.option(
     "--dr-fov-jitter", default=0.0, help="How far each camera's field of view may move, in degrees."
 )
-@click.option("--dr-runtime", is_flag=True, help="Draw physics and the world camera's pose at each reset.")
+@click.option(
+    "--dr-runtime", is_flag=True, help="Randomize the physics and the world camera's pose for each attempt."
+)
 @click.option(
     "--dr-friction",
     nargs=2,
     type=float,
     default=(0.7, 1.3),
     metavar="LOW HIGH",
-    help="One ratio for all touching surfaces.",
+    help="The range of the factor on friction. All touching surfaces share one draw.",
 )
 @click.option(
-    "--dr-mass", nargs=2, type=float, default=(0.8, 1.2), metavar="LOW HIGH", help="A ratio for each fruit."
+    "--dr-mass",
+    nargs=2,
+    type=float,
+    default=(0.8, 1.2),
+    metavar="LOW HIGH",
+    help="The range of the factor on each fruit's mass.",
 )
 @click.option("--dr-cam-pos", default=0.0, help="How far the world camera may move on each axis, in metres.")
-@click.option("--dr-cam-lookat", default=0.0, help="The same for the point that it looks at.")
+@click.option(
+    "--dr-cam-lookat",
+    default=0.0,
+    help="How far the point that it looks at may move on each axis, in metres.",
+)
 @cpu_option
 @verbose_option
 def command(output_dir: Path, overwrite: bool, resume: bool, verbose: bool, **options: Any) -> None:
-    """Record a Franka putting fruit in a bowl, with the provenance of every attempt.
+    """Record a simulated Franka arm putting fruit in a bowl.
 
-    Needs the sim extra. Exit status 1 means too few successes within --max-attempts; all that was recorded
-    is kept. Ctrl-C leaves a valid dataset.
+    It writes a LeRobot dataset, with the seed, random values and outcome of every attempt. It needs the
+    Genesis simulator, from the sim extra. The options that start with --dr- control domain randomization.
+
+    Exit status 1 means that there were too few successes within --max-attempts. Everything that was recorded
+    is kept, and Ctrl-C also leaves a valid dataset.
     """
     from dr_audit.recorder.genesis.collector import Collection
     from dr_audit.recorder.genesis.libraries import require_sim_extra

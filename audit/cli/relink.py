@@ -20,17 +20,18 @@ from dr_audit.audit.reports.relink import relink_text
     type=click.Path(readable=False),
     metavar="ORIGINAL",
     multiple=True,
-    help="A dataset that DATASET was made from, with its provenance. It is only read. Repeatable.",
+    help="A dataset that DATASET was made from, which still has its provenance. It is only read. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="Match and report, but write nothing.")
 @format_option()
 def command(dataset: str, originals: tuple[str, ...], dry_run: bool, output_format: str) -> None:
-    """Restore provenance after a delete, split, merge or conversion.
+    """Restore provenance after a LeRobot delete, split, merge or conversion.
 
-    Episodes are matched to attempts by their values and frames. Failed attempts, their clips and labels
-    come along.
+    Those tools drop the record of seeds, random values and failed attempts. This copies it back from the
+    originals, with the failures' video clips and your labels. Episodes are matched to attempts by their
+    values and frames.
 
-    Exit status: 0 every episode was matched, 1 some were not, 2 could not do the job.
+    The exit status is 0 if every episode was matched, 1 if some were not, and 2 if the job could not be done.
     """
     with opened(dataset) as data:
         result = data.relink(originals, dry_run=dry_run)

@@ -15,7 +15,7 @@ def command(dataset: str, dry_run: bool, output_format: str) -> None:
     Every whole episode stays. Unfinished files and leftover rows are set aside inside the dataset, never
     deleted, and the totals, statistics and provenance are corrected. If it is cut off, run it again.
 
-    Exit status: 0 done or nothing to do, 2 could not do the job.
+    The exit status is 0 if it is done or there was nothing to do, and 2 if the job could not be done.
     """
 
     def announce(plan: RepairReport) -> None:

@@ -24,9 +24,17 @@ from dr_audit.audit.reports.replay import replay_text
 )
 @dataset_argument
 @click.option("--attempt", type=INDEX, metavar="N", required=True, help="The attempt to rerun.")
-@click.option("--set", "settings", metavar="NAME=VALUE", multiple=True, help="Replace a draw. Repeatable.")
 @click.option(
-    "--explain", is_flag=True, help="Return each suspect to nominal in turn, to see which flips it."
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Also rerun it with this random value replaced. Repeatable.",
+)
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Undo the randomization of one suspect parameter at a time, to see which flips the outcome.",
 )
 @click.option(
     "--max-trials",
@@ -34,7 +42,7 @@ from dr_audit.audit.reports.replay import replay_text
     default=MOST_TRIALS,
     show_default=True,
     metavar="N",
-    help="How many suspects --explain may try.",
+    help="How many parameters --explain may try.",
 )
 @click.option(
     "--tolerance",
@@ -60,7 +68,9 @@ def command(
 ) -> None:
     """Rerun an attempt, as recorded or with a change, to confirm a cause.
 
-    The dataset is not changed. Exit status: 0 if the unchanged rerun matches its record, 1 if not, 2 if it
+    It needs the simulator that recorded the attempt. The dataset is not changed.
+
+    The exit status is 0 if the unchanged rerun matches its record, 1 if it does not, and 2 if the attempt
     cannot be rerun.
     """
     from dr_audit.tui.launch import Beside, Start, has_terminal, launch

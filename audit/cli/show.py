@@ -27,9 +27,11 @@ from dr_audit.audit.reports.show import details_text, summary_text
 )
 @dataset_argument
 @click.option("--episode", type=INDEX, metavar="N", help="Give the details of this episode.")
-@click.option("--attempt", type=INDEX, metavar="N", help="Give the details of this attempt, kept or not.")
 @click.option(
-    "--frames", type=FILE, metavar="OUT.png", help="Also write its frames as a labelled contact sheet."
+    "--attempt", type=INDEX, metavar="N", help="Give the details of this attempt, even if it was not saved."
+)
+@click.option(
+    "--frames", type=FILE, metavar="OUT.png", help="Also save some of its frames in one labelled picture."
 )
 @split_options
 @format_option()

@@ -38,7 +38,12 @@ from dr_audit.audit.reports.split import split_commands, split_text
 )
 @group_option
 @hold_out_option
-@click.option("--output", type=FILE, required=True, help="The split file. Its statistics go beside it.")
+@click.option(
+    "--output",
+    type=FILE,
+    required=True,
+    help="The split file to write. The training episodes' statistics go beside it.",
+)
 @click.option(
     "--keep", type=FILE, help="An earlier split whose episodes stay on their sides. Default: --output."
 )
@@ -47,9 +52,11 @@ from dr_audit.audit.reports.split import split_commands, split_text
     type=click.Choice(get_args(NewTo)),
     default="both",
     show_default=True,
-    help="Where episodes go that the earlier split did not have.",
+    help="The side for episodes that the earlier split did not have.",
 )
-@click.option("--fresh", is_flag=True, help="Plan anew, and say how many episodes change sides.")
+@click.option(
+    "--fresh", is_flag=True, help="Ignore the earlier split, and say how many episodes change sides."
+)
 @click.option(
     "--exclude", metavar="SQL", help="Keep these episodes off both sides, such as \"label = 'bad'\"."
 )
@@ -60,7 +67,11 @@ from dr_audit.audit.reports.split import split_commands, split_text
 )
 @format_option()
 def command(dataset: str, output_format: str, **options: Any) -> None:
-    """Plan a split that passes check, and say how to train on it."""
+    """Divide the episodes into train and eval sides, with no leak between them.
+
+    It also prints the lerobot-train flags that select the split. If --output is already a split of this
+    dataset, the episodes that it placed stay on their sides.
+    """
     with opened(dataset) as data:
         saved = data.split(**options)
     report(saved, output_format, split_text(saved))

@@ -17,9 +17,9 @@ from dr_audit.audit.reports.rows import write_rows
 @click.argument("query")
 @format_option("csv")
 def command(dataset: str, query: str, output_format: str) -> None:
-    """Run a read-only DuckDB query over a dataset's views.
+    """Query a dataset and its provenance with read-only DuckDB SQL.
 
-    The views are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
+    The tables are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
     """
     catalog = AuditedDataset(dataset).catalog
     with reader_may_leave():

@@ -12,11 +12,17 @@ from dr_audit.audit.reports.triage import triage_text
 )
 @dataset_argument
 @click.option(
-    "--weights", type=FILE, metavar="OUT.csv", help="Write episode weights that undo the selection effect."
+    "--weights",
+    type=FILE,
+    metavar="OUT.csv",
+    help="Write episode weights that make up for keeping only the successes.",
 )
 @format_option()
 def command(dataset: str, weights: Path | None, output_format: str) -> None:
-    """Say what failed, and which parameters go with failure."""
+    """Say which attempts failed, and which randomized parameters go with failure.
+
+    It also shows the parts of each range that have no episode, because the attempts there failed.
+    """
     with opened(dataset) as data:
         result = data.triage(weights=weights)
     wrote(weights)
