@@ -63,10 +63,10 @@ def beside_the_samples(samples, tmp_path, monkeypatch):
 
 
 def outcome(command):
-    """The exit status and output. `dr-audit` runs in this process, with at most its output redirected."""
+    """The exit status and output. `dr-audit` runs in this process, unless it needs a shell."""
     program, *words = shlex.split(command, comments=True)
     arguments = list(takewhile(lambda word: word not in (">", ">>"), words))
-    if program != "dr-audit" or {"|", "&&", "<"} & set(words):
+    if program != "dr-audit" or {"|", "&&", "<"} & set(words) or "$" in "".join(arguments):
         result = subprocess.run(command, shell=True, capture_output=True, text=True)
         return result.returncode, result.stdout + result.stderr
     result = run(*arguments)

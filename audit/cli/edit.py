@@ -12,8 +12,9 @@ from dr_audit.audit.reports.relink import relink_text
 @click.command(
     "edit",
     epilog=examples(
-        "edit datasets/banana -- lerobot-edit-dataset --repo_id local/banana --root datasets/banana "
-        "--new_root datasets/banana --operation.type delete_episodes --operation.episode_indices '[0, 2]'"
+        "edit datasets/banana -- lerobot-edit-dataset --repo_id local/banana "
+        '--root "$PWD/datasets/banana" --new_root "$PWD/datasets/banana" '
+        "--operation.type delete_episodes --operation.episode_indices '[0, 2]'"
     ),
 )
 @dataset_argument
