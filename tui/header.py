@@ -28,7 +28,7 @@ class TitleBar(Canvas):
         else:
             facts = [count(counts.episodes, "episode")]
         verdict, name = self._verdict(), say(f" {dataset.name}  ", "bold")
-        extras = [dataset.format_name, f"{dataset.info.fps:g} fps"]
+        extras = [dataset.format_name, *[f"{dataset.info.fps:g} fps"] * bool(dataset.info.stored_fps)]
         extras *= not dataset.is_provenance_alone
         if name.cell_length + sum(len(fact) + 3 for fact in facts + extras) + verdict.cell_length < width:
             facts += extras

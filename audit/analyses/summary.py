@@ -70,7 +70,8 @@ class Summary(Document):
     """The storage format, such as `LeRobot v3.0`."""
     lerobot_version: str
     robot_type: str | None
-    fps: float
+    fps: float | None
+    """Null if the storage format has none."""
     episodes: int
     frames: int
     tasks: list[str]
@@ -108,7 +109,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
         storage=dataset.format_name,
         lerobot_version=dataset.info.codebase_version,
         robot_type=str(dataset.info.robot_type) if dataset.info.robot_type else None,
-        fps=dataset.info.fps,
+        fps=dataset.info.stored_fps,
         episodes=len(dataset.episodes),
         frames=dataset.frame_count,
         tasks=catalog.column(

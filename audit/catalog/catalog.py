@@ -44,7 +44,7 @@ class Catalog(Database):
         self.provenance = load_provenance(dataset)
         self.links = link_episodes(dataset, self.provenance)
         self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
-        self.labels = Labels(dataset.root, self)
+        self.labels = Labels(dataset, self)
         self.execute("""
             CREATE VIEW labelled_episodes AS
             SELECT episodes.*, label, note

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.label_files import (
     SCHEMA,
     LabelsError,
@@ -23,8 +24,7 @@ from dr_audit.audit.sources.label_files import (
     sole_writer,
     write_labels,
 )
-from dr_audit.audit.sources.provenance.sidecar import sidecar_run_id
-from dr_audit.schemas.store import DamagedFileError, UnknownVersionError, read_run_record, run_folders
+from dr_audit.audit.sources.provenance.load import stored_run_ids
 
 if TYPE_CHECKING:
     from dr_audit.audit.catalog.database import Database
@@ -54,7 +54,8 @@ class Change:
 class Labels:
     """Keeps a catalog's `labels` and `labelled_attempts` views in step with what is saved."""
 
-    def __init__(self, root: Path, database: "Database") -> None:
+    def __init__(self, dataset: Dataset, database: "Database") -> None:
+        self._dataset, root = dataset, dataset.root
         self._root, self._database = root, database
         self._folder = _folder_identity(root)
         self._turn = RLock()
@@ -143,7 +144,9 @@ class Labels:
     def _require_same_dataset(self) -> None:
         # A new folder often gets the inode of the one that was deleted, so the runs must be there too.
         root = self._root
-        if _folder_identity(root) != self._folder or not self._run_ids.issubset(_stored_run_ids(root)):
+        if _folder_identity(root) != self._folder or not self._run_ids.issubset(
+            stored_run_ids(self._dataset)
+        ):
             raise LabelsError(f"not saved: {root} no longer holds the dataset that was read from it")
 
     @contextmanager
@@ -201,10 +204,3 @@ def _folder_identity(root: Path) -> tuple[int, int] | None:
         status = root.stat()
         return status.st_dev, status.st_ino
     return None
-
-
-def _stored_run_ids(root: Path) -> Iterator[str | None]:
-    yield sidecar_run_id(root)
-    for folder in run_folders(root):
-        with suppress(DamagedFileError, UnknownVersionError):
-            yield read_run_record(folder).run_id

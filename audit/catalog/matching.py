@@ -16,7 +16,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 # Rewards, flags and clocks are the same in unrelated episodes.
-MOTION = ("action", "observation")
+MOTION = ("action", "observation", "state", "proprio")
 
 
 def with_equal_values(

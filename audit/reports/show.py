@@ -91,7 +91,7 @@ def _lerobot_facts(summary: Summary) -> list[tuple[str, str]]:
         return [("format", "provenance alone, without a LeRobot dataset")]
     more_tasks = f" and {len(summary.tasks) - 3} more" if summary.tasks[3:] else ""
     return [
-        ("format", f"{summary.storage}, {summary.fps:g} fps"),
+        ("format", f"{summary.storage}, {summary.fps:g} fps" if summary.fps else summary.storage),
         ("robot", summary.robot_type or "not named"),
         ("episodes", f"{summary.episodes:,}, with {count(summary.frames, 'frame')}"),
         ("tasks", "; ".join(summary.tasks[:3]) + more_tasks or "none"),

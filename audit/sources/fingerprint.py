@@ -45,9 +45,9 @@ def dataset_fingerprint(
             progress("Hashing files", len(digests), len(paths))
     finally:
         pool.shutdown(cancel_futures=True)
-    # A dataset that is one file stays the same under another name.
-    names = {} if dataset.storage.folder == dataset.root else {dataset.root.name: ""}
-    named = ({names.get(path, path): digests[path] for path in paths} for paths in parts.values())
+    # A dataset that is one file or table stays the same under another name.
+    own_name = "" if dataset.storage.folder == dataset.root else dataset.root.name
+    named = ({path.removeprefix(own_name): digests[path] for path in paths} for paths in parts.values())
     return "".join(json_digest(part)[:_DIGITS] for part in named)
 
 
@@ -70,7 +70,7 @@ def _files(dataset: Dataset) -> dict[str, list[str]]:
 
     def found(*patterns: str) -> list[str]:
         paths = (path for pattern in patterns for path in root.glob(pattern) if not path.name.startswith("."))
-        return [path.relative_to(root).as_posix() for path in paths]
+        return [path.relative_to(dataset.storage.folder).as_posix() for path in paths]
 
     def stored(paths: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(file for path in paths for file in dataset.storage.files_of(path)))

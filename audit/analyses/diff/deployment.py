@@ -17,6 +17,7 @@ from dr_audit.audit.foundation.jsonfile import first_complaint, read_json
 from dr_audit.audit.sources.dataset import Camera, Feature
 from dr_audit.audit.sources.dataset.files import inside
 from dr_audit.audit.sources.dataset.info import INFO_PATH
+from dr_audit.audit.sources.dataset.storage import format_of
 from dr_audit.schemas import FORMAT_VERSION, Contract
 from dr_audit.schemas.contract import Size
 
@@ -65,6 +66,8 @@ class Deployment:
 def deployment_file(name: str | Path) -> Path | None:
     """The contract or the policy's config that a name stands for. None if it may be a dataset."""
     path = Path(name).expanduser()
+    if path.is_file() and format_of(path):
+        return None
     if path.is_dir():
         is_policy = (path / POLICY_CONFIG).is_file() and not (path / INFO_PATH).exists()
         return path / POLICY_CONFIG if is_policy else None

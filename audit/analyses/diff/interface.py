@@ -58,7 +58,7 @@ def dataset_interface(dataset: Dataset, contract: Contract | None) -> Interface:
             width, vector = prod(feature.shape), contract.features.get(key)
             fitting = vector if vector and vector.width == width else None
             features[key] = Values(width, feature.element_names, fitting, f"{feature.dtype} {feature.shape}")
-    return Interface("dataset", info.fps, features, cameras, contract.action)
+    return Interface("dataset", info.stored_fps, features, cameras, contract.action)
 
 
 def contract_interface(contract: Contract) -> Interface:

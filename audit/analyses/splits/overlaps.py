@@ -18,6 +18,8 @@ _CHANCE = 1e-4
 _MATERIAL = ("friction", "restitution")
 # In spreads of the values. Starts closer than this are one home pose.
 _VARIED_START = 0.05
+# This many starts for each task are scenes, however often each is replayed.
+_MANY_STARTS = 32
 
 
 @dataclass(frozen=True)
@@ -130,10 +132,11 @@ def _reset_draws(catalog: Catalog) -> tuple[list[int], list[str | None], dict[st
         FROM episodes WHERE attempt IS NOT NULL ORDER BY episode_index
     """)
     regimes = catalog.rows("SELECT DISTINCT run_id, stage FROM episodes WHERE attempt NOT NULL ORDER BY ALL")
+    many = _many_starts(catalog)
     regime_of = table.column(2).to_numpy()
 
     def continuous_draws(parameter: DrawnParameter, values: Floats) -> Floats:
-        varied = 2 * len(np.unique(values)) > max(np.isfinite(values).sum(), 4)
+        varied = len(np.unique(values)) > min(max(np.isfinite(values).sum(), 4) / 2, many - 1)
         declared = [parameter.distribution(**regime) for regime in regimes]
         continuous = np.array([varied if each is None else is_continuous(each) for each in declared], bool)
         return np.where(continuous[regime_of], values, np.nan)
@@ -156,12 +159,17 @@ def _equal_starts(content: Content) -> Iterator[Overlap]:
     repeats, distinct = _repeats(starts.round(4) + 0.0)
     if not repeats:
         repeats, distinct = _repeats(starts)
+    many = max(map(_many_starts, content.catalogs))
     # A few poses, each used often, are home poses too.
-    if distinct > max(len(starts) / 2, 2) or distinct >= max(len(starts) / 3, 8):
+    if distinct > max(len(starts) / 2, 2) or distinct >= min(max(len(starts) / 3, 8), many):
         for rows in repeats:
             yield Overlap(
                 [content.tracks.refs[row] for row in rows], "their first observation, where starts vary"
             )
+
+
+def _many_starts(catalog: Catalog) -> int:
+    return _MANY_STARTS * max(len({episode.task for episode in catalog.dataset.episodes.values()}), 1)
 
 
 def _repeats(values: Floats) -> tuple[list[list[int]], int]:

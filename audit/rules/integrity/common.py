@@ -27,6 +27,7 @@ def state_column(dataset: Dataset) -> str | None:
     features = dataset.info.features
     vectors = [name for name in dataset.value_columns if name in features and "float" in features[name].dtype]
     states = [name for name in vectors if name.startswith("observation") and "state" in name]
+    states += [name for start in ("proprio", "state") for name in vectors if name.startswith(start)]
     return STATE if STATE in vectors else next(iter(states), None)
 
 

@@ -149,7 +149,7 @@ def _meaning(vector: Vector) -> list[object]:
 
 def _contradictions(declared: Declared, info: Info) -> Iterator[str]:
     contract = declared.contract
-    if contract.fps and not math.isclose(contract.fps, info.fps, rel_tol=1e-3):
+    if contract.fps and info.stored_fps and not math.isclose(contract.fps, info.fps, rel_tol=1e-3):
         yield f"the contract declares {contract.fps:g} fps, but the dataset has {info.fps:g}"
     for key, segment, places in declared.places:
         names = info.features[key].element_names

@@ -58,7 +58,7 @@ class FileFault:
 
 def inside(root: Path, relative: str) -> Path:
     """The file that a dataset names. Symbolic links may lead anywhere, as in the Hugging Face cache."""
-    if _escapes(relative):
+    if escapes(relative):
         raise UnreadableError(str(FileFault(relative, "path-outside")))
     return root / relative
 
@@ -73,7 +73,7 @@ def is_lfs_pointer(path: Path) -> bool:
 
 def file_fault(root: Path, relative: str) -> FileFault | None:
     """What a look at a file's outline shows to be wrong, without decoding any of it."""
-    if _escapes(relative):
+    if escapes(relative):
         return FileFault(relative, "path-outside")
     path = root / relative
     try:
@@ -117,7 +117,7 @@ def fault_findings(faults: Iterable[tuple[FileFault, Iterable[int]]]) -> list[Fi
     return findings
 
 
-def _escapes(relative: str) -> bool:
+def escapes(relative: str) -> bool:
     path = PureWindowsPath(relative)  # understands both kinds of separator
     return bool(path.anchor) or ".." in path.parts or "\0" in relative
 

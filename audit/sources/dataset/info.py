@@ -108,7 +108,8 @@ class Info(BaseModel):
 
     codebase_version: str = NO_LEROBOT
     storage_format: Annotated[str, BeforeValidator(_storage_name)] = PARQUET
-    fps: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    fps: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10
+    """Leave it out if the format stores none. Frames then play at this rate, and reports give none."""
     features: dict[str, Feature]
     robot_type: Any = None
     total_episodes: int | None = None
@@ -131,6 +132,10 @@ class Info(BaseModel):
             ):
                 raise ValueError(f"{{{name}}} is not a field of a path template, or has an odd format")
         return template
+
+    @property
+    def stored_fps(self) -> float | None:
+        return self.fps if "fps" in self.model_fields_set else None
 
     @property
     def is_lerobot(self) -> bool:
@@ -176,6 +181,8 @@ def read_info(root: Path) -> Info:
         raise AuditError(
             f"{path} has the LeRobot format version {version}; dr-audit reads {', '.join(VERSIONS)}"
         )
+    if "fps" not in document:
+        raise AuditError(f"cannot read {path}: it has no fps")
     try:
         return Info.model_validate(document)
     except ValidationError as error:

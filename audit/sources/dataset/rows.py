@@ -96,7 +96,11 @@ class Rows:
         except READ_ERRORS as error:
             self.faults[path] = self._storage.diagnose(path, error)
             raise UnreadableError(str(self.faults[path])) from error
-        return RowBatch([span.episode for span in spans], np.cumsum([0, *(s.count for s in spans)]), table)
+        offsets = np.cumsum([0, *(span.count for span in spans)])
+        for name in self._storage.placeholders.keys() & names:
+            filled = _filled(table[name], offsets, self._storage.placeholders[name])
+            table = table.set_column(names.index(name), name, filled)
+        return RowBatch([span.episode for span in spans], offsets, table)
 
     def map(
         self, measure: Callable[[RowBatch], T], spans: Iterable[RowSpan], columns: Collection[str]
@@ -140,6 +144,16 @@ def _parts(file: RowFile, spans: Iterable[RowSpan], row_bytes: float) -> Iterato
             part = []
         part.append(span)
     yield part
+
+
+def _filled(column: pa.ChunkedArray, offsets: NDArray[np.int64], end: int) -> pa.ChunkedArray:
+    """Where the row at that `end` of an episode is all NaN, it repeats its neighbour."""
+    if (matrix := as_matrix(column)) is None:
+        return column
+    ends = (offsets[1:] - 1 if end else offsets[:-1])[np.diff(offsets) > 1]
+    rows = np.arange(len(column))
+    rows[ends[np.isnan(matrix[ends]).all(axis=1)]] += end or 1
+    return column.take(rows)
 
 
 def _rows_of(table: pa.Table, spans: Sequence[RowSpan], first_row: int) -> pa.Table:

@@ -26,6 +26,10 @@ class Storage(ABC):
 
     name: ClassVar[str]
     """What reports call the format."""
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """How the name of a dataset ends, in a format where it is one file or table."""
+    placeholders: ClassVar[dict[str, int]] = {}
+    """Columns that may be NaN in each episode's first row (0) or last row (-1). Only SQL sees that NaN."""
     holds_episodes: ClassVar[bool] = True
 
     def __init__(self, root: Path) -> None:
@@ -61,9 +65,12 @@ class Storage(ABC):
             raise FileNotFoundError(path)
         return file
 
+    def holder(self, path: str) -> str:
+        """The file or folder on disk that holds a row file or a video."""
+        return path
+
     def files_of(self, path: str) -> list[str]:
-        """The files on disk that hold a row file or a video."""
-        if not self._is_folder(path):
+        if not self._is_folder(path := self.holder(path)):
             return [path]
         files = (file for file in sorted((self.folder / path).rglob("[!.]*")) if not file.is_dir())
         return [file.relative_to(self.folder).as_posix() for file in files]
@@ -100,13 +107,25 @@ class _ReadOnDemand(ds.Dataset):  # type: ignore[misc]
         return self._schema
 
     def scanner(self, columns: list[str] | None = None, **options: Any) -> ds.Scanner:
-        wanted = pa.schema([self._schema.field(name) for name in columns or self._schema.names])
+        names, condition = (
+            self._schema.names if columns is None else [*columns, "episode_index"],
+            options.get("filter"),
+        )
+        wanted = pa.schema([f for f in self._schema if f.name in names or self._is_in(condition, f.name)])
         tables = [
             file.read(0, file.count, [name for name in wanted.names if name in file.schema.names])
             for file in map(self._storage.open_rows, self._paths)
         ]
         table = pa.concat_tables([wanted.empty_table(), *tables], promote_options="default")
         return ds.dataset(table).scanner(columns=columns, **options)
+
+    def _is_in(self, condition: ds.Expression | None, column: str) -> bool:
+        """An expression does not list its columns, but it cannot be applied without one of them."""
+        try:
+            ds.dataset(self._schema.empty_table().drop_columns(column)).scanner(filter=condition)
+        except pa.ArrowInvalid:
+            return True
+        return False
 
 
 @cache

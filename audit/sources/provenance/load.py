@@ -1,6 +1,7 @@
 """Every source of provenance, loaded into the same records. Nothing downstream knows which one it had."""
 
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +12,9 @@ import pyarrow.compute as pc
 from dr_audit.audit.foundation.arrays import Integers, is_unbroken, places
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
+from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.dataset.files import diagnose
+from dr_audit.audit.sources.dataset.files import FileFault, diagnose
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.provenance.source import provenance_sources, unreadable
 from dr_audit.audit.sources.provenance.wide import WideArray, wide_arrays
@@ -21,6 +23,8 @@ from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
 from dr_audit.schemas.store import (
     RunRecords,
 )
+
+_SOURCE_ERRORS = (*READ_ERRORS, UnreadableError, KeyError)
 
 
 @dataclass(frozen=True)
@@ -133,9 +137,12 @@ def load_provenance(dataset: Dataset) -> Provenance:
     for source in present:
         try:
             found = [each if isinstance(each, Finding) else _ordered(each) for each in source.read(dataset)]
-        except (*READ_ERRORS, UnreadableError, KeyError) as error:
+        except _SOURCE_ERRORS as error:
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
-            findings.append(unreadable(diagnose(dataset.root, source.place or dataset.root.name, reason)))
+            in_rows = FileFault(dataset.root.name, "file-unreadable", first_line(reason))
+            findings.append(
+                unreadable(diagnose(dataset.root, source.place, reason) if source.place else in_rows)
+            )
             continue
         own = {each.run.run_id: each for each in found if isinstance(each, RunRecords)}
         current = set(own).difference(
@@ -155,6 +162,15 @@ def load_provenance(dataset: Dataset) -> Provenance:
             )
         )
     return Provenance(sorted(runs.values(), key=lambda records: _age(records.run)), findings)
+
+
+def stored_run_ids(dataset: Dataset) -> set[str]:
+    """Of the runs that can be read now."""
+    found: set[str] = set()
+    for source in provenance_sources():
+        with suppress(*_SOURCE_ERRORS):
+            found.update(source.run_ids(dataset) if source.is_present(dataset) else ())
+    return found
 
 
 def _ordered(records: RunRecords) -> RunRecords:

@@ -19,6 +19,7 @@ from dr_audit.schemas.store import (
     RunRecords,
     UnknownVersionError,
     read_run,
+    read_run_record,
     record_path,
     run_entries,
     run_folders,
@@ -52,6 +53,11 @@ class RecordedRuns(ProvenanceSource):
             f"{CLIPS_DIR}/*/*/*.mp4",
             f"{CLIPS_DIR}/*/*/trace.parquet",
         ]
+
+    def run_ids(self, dataset: Dataset) -> Iterator[str]:
+        for folder in run_folders(dataset.root):
+            with suppress(DamagedFileError, UnknownVersionError):
+                yield read_run_record(folder).run_id
 
     def supersedes(self, dataset: Dataset) -> Collection[str]:
         """`relink` stores another source's run here under the same id, or sets it aside."""

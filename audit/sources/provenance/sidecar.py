@@ -46,6 +46,9 @@ class Sidecar(ProvenanceSource):
         records, findings = read_sidecar(dataset.root)
         return [records, *findings]
 
+    def run_ids(self, dataset: Dataset) -> list[str]:
+        return [run_id] if (run_id := sidecar_run_id(dataset.root)) else []
+
 
 def read_sidecar(root: Path) -> tuple[RunRecords, list[Finding]]:
     """Raises UnreadableError for a corrupt file, and AuditError for an unknown version."""

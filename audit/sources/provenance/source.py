@@ -34,6 +34,10 @@ class ProvenanceSource(ABC):
         """Glob patterns of the files that count towards the dataset's fingerprint."""
         return [self.place] if self.place else []
 
+    def run_ids(self, dataset: Dataset) -> Iterable[str]:
+        """The runs that it holds now. They are asked for before a label is saved."""
+        return [each.run.run_id for each in self.read(dataset) if isinstance(each, RunRecords)]
+
     def supersedes(self, dataset: Dataset) -> Collection[str]:
         """The ids of the runs that are no longer to be read from any other source."""
         return ()

@@ -1,0 +1,21 @@
+import pytest
+
+from support import FIXTURES
+from support.tui import opened, press, screen_text
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("l11_lance", "LeRobot Lance v3.0"),
+        ("pusht.h5", "stable-worldmodel HDF5"),
+        ("pusht.lance", "stable-worldmodel Lance"),
+    ],
+)
+async def test_every_view_opens_in_each_storage_format(name, title):
+    async with opened(FIXTURES / "storage" / name) as pilot:
+        text = screen_text(pilot)
+        assert title in text and "PASS" in text and "▀" in text
+        for key in "23456":
+            await press(pilot, key)
+        assert pilot.app.is_running and not pilot.app._notifications
