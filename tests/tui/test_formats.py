@@ -13,7 +13,7 @@ from support.tui import opened, press, screen_text
     ],
 )
 async def test_every_view_opens_in_each_storage_format(name, title):
-    async with opened(FIXTURES / "storage" / name) as pilot:
+    async with opened(FIXTURES / "storage" / name, (160, 40)) as pilot:
         text = screen_text(pilot)
         assert title in text and "PASS" in text and "▀" in text
         for key in "23456":

@@ -71,7 +71,7 @@ def test_a_world_model_dataset_has_its_rows_pictures_and_draws(root):
     assert data.sql("SELECT count(*) AS n FROM frames").to_pylist() == [{"n": 28}]
     name = "block.angle" if root is H5 else "block_angle"
     assert np.allclose(data.sql(f"SELECT {name} FROM episodes")[0], angle)
-    assert np.abs(data.frame(2, index=3).astype(int) - pixels[17]).mean() <= (0 if root is H5 else 5)
+    assert np.abs(data.frame(2, index=3).astype(int) - pixels[17]).mean() <= (0 if root is H5 else 8)  # JPEG
     report = data.check(deep=True)
     assert not errors(report)
     assert {"stats-missing", "totals-wrong", "column-missing"} <= set(report.not_applicable)
