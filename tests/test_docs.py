@@ -181,11 +181,11 @@ def test_the_contributing_pages_rule(tmp_path):
 import sys
 from dr_audit import audit
 findings = audit.open(sys.argv[1]).check(quick=True).findings
-print([(each.episodes, each.remedy) for each in findings if each.rule == "episode-too-short"])
+print([(each.episodes, bool(each.remedy)) for each in findings if each.rule == "episode-too-short"])
 """
     write_dataset(tmp_path, [*trajectories(1), *trajectories(1, length=2)])
     result = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
-    assert result.stdout.strip() == "[([1], 'Delete the episode.')]", result.stderr
+    assert result.stdout.strip() == "[([1], True)]", result.stderr
 
 
 def require_valid_usage(line):

@@ -34,22 +34,26 @@ from dr_audit.audit.sources.fingerprint import parse_fingerprint
 )
 @dataset_argument
 @split_options
-@click.option("--quick", is_flag=True, help="Touch no video.")
-@click.option("--deep", is_flag=True, help="Decode every frame, not a few of each episode.")
-@click.option("--cluster", metavar="ADDRESS", help="Decode on this Dask scheduler's workers, not here.")
+@click.option("--quick", is_flag=True, help="Do not read any video.")
+@click.option("--deep", is_flag=True, help="Decode every frame, instead of a few of each episode.")
+@click.option("--cluster", metavar="ADDRESS", help="Decode the videos on this Dask scheduler's workers.")
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning"]),
-    help="The least severity that fails. Default: error.",
+    help="The mildest kind of finding that fails the check. Default: error.",
 )
 @click.option(
-    "--ignore", metavar="RULE", multiple=True, shell_complete=complete_rule, help="Waive a rule. Repeatable."
+    "--ignore",
+    metavar="RULE",
+    multiple=True,
+    shell_complete=complete_rule,
+    help="Do not fail on this rule's findings. Repeatable.",
 )
 @click.option(
     "--expect",
     metavar="FINGERPRINT",
     type=parse_fingerprint,
-    help="Fail unless the dataset has this fingerprint, from `show`. Reads every file, even with --quick.",
+    help="Fail unless the dataset still has this hash, from `show`. It reads every file, even with --quick.",
 )
 @click.option(
     "--require",
@@ -63,7 +67,7 @@ from dr_audit.audit.sources.fingerprint import parse_fingerprint
     type=(str, parse_share),
     metavar="SQL SHARE",
     multiple=True,
-    help="The same, for a share of the frames.",
+    help="Like --require, but for a share of the frames.",
 )
 @click.option(
     "--config", type=FILE, help="The settings file. Default: the nearest dr-audit.toml or pyproject.toml."
@@ -72,9 +76,12 @@ from dr_audit.audit.sources.fingerprint import parse_fingerprint
 def command(
     dataset: str, split_options: SplitOptions, config: Path | None, output_format: str, **options: Any
 ) -> None:
-    """Fail on leakage, bad provenance and damage: the gate for CI.
+    """Check for damage, faulty randomization, and leaks between train and eval.
 
-    Exit status: 0 passed, 1 findings at or above --fail-on, 2 could not do the job or verify the claim.
+    To test for leaks, name the two sides and give a --claim. `dr-audit explain` lists the rules.
+
+    The exit status is 0 for a pass, 1 if there is a finding as severe as --fail-on, and 2 if the job could
+    not be done or the claim could not be verified.
     """
     if source := settings_file(config):
         click.echo(f"using the settings in {printable(str(source))}", err=True)

@@ -31,32 +31,50 @@ dataset_argument: Decorator = click.argument("dataset", type=click.Path(readable
 claim_option: Decorator = click.option(
     "--claim",
     type=click.Choice(CLAIMS),
-    help="What eval is meant to show. Default: held-out if appearance was randomized, else in-distribution.",
+    help="What the eval episodes test: new episodes like the training ones (in-distribution), scenes that "
+    "training never had (held-out), or values beyond its ranges (ood). "
+    "Default: held-out if appearance was randomized, else in-distribution.",
 )
 group_option: Decorator = click.option(
     "--group",
     metavar="NAME",
-    help="What held-out sides must not share: a group or a column. Default: appearance.",
+    help="For held-out, the kind of group or the column that the sides must not share. Default: appearance.",
 )
 hold_out_option: Decorator = click.option(
-    "--hold-out", metavar="SQL", help='Held-out by subrange instead, such as "friction_ratio > 1.15".'
+    "--hold-out",
+    metavar="SQL",
+    help='Hold out a range of values instead of a group, such as "friction_ratio > 1.15".',
 )
 
 _SPLIT_OPTIONS: list[Decorator] = [
-    click.option("--train", metavar="LIST", help="Training episodes, such as 0:20,31 or 0-19,31."),
-    click.option("--eval", metavar="LIST", help="Eval episodes. One side alone implies the rest."),
-    click.option("--split", type=FILE, help="A JSON file with train and eval, as `split` writes it."),
+    click.option("--train", metavar="LIST", help="The training episodes, such as 0:20,31 or 0-19,31."),
     click.option(
-        "--eval-split", type=float, metavar="F", help="What lerobot-train --dataset.eval_split=F holds out."
+        "--eval", metavar="LIST", help="The evaluation episodes. If you name one side, the other is the rest."
     ),
-    click.option("--train-config", type=FILE, help="The same, from a run's train_config.json."),
+    click.option("--split", type=FILE, help="A JSON file that names both sides, as `split` writes it."),
+    click.option(
+        "--eval-split",
+        type=float,
+        metavar="F",
+        help="Evaluate on what lerobot-train --dataset.eval_split=F holds out.",
+    ),
+    click.option("--train-config", type=FILE, help="Take the sides from a training run's train_config.json."),
     click.option(
         "--trained-as",
         metavar="REPO_ID",
-        help="What that run called DATASET, if it has moved or been renamed.",
+        help="What that training run called DATASET, if it has moved or been renamed.",
     ),
-    click.option("--eval-dataset", type=click.Path(), metavar="DIR", help="DATASET trains, DIR evaluates."),
-    click.option("--eval-seeds", metavar="LIST", help="Seeds of closed-loop rollouts, such as 1000:1050."),
+    click.option(
+        "--eval-dataset",
+        type=click.Path(),
+        metavar="DIR",
+        help="Train on all of DATASET, and evaluate on the dataset in DIR.",
+    ),
+    click.option(
+        "--eval-seeds",
+        metavar="LIST",
+        help="The seeds with which you roll out the policy, such as 1000:1050.",
+    ),
     claim_option,
     group_option,
     hold_out_option,

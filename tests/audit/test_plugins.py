@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support import FIXTURES, REPOSITORY
+from support.docs import examples
 
 PROJECT = FIXTURES / "lab-plugin"
 SEEDS = "episode,seed,outcome,friction\n0,100,success,0.52\n,101,failure,1.45\n1,102,success,0.87\n"
@@ -118,3 +119,12 @@ def test_the_manual_shows_this_package():
     for path in [PROJECT / "pyproject.toml", *PROJECT.glob("lab_audit/[!_]*.py")]:
         assert path.read_text() in page, path
     assert SEEDS in page
+
+
+def test_the_manuals_commands(site, lab):
+    lines = examples("test_the_manuals_commands")[0].replace("my-dataset", lab.name).splitlines()
+    results = [command(site, lab.parent, *line.split()[1:]) for line in lines]
+    assert [(each.returncode, "lab-seed-reserved" in each.stdout) for each in results] == [
+        (0, True),
+        (1, True),
+    ]
