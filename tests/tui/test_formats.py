@@ -15,7 +15,8 @@ from support.tui import opened, press, screen_text
 async def test_every_view_opens_in_each_storage_format(name, title):
     async with opened(FIXTURES / "storage" / name, (160, 40)) as pilot:
         text = screen_text(pilot)
-        assert title in text and "PASS" in text and "▀" in text
-        for key in "23456":
+        assert title in text and "PASS" in text
+        assert len(set(text) & set("▂▃▄▅▆")) > 2  # a picture is drawn
+        for key in "234567":
             await press(pilot, key)
         assert pilot.app.is_running and not pilot.app._notifications
