@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.coverage import Atlas as Atlas
     from dr_audit.audit.analyses.details import Details as Details
     from dr_audit.audit.analyses.diff.results import Diff as Diff
+    from dr_audit.audit.analyses.evaluation import EvalReport as EvalReport
     from dr_audit.audit.analyses.relink import RelinkReport as RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport as EditReport
     from dr_audit.audit.analyses.repair import RepairReport as RepairReport
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.triage import TriageReport as TriageReport
     from dr_audit.audit.api.dataset import AuditedDataset as AuditedDataset
     from dr_audit.audit.api.dataset import open as open
+    from dr_audit.audit.api.evaluation import eval as eval
     from dr_audit.audit.api.samples import copy_samples as copy_samples
     from dr_audit.audit.foundation.errors import AuditError as AuditError
     from dr_audit.audit.foundation.findings import Finding as Finding
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "open": "api.dataset",
     "AuditedDataset": "api.dataset",
+    "eval": "api.evaluation",
     "explain": "rules.explanations",
     "render": "reports.formats",
     "copy_samples": "api.samples",
@@ -57,6 +60,7 @@ _MODULES = {
     "Details": "analyses.details",
     "Diff": "analyses.diff.results",
     "EditReport": "analyses.relink.edit",
+    "EvalReport": "analyses.evaluation",
     "Explanations": "rules.explanations",
     "RelinkReport": "analyses.relink",
     "RepairReport": "analyses.repair",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypedDict
 
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from dr_audit.audit.foundation.jsonfile import first_complaint
 from dr_audit.audit.foundation.text import suggestion
 
 Place = str | os.PathLike[str]
+Rollouts = Place | Iterable[Place] | Mapping[str, Place | Iterable[Place]]
 Indices = str | int | Iterable[int]
 
 
@@ -64,6 +66,17 @@ def as_flags(arguments: Mapping[str, Any]) -> SplitOptions:
 def several(value: Any) -> list[Any]:
     """One name or path, or any number of them."""
     return [value] if isinstance(value, str | int | os.PathLike) else list(value)
+
+
+def named_paths(rollouts: Rollouts) -> list[tuple[str | None, Path]]:
+    """From `[NAME=]PATH`, several of those, or paths by name. A path that exists may hold a `=`."""
+    if isinstance(rollouts, Mapping):
+        return [(name, Path(path)) for name, paths in rollouts.items() for path in several(paths)]
+    found: list[tuple[str | None, Path]] = []
+    for each in several(rollouts):
+        name, _, path = os.fspath(each).partition("=")
+        found.append((name, Path(path)) if name and path and not Path(each).exists() else (None, Path(each)))
+    return found
 
 
 @contextmanager

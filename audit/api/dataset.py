@@ -12,7 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from dr_audit.audit.analyses.splits import Claim, SplitOptions, resolve_split
-from dr_audit.audit.api.arguments import Place, SplitArguments, as_flags, as_settings, refusing, several
+from dr_audit.audit.api.arguments import (
+    Place,
+    Rollouts,
+    SplitArguments,
+    as_flags,
+    as_settings,
+    named_paths,
+    refusing,
+    several,
+)
 from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.api.settings import Settings, load_settings
 from dr_audit.audit.catalog import Catalog, open_catalog
@@ -31,6 +40,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.coverage import Atlas, Unit
     from dr_audit.audit.analyses.details import Details
     from dr_audit.audit.analyses.diff.results import Diff
+    from dr_audit.audit.analyses.evaluation import EvalReport, Training
     from dr_audit.audit.analyses.relink import RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport
     from dr_audit.audit.analyses.repair import RepairReport
@@ -224,6 +234,22 @@ class AuditedDataset:
         return result.report
 
     @refusing()
+    def eval(
+        self,
+        rollouts: Rollouts,
+        *,
+        baseline: str | None = None,
+        seed: int | None = None,
+        map: Mapping[str, str] | None = None,
+        **split: Unpack[SplitArguments],
+    ) -> EvalReport:
+        """Judge the rollouts of policies that were trained on this dataset. See `audit.eval`."""
+        from dr_audit.audit.analyses.evaluation import evaluate, read_policies
+
+        policies = read_policies(named_paths(rollouts), seed, map)
+        return evaluate(policies, self.training(split), baseline, self.progress).report
+
+    @refusing()
     def coverage(
         self,
         by: str | Sequence[str] = (),
@@ -365,6 +391,15 @@ class AuditedDataset:
         """The one place that says which split applies. `options` replace the flags and the settings' own."""
         settings = self.settings()
         return self._reading(settings, options or self._options({}, settings))
+
+    def training(self, arguments: SplitArguments | None = None) -> Training:
+        """What a policy was trained on. Rollouts are its evaluation, so a claim needs no other side."""
+        from dr_audit.audit.analyses.evaluation import Training
+
+        settings = self.settings()
+        options = self._options(arguments or {}, settings)
+        sides = options if options.side_flags else replace(options, claim=None, group=None, hold_out=None)
+        return Training.of(self.catalog, self._reading(settings, sides).required_split(), options)
 
     def reopened(self) -> AuditedDataset:
         return AuditedDataset(self.name, self.flags, self.config, self.progress)

@@ -16,7 +16,7 @@ from dr_audit.audit.foundation.findings import Finding, worst_first
 from dr_audit.audit.sources.dataset import Dataset, open_dataset
 from dr_audit.audit.sources.dataset.damage import table_findings, video_findings
 from dr_audit.audit.sources.dataset.locate import cached_repo_id
-from dr_audit.audit.sources.provenance.load import load_provenance
+from dr_audit.audit.sources.provenance.load import Provenance, load_provenance
 
 T = TypeVar("T")
 
@@ -37,11 +37,12 @@ _NORMAL_WHILE_RECORDING = {
 class Catalog(Database):
     """A snapshot: to see later changes on disk, open the dataset again."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, provenance: Provenance | None = None) -> None:
+        """`provenance` takes the place of what the dataset stores."""
         super().__init__()
         self.dataset = dataset
         self._remembered: dict[Hashable, Any] = {}
-        self.provenance = load_provenance(dataset)
+        self.provenance = provenance or load_provenance(dataset)
         self.links = link_episodes(dataset, self.provenance)
         self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
         self.labels = Labels(dataset, self)

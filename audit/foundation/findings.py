@@ -49,5 +49,14 @@ class Finding(Model):
         return sorted(set(indices))
 
 
+class Skipped(Model):
+    """A rule that could not judge some or all of what it is about."""
+
+    rule: str
+    reason: str
+    blocking: bool = False
+    """The rule crashed or a claim could not be verified, so the check cannot pass."""
+
+
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))

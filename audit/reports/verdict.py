@@ -7,10 +7,10 @@ from pathlib import Path
 
 from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.foundation.document import Document
-from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity
+from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, Skipped
 from dr_audit.audit.foundation.text import count, index_list, printable
 from dr_audit.audit.rules import all_rules
-from dr_audit.audit.rules.verdict import CheckReport, Skipped, Waived
+from dr_audit.audit.rules.verdict import CheckReport, Waived
 from dr_audit.audit.sources.dataset.locate import name_of
 
 _NAMED_RULES = 3

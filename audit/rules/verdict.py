@@ -11,7 +11,7 @@ from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import ClusterError
-from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, worst_first
+from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, Skipped, worst_first
 from dr_audit.audit.foundation.text import count, first_line
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
 from dr_audit.schemas.base import Model
@@ -23,15 +23,6 @@ log = logging.getLogger(__name__)
 
 class CancelledError(Exception):
     """Raise this from `Audit.progress` to stop an audit."""
-
-
-class Skipped(Model):
-    """A rule that could not judge some or all of what it is about."""
-
-    rule: str
-    reason: str
-    blocking: bool = False
-    """The rule crashed or a claim could not be verified, so the check cannot pass."""
 
 
 @dataclass(frozen=True)

@@ -86,13 +86,13 @@ def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: lis
         shared: dict[str, Any] = {
             "summary": _summary(cause),
             "condition": condition,
-            "failures_inside": _failures(catalog, inside),
+            "failures_inside": _failures(catalog, f"{sample.among} AND {inside}"),
             "inside_condition": inside,
-            "failures_outside": _failures(catalog, outside),
+            "failures_outside": _failures(catalog, f"{sample.among} AND {outside}"),
             "outside_condition": outside,
         }
         shared["usual_reason"] = catalog.value(f"""
-            SELECT failure_reason FROM attempts WHERE {FAILED} AND {inside}
+            SELECT failure_reason FROM attempts WHERE {FAILED} AND {sample.among} AND {inside}
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1
         """)
         others = conditions[:place] + conditions[place + 1 :]

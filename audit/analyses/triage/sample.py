@@ -92,6 +92,8 @@ class Sample:
     """Only attempts of one stratum are compared, since a curriculum moves difficulty and draws together."""
     factors: list[Factor]
     strata_names: list[str] = field(default_factory=list)
+    among: str = "true"
+    """The condition on `attempts` that chose them."""
 
 
 def combine(*codes: NDArray[Any]) -> Integers:
@@ -141,7 +143,7 @@ def load_sample(catalog: Catalog, failed: str, among: str) -> Sample:
     tasks, task_names = _coded(column("task"), True)
     if _varies(tasks) and not any(f.name == "task" or _decides(f, tasks) for f in factors):
         factors.append(Factor("task", tasks, task_names))
-    return Sample(attempts, column(failed).to_numpy(), strata, factors, names)
+    return Sample(attempts, column(failed).to_numpy(), strata, factors, names, among)
 
 
 def _coded(column: pa.ChunkedArray, is_categorical: bool) -> tuple[Floats, list[str] | None]:

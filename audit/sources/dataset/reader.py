@@ -20,16 +20,16 @@ from dr_audit.audit.sources.dataset.files import FileFault
 from dr_audit.audit.sources.dataset.info import Camera
 from dr_audit.audit.sources.dataset.locate import locate, name_of
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowBatch, Rows
-from dr_audit.audit.sources.dataset.storage import open_storage
+from dr_audit.audit.sources.dataset.storage import Storage, open_storage
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
 
 T = TypeVar("T")
 
 
 class Dataset:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, storage: Storage | None = None) -> None:
         self.root = root
-        self.storage = open_storage(root)
+        self.storage = storage or open_storage(root)
         try:
             self.info = self.storage.read_info()
             self.listing = Listing(self.storage, self.info)

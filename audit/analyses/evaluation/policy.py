@@ -1,0 +1,186 @@
+"""A policy's rollouts in a catalog: what came of each, which case it ran, and what it shares with others."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dr_audit.audit.analyses.triage.sample import combine
+from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
+from dr_audit.audit.foundation.arrays import Integers, Mask
+from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.sources.provenance.load import Provenance
+from dr_audit.audit.sources.rollouts.log import Log, LogRequest, read_logs, without_episodes
+from dr_audit.schemas import APPEARANCE
+from dr_audit.schemas.arrow import with_columns
+from dr_audit.schemas.store import RunRecords
+
+JUDGED = "outcome IN ('success', 'failure')"
+"""Any other rollout is a harness error, which says nothing about the policy."""
+
+Keys = NDArray[np.uint64]
+"""A hash for each rollout, which means the same in every policy."""
+
+TASK, CASE, SEED = "task", "case", "seed"
+
+_GLANCE = 2_000
+
+
+class Policy:
+    """Each of its logs is one training seed. Arrays have an item for each row of `attempts`."""
+
+    def __init__(self, name: str, logs: Sequence[Log]) -> None:
+        self.name, self.logs = name, logs
+        runs = [
+            _renamed(records, f"seed{place + 1}-{number}") if logs[1:] else records
+            for place, log in enumerate(logs)
+            for number, records in enumerate(log.runs)
+        ]
+        self.catalog = Catalog(without_episodes(logs[0].path.resolve()), Provenance(runs, []))
+        self.attempts = self.catalog.provenance.numbers
+        self.training_seeds: Integers = np.repeat(np.arange(len(logs)), [len(log) for log in logs])
+        cases = [pa.nulls(len(log), pa.string()) if log.cases is None else log.cases for log in logs]
+        self.catalog.attach("cases", pa.table({"attempt": self.attempts, "name": pa.chunked_array(cases)}))
+        self.succeeded: Mask = self.column("outcome = 'success'")
+        self.judged: Mask = self.column(JUDGED)
+
+    def column(self, sql: str) -> NDArray[Any]:
+        """`attempts` is `a`, the cases' names are `c`, and the appearance groups `g`."""
+        joins = " LEFT JOIN cases c USING (attempt)" * ("c.name" in sql)
+        looks = f"SELECT attempt, scene FROM groups WHERE name = '{APPEARANCE}'"
+        joins += f" LEFT JOIN ({looks}) g USING (attempt)" * ("g.scene" in sql)
+        values: NDArray[Any] = (
+            self.catalog.table(f"SELECT {sql} FROM attempts a{joins} ORDER BY attempt").column(0).to_numpy()
+        )
+        return values
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """By name, the SQL of all that is known to tell its cases apart."""
+        marks = {TASK: "a.task", CASE: "c.name", SEED: "if(a.seed_scope = 'attempt', a.seed, NULL)"}
+        known = self.catalog.rows(f"""
+            SELECT count(a.task) AS task, (SELECT count(name) FROM cases) AS "case",
+                count({marks[SEED]}) AS seed, count(a.appearance) AS appearance
+            FROM attempts a
+        """)[0]
+        marks = {name: sql for name, sql in (marks | {APPEARANCE: "g.scene"}).items() if known[name]}
+        for parameter in self._conditions:
+            value = f"a.{parameter.sql}"
+            marks[f"draw.{parameter.name}"] = value if parameter.is_categorical else f"comparable({value})"
+        return marks
+
+    @cached_property
+    def continuous(self) -> dict[str, DrawnParameter]:
+        """By mark, the draws that hardly ever repeat by chance."""
+        numeric = [parameter for parameter in self._conditions if not parameter.is_categorical]
+        found = {}
+        for parameter in numeric:
+            values = self._first_rows[parameter.column].drop_null().to_numpy()
+            repeats = len(self.logs) if len(self.logs[0]) < _GLANCE else 1
+            if (values % 1).any() and 2 * repeats * len(np.unique(values)) > max(len(values), 8):
+                found[f"draw.{parameter.name}"] = parameter
+        return found
+
+    def case_keys(self, marks: Iterable[str]) -> Keys:
+        """Equal where these marks are. A rollout that they do not single out has a key of its own."""
+
+        def work_out() -> Keys:
+            telling = [self.marks[name] for name in names if name in (CASE, SEED, *self.continuous)]
+            known = " OR ".join(f"{sql} IS NOT NULL" for sql in telling) or "false"
+            hashed = ", ".join(self.marks[name] for name in names) or "0"
+            return self.column(f"if({known}, hash({hashed}), hash(attempt, {id(self)}))")
+
+        names = tuple(sorted(marks))
+        return self.catalog.remember((Policy, names), work_out)
+
+    @cached_property
+    def cases(self) -> Integers:
+        """Its cases, numbered from 0."""
+        named = [name for name in self.marks if name in (CASE, SEED)]
+        # One number alone comes twice by chance.
+        return combine(self.case_keys(self.marks) if named or len(self.continuous) > 1 else self.attempts)
+
+    @cached_property
+    def tasks(self) -> Keys:
+        return self.column("hash(a.task)")
+
+    @cached_property
+    def groups(self) -> dict[str, Keys]:
+        """By kind: what each rollout shares with others, such as a scene build or a base task."""
+        columns = [name for name in self.catalog.columns("attempts") if name.startswith("groups.")]
+        kinds = {name.removeprefix("groups."): f"a.{identifier(name)}" for name in columns}
+        if APPEARANCE in self.marks:
+            kinds[APPEARANCE] = self.marks[APPEARANCE]
+        elif built := [p for p in self._conditions if p.declaration and p.declaration.when == "build"]:
+            kinds["build"] = f"hash({', '.join(f'a.{parameter.sql}' for parameter in built)})"
+        return {
+            kind: self.column(f"if({sql} IS NULL, hash(attempt, {id(self)}), hash({sql}))")
+            for kind, sql in kinds.items()
+        }
+
+    @cached_property
+    def _conditions(self) -> list[DrawnParameter]:
+        """The draws that were made before the policy acted."""
+        return [
+            parameter
+            for parameter in self.catalog.parameters
+            if parameter.has_draws and all(p.when in ("build", "reset") for p in parameter.by_run.values())
+        ]
+
+    @cached_property
+    def _first_rows(self) -> pa.Table:
+        return self.catalog.table(f"FROM attempts LIMIT {_GLANCE}")
+
+
+def read_policies(
+    named: Sequence[tuple[str | None, Path]], seed: int | None = None, roles: Mapping[str, str] | None = None
+) -> list[Policy]:
+    """Logs with one name are training seeds of one policy. Raises AuditError."""
+    if not named:
+        raise AuditError("name the rollouts of at least one policy")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise AuditError(f"--seed takes a whole number from 0 up, not {seed}")
+    paths = [Path(os.path.abspath(path)) for _, path in named]  # noqa: PTH100 (a link keeps its own name)
+    defaults = _default_names([path for path, (name, _) in zip(paths, named, strict=True) if name is None])
+    logs: dict[str, list[Log]] = defaultdict(list)
+    given = set()
+    for (name, path), absolute in zip(named, paths, strict=True):
+        if (key := (name or defaults[absolute], path.resolve())) in given:
+            raise AuditError(f"{path} is given twice as {key[0]}")
+        given.add(key)
+        for log in read_logs(LogRequest(path, seed, roles or {})):
+            logs["/".join(filter(None, [name, log.policy])) or defaults[absolute]].append(log)
+    return [Policy(name, own) for name, own in logs.items()]
+
+
+def _default_names(paths: list[Path]) -> dict[Path, str]:
+    """Harnesses give every policy's log the same name, so equal names are told apart by their folders."""
+    parts = {path: [*path.parent.parts, path.name if path.is_dir() else path.stem] for path in paths}
+    names = {path: own[-1] for path, own in parts.items()}
+    for depth in range(2, max(map(len, parts.values()), default=0) + 1):
+        uses = Counter(names.values())
+        names = {path: parts[path][-depth:][0] if uses[name] > 1 else name for path, name in names.items()}
+    uses = Counter(names.values())
+    return {path: path.name if uses[name] > 1 else name for path, name in names.items()}
+
+
+def _renamed(records: RunRecords, run_id: str) -> RunRecords:
+    """Two logs may well have one run id."""
+    attempts, draws = (
+        with_columns(table, run_id=pa.repeat(run_id, len(table)))
+        for table in (records.attempts, records.draws)
+    )
+    return replace(
+        records,
+        run=records.run.model_copy(update={"run_id": run_id, "resumes": None}),
+        parameters=[parameter.model_copy(update={"run_id": run_id}) for parameter in records.parameters],
+        attempts=attempts,
+        draws=draws,
+    )
