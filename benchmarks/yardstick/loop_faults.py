@@ -135,7 +135,7 @@ def every_reset_the_same(take):
     take.fumbles, take.expert_seed = False, 0
 
 
-@kind("reset", PART, copies=True)
+@kind("reset", PART, copies=True, settings={"curriculum": False})
 def same_seed_other_draws(take, original):
     take.seed = original.seed
 
