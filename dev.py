@@ -78,7 +78,7 @@ def sim(name: str, *versions: str) -> Path:
     if subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"]).returncode:
         sys.exit("LeRobot needs Python 3.12 or later: set SIM_PYTHON to the path of one.")
     # uv installs these gigabytes in about a minute; pip takes many.
-    return with_uv(name, python, "--editable", ".[sim,test]", *versions)
+    return with_uv(name, python, "--editable", ".[sim,test]", "accelerate", *versions)
 
 
 def main(task: str = "", *arguments: str) -> None:

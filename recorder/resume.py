@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from dr_audit.recorder.problems import log
 from dr_audit.schemas import Attempt, Draw
@@ -79,7 +81,7 @@ def readable_episodes(root: Path, attempts: pa.Table) -> set[int]:
     """The pending attempts whose episodes can be read back with the recorded fingerprint."""
     pending = attempts.filter(pc.field("episode_status") == "pending")
     rows = pending.select(["attempt_index", "episode_index", "fingerprint"]).to_pylist()
-    found = set(_fingerprints(root, {row["episode_index"] for row in rows})) if rows else set()
+    found = set(stored_fingerprints(root, {row["episode_index"] for row in rows})) if rows else set()
     return {row["attempt_index"] for row in rows if (row["episode_index"], row["fingerprint"]) in found}
 
 
@@ -89,7 +91,8 @@ def numeric_features(features: Mapping[str, Mapping[str, Any]]) -> list[str]:
     return [name for name, feature in features.items() if feature["dtype"].startswith(kinds)]
 
 
-def _fingerprints(root: Path, episodes: set[int]) -> Iterator[tuple[int, str]]:
+def stored_fingerprints(root: Path, episodes: set[int]) -> Iterator[tuple[int, str]]:
+    """Of those of these episodes whose rows can be read."""
     for path in sorted(root.glob("data/*/*.parquet")):
         # A file that LeRobot never closed has no footer.
         with suppress(OSError, pa.ArrowInvalid), pq.ParquetFile(path) as file:
@@ -97,7 +100,17 @@ def _fingerprints(root: Path, episodes: set[int]) -> Iterator[tuple[int, str]]:
             if not (wanted := episodes & set(indices.unique().to_pylist())):
                 continue
             names = numeric_features(json.loads((root / "meta/info.json").read_bytes())["features"])
-            table = file.read(names)
-            for episode in wanted:
-                rows = table.filter(pc.equal(indices, episode))
-                yield episode, fingerprint({name: rows[name].to_pylist() for name in rows.column_names})
+            table, owners = file.read(names), indices.to_numpy()
+            values = {name: _numbers(table[name]).reshape(len(table), -1) for name in table.column_names}
+            order = np.argsort(owners, kind="stable")
+            for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+                if (episode := int(owners[rows[0]])) in wanted:
+                    yield episode, fingerprint({name: column[rows] for name, column in values.items()})
+
+
+def _numbers(column: pa.ChunkedArray) -> NDArray[Any]:
+    array = column.combine_chunks()
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    while pa.types.is_nested(array.type):
+        array = array.flatten()
+    return np.asarray(array.to_numpy(zero_copy_only=False))

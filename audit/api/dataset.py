@@ -218,19 +218,25 @@ class AuditedDataset:
         return (picture.rgb if picture.depth is None else picture.depth).copy()
 
     @refusing()
-    def triage(self, *, weights: Place | None = None) -> TriageReport:
+    def triage(
+        self, *, where: str | None = None, weights: Place | None = None, **split: Unpack[SplitArguments]
+    ) -> TriageReport:
         """Say what failed, and which drawn parameters go with failure.
 
+        `where` is a SQL condition that selects the attempts.
+
         `weights` names a CSV file for episode weights that undo the effect of keeping only successes.
+        With a split, only the training episodes are weighted.
         """
         from dr_audit.audit.analyses.triage import triage
         from dr_audit.audit.analyses.triage.weights import WEIGHTS_FILE, write_weights
 
         if weights:
             WEIGHTS_FILE.require_writable(Path(weights))
-        result = triage(self.catalog)
+        reading = self._read_with(split)
+        result = triage(reading.catalog, where, reading.split.train if reading.split else None)
         if weights:
-            write_weights(Path(weights), result.weights)
+            write_weights(Path(weights), result.weights, reading.catalog)
         return result.report
 
     @refusing()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
@@ -103,6 +103,16 @@ class Catalog(Database):
         pieces = [self._attempts.slice(row, 1) for row in rows if row is not None]
         found: list[Row] = pa.concat_tables(pieces).combine_chunks().to_pylist() if pieces else []
         return found
+
+    def narrowed(self, where: str) -> Self:
+        """A catalog whose `attempts` and `episodes` hold only those that meet a user's condition."""
+        condition = self.user_expression(where)
+        if self.value(f"SELECT typeof(any_value({condition})) FROM labelled_attempts") != "BOOLEAN":
+            raise QueryError(f"{where} is not a condition")
+        chosen = f"attempt IN (SELECT attempt FROM labelled_attempts WHERE {condition})"
+        narrow = self.shadowed(**{view: f"FROM {view} WHERE {chosen}" for view in ("attempts", "episodes")})
+        narrow._remembered = {}
+        return narrow
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, worked out once for as long as this catalog lives."""

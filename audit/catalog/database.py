@@ -1,5 +1,6 @@
 """An in-memory DuckDB that can reach neither files nor the network. All data comes in through Arrow."""
 
+import copy
 import re
 import secrets
 import tempfile
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, get_ident
-from typing import Any
+from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
@@ -41,6 +42,7 @@ class Database:
         config |= {f"allocator_{name}_threshold": "4MB" for name in ("flush", "bulk_deallocation_flush")}
         self._connection = duckdb.connect(config=config)
         self._attaching = Lock()
+        self._schema: str | None = None
         self._running: dict[duckdb.DuckDBPyConnection, int] = {}
         self._connection.execute(
             "SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; "
@@ -51,6 +53,15 @@ class Database:
         """Make an Arrow table or dataset a view."""
         with self._attaching:
             self._connection.from_arrow(arrow).create_view(name, replace=True)
+
+    def shadowed(self, **queries: str) -> Self:
+        """The same database, except that these names stand for the results of these queries."""
+        other = copy.copy(self)
+        other._schema = f"shadows_{secrets.token_hex(8)}"
+        self.execute(f"CREATE SCHEMA {other._schema}")
+        for name, query in queries.items():
+            self.execute(f"CREATE TABLE {other._schema}.{name} AS {query}")
+        return other
 
     def interrupt(self, thread: int | None = None) -> None:
         """Make the queries now running in that thread, or in any, raise QueryError."""
@@ -107,6 +118,8 @@ class Database:
             with self._connection.cursor() as cursor:
                 self._running[cursor] = get_ident()
                 try:
+                    if self._schema:
+                        cursor.execute(f"SET search_path = '{self._schema},main'")
                     yield cursor
                 finally:
                     del self._running[cursor]

@@ -132,6 +132,9 @@ def shown_rows(table: YieldTable) -> tuple[list[list[str]], int]:
 
 
 def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterator[RenderableType]:
+    among = catalog.narrowed(report.where) if report.where else catalog
+    if report.where:
+        yield plain(f"Among the attempts where {report.where}:", "dim")
     for place, cause in enumerate(causes(report) or [[]]):
         if place:
             yield heading(f"They also fail when {cause[0].summary}.")
@@ -139,7 +142,7 @@ def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterato
             yield plain(report.headline, "bold yellow" if cause else "bold")
         if cause:
             yield indented(facts((name.ljust(12), value) for name, value in cause_facts(report, cause)))
-        for name, step, is_command in next_steps(catalog, dataset, cause):
+        for name, step, is_command in next_steps(among, dataset, cause):
             yield Text.assemble(f"  {name:14}", (step, "bold cyan" * is_command), no_wrap=is_command)
     yield heading(f"Yield: {report.success}")
     for table in report.tables:
@@ -181,12 +184,13 @@ def _selection(dataset: str, report: TriageReport) -> Iterator[RenderableType]:
         yield from (indented(recollection_line(again)) for again in report.collect_again)
     if report.drivers and (weights := report.reweighting):
         yield heading("Or reweight")
-        command = printable(shlex.join(["dr-audit", "triage", dataset, "--weights", "weights.csv"]))
+        where = ["--where", report.where] if report.where else []
+        command = printable(shlex.join(["dr-audit", "triage", dataset, *where, "--weights", "weights.csv"]))
         yield Text.assemble("  ", (command, "bold cyan"), no_wrap=True)
         worth = (
             f"Weighted, the {count(weights.episodes, 'episode')} are worth {weights.effective_episodes:,.0f}."
         )
-        lost = f" {percent(weights.unsupported_share)} of attempts lie where no weight helps: none was kept."
+        lost = f" {percent(weights.unsupported_share)} of attempts lie where there is no episode to weight."
         yield indented(worth + lost * bool(weights.unsupported_share))
 
 

@@ -1,5 +1,6 @@
 """The whole of a triage."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,7 +24,7 @@ from dr_audit.audit.analyses.triage.sample import Sample, load_sample
 from dr_audit.audit.analyses.triage.search import MOST_DRIVERS, search
 from dr_audit.audit.analyses.triage.selection import Recollection, Selection, recollections, selection_of
 from dr_audit.audit.analyses.triage.weights import Reweighting, episode_weights
-from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.catalog import Catalog, QueryError
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
@@ -39,6 +40,8 @@ class TriageReport(Document):
     """What `triage` gives: what failed, and which drawn parameters go with failure."""
 
     dataset: str
+    where: str | None
+    """The SQL condition that selected the attempts. Every count and condition holds among those."""
     conclusion: Conclusion
     headline: str
     """The conclusion in a sentence."""
@@ -69,10 +72,12 @@ class Triage:
     weights: pa.Table
 
 
-def triage(catalog: Catalog) -> Triage:
-    """Raises AuditError if there are no attempts to go on."""
+def triage(catalog: Catalog, where: str | None = None, train: Collection[int] | None = None) -> Triage:
+    """`train` has the episodes to weight, if not all. Raises AuditError if there are no attempts to go on."""
     if not catalog.provenance.records:
         raise AuditError(f"cannot triage {catalog.dataset.root}: {catalog.provenance.findings[0].message}")
+    if where is not None:
+        catalog = _selected(catalog, where)
     sample = load_sample(catalog, FAILED, FINISHED)
     found = search(sample)
     causes = find_causes(sample, found.parts)
@@ -82,7 +87,7 @@ def triage(catalog: Catalog) -> Triage:
     )
     bins = 6 if len(sample.attempts) < 60 else 10
     selection = [selection_of(catalog, factor.parameter, bins) for factor in factors if factor.parameter]
-    weights, reweighting = episode_weights(catalog, sample, causes)
+    weights, reweighting = episode_weights(catalog, sample, causes, train)
     counted = catalog.rows(
         f"SELECT outcome, count(*) AS n FROM attempts WHERE {TRIED} GROUP BY ALL ORDER BY outcome DESC"
     )
@@ -98,6 +103,7 @@ def triage(catalog: Catalog) -> Triage:
         )
     report = TriageReport(
         dataset=str(catalog.dataset.root),
+        where=where,
         conclusion=conclusion,
         headline=headline,
         drivers=drivers,
@@ -113,6 +119,16 @@ def triage(catalog: Catalog) -> Triage:
         findings=catalog.reading_findings(videos=False),
     )
     return Triage(report, weights)
+
+
+def _selected(catalog: Catalog, where: str) -> Catalog:
+    try:
+        selected = catalog.narrowed(where)
+    except QueryError as error:
+        raise QueryError(f"--where: {error}") from error
+    if not selected.value("SELECT count(*) FROM attempts"):
+        raise AuditError(f"--where: no attempt has {where}")
+    return selected
 
 
 def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]:

@@ -1,5 +1,6 @@
 """A weight for each episode, so that sampling by it gives the drivers their attempted distribution again."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from dr_audit.audit.foundation.outputs import OutputKind
 from dr_audit.schemas.base import Model
 
 _MOST_SLICES = 16
-_HEADER = b'"episode_index","attempt","weight"\n'
+_HEADER = b'"episode_index","attempt","weight"'
 
 
 class Reweighting(Model):
@@ -26,15 +27,16 @@ class Reweighting(Model):
     """Kish's effective sample size under the weights."""
     largest_weight: float
     unsupported_share: float
-    """Of the attempts: those in a region with no episode, which no weight brings back."""
+    """Of the attempts: those in a region with no episode to weight, which no weight brings back."""
 
 
 def episode_weights(
-    catalog: Catalog, sample: Sample, causes: list[Cause]
+    catalog: Catalog, sample: Sample, causes: list[Cause], train: Collection[int] | None = None
 ) -> tuple[pa.Table, Reweighting | None]:
     """`episode_index`, `attempt` and `weight`: attempts for each episode in its slice of the drivers.
 
     The mean weight is 1, which is also the weight of an episode that no attempt is known to have made.
+    Only the episodes `train` get one, but all count toward a slice's yield: a failure has no side.
     """
     parts = [side.part for cause in causes for side in cause.sides]
     rows = catalog.table(f"SELECT hash(stage, level) FROM attempts WHERE {FINISHED} ORDER BY attempt")
@@ -43,6 +45,8 @@ def episode_weights(
     catalog.attach(
         "weight_cells", pa.table({"attempt": sample.attempts, "cell": combine(staged.strata, *sliced)})
     )
+    weighted = list(catalog.dataset.episodes if train is None else train)
+    catalog.attach("weighted", pa.table({"episode_index": pa.array(weighted, pa.int64())}))
     # Each repeat of an episode is one more episode in its attempt's cell.
     members = """
         WITH records AS (
@@ -55,7 +59,8 @@ def episode_weights(
     """
     # An episode that was edited out, or lost, was not selected against.
     cells = f"""
-        SELECT cell, count(*) FILTER (NOT is_copy) AS attempts, count(episode_index) AS episodes
+        SELECT cell, count(*) FILTER (NOT is_copy) AS attempts, count(episode_index) AS episodes,
+            count(*) FILTER (episode_index IN (FROM weighted)) AS weighted
         FROM ({members}) WHERE episode_index IS NOT NULL OR outcome <> 'success' GROUP BY cell
     """
     table = catalog.table(f"""
@@ -63,9 +68,9 @@ def episode_weights(
             coalesce((attempts / episodes) / avg(attempts / episodes) OVER (), 1) AS weight
         FROM episodes LEFT JOIN (SELECT attempt, cell FROM ({members})) USING (attempt)
         LEFT JOIN ({cells}) USING (cell)
-        ORDER BY episode_index
+        WHERE episode_index IN (FROM weighted) ORDER BY episode_index
     """)
-    unsupported = catalog.value(f"SELECT sum(attempts * (episodes = 0)::INT) / sum(attempts) FROM ({cells})")
+    unsupported = catalog.value(f"SELECT sum(attempts * (weighted = 0)::INT) / sum(attempts) FROM ({cells})")
     weights = table["weight"].to_numpy()
     if not len(weights):
         return table, None
@@ -85,8 +90,10 @@ def _has_our_header(path: Path) -> bool:
 WEIGHTS_FILE = OutputKind("a file of weights that dr-audit wrote", _has_our_header, (".csv",))
 
 
-def write_weights(path: Path, weights: pa.Table) -> None:
+def write_weights(path: Path, weights: pa.Table, catalog: Catalog) -> None:
+    """With each episode's fingerprint, by which a trainer knows that the numbers are its dataset's."""
     if not len(weights):
         raise AuditError(f"cannot write {path}: there are no episodes to weight")
+    fingerprints = [catalog.dataset.fingerprints.get(e) for e in weights["episode_index"].to_pylist()]
     with WEIGHTS_FILE.write(path) as file:
-        pyarrow.csv.write_csv(weights, file)
+        pyarrow.csv.write_csv(weights.append_column("fingerprint", pa.array(fingerprints, pa.string())), file)
