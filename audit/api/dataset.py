@@ -82,7 +82,8 @@ class AuditedDataset:
     """What `open` returns. Each command is a method with the same options, and returns the document that
     `--format json` prints.
 
-    A method prints nothing and never exits. Where the command would exit with 2, it raises `AuditError`.
+    A method prints nothing and never exits. Where the command would exit with 2, it raises `AuditError`;
+    but a check or a diff that could not verify everything returns its report, with an `exit_status` of 2.
     If the dataset has changed on disk, the next call reads it again. Split options that are given to a method
     outrank those given to `open`.
     """

@@ -37,6 +37,8 @@ class Finding(Model):
     eval_episodes: list[int] = []
     """Episodes of the eval dataset, if there is one. It has its own numbering."""
     pairs: list[Pair] = []
+    cohorts: list[list[int]] = []
+    """Sets of episodes that disagree, where the data cannot tell which of them is right."""
     files: list[str] = []
     """Relative to the dataset."""
     evidence: list[str] = []
