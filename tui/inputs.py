@@ -11,6 +11,7 @@ from dr_audit.audit.api.settings import Settings
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.stamps import stamp
+from dr_audit.audit.sources.dataset.hub import is_hub_address
 from dr_audit.audit.sources.dataset.locate import locate
 from dr_audit.audit.sources.label_files import LABELS_PATH, label_paths
 
@@ -37,6 +38,10 @@ class Inputs:
         if options.eval_dataset:
             datasets.setdefault(options.eval_dataset, "the eval dataset")
         for typed, name in datasets.items():
+            if is_hub_address(typed):  # a commit never changes, although more of it may be downloaded
+                if typed == self._data.name and self._written(label_paths(self._data.root)[1]):
+                    yield LABELS
+                continue
             try:
                 root: Path | None = locate(typed)  # a link or a repo id may lead elsewhere by now
             except AuditError:

@@ -112,6 +112,7 @@ def _names(feature: Feature | None, matrix: NDArray[Any]) -> list[str] | None:
 def _trace_values(catalog: Catalog, trace: str) -> dict[str, NDArray[Any]]:
     root = catalog.dataset.root
     path = inside(root, trace)
+    catalog.dataset.download([trace], "a trace")
     try:
         if not path.is_file():
             raise FileNotFoundError(trace)

@@ -5,6 +5,7 @@ A method imports its analysis when it is called, so that no command pays for ano
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -24,12 +25,14 @@ from dr_audit.audit.api.arguments import (
 )
 from dr_audit.audit.api.reading import Reading
 from dr_audit.audit.api.settings import Settings, load_settings
-from dr_audit.audit.catalog import Catalog, open_catalog
+from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.stamps import Stamp, stamp
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.rules.verdict import CheckReport, run_rules
+from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.dataset.hub import is_hub_address
 from dr_audit.audit.sources.dataset.locate import locate
 from dr_audit.schemas.store import CLIPS_DIR
 
@@ -63,7 +66,7 @@ def open(
     progress: Progress = unreported,
     **split: Unpack[SplitArguments],
 ) -> AuditedDataset:
-    """Open a dataset: a folder, or a repo id in the local LeRobot cache.
+    """Open a dataset: a folder or file, a repo id in the local LeRobot cache, or `hf://owner/name`.
 
     `split` takes the options that name a split and its claim, such as `eval="24:30"` or `split="split.json"`.
     A list of episodes or seeds may be text, a `range` or any numbers.
@@ -98,14 +101,17 @@ class AuditedDataset:
         follows_changes: bool = False,
     ) -> None:
         self.opened_ns = time.time_ns()
-        self.name, self.flags, self.config, self.progress = str(Path(name)), flags, config, progress
-        self.root = locate(self.name)
-        self._follows_changes = follows_changes
+        self._downloads = is_hub_address(os.fspath(name))
+        self.name = os.fspath(name) if self._downloads else str(Path(name))
+        self.flags, self.config, self.progress = flags, config, progress
+        self.root = locate(self.name, progress)
+        self._follows_changes = follows_changes and not self._downloads  # a commit never changes
+        self._has_rows = False
         self._opened: tuple[Stamp | None, Catalog] | None = None
         self._frames: FrameSource | None = None
 
     def __repr__(self) -> str:
-        catalog = self.catalog
+        catalog = self.catalog_of_metadata
         episodes, attempts = len(catalog.dataset.episodes), len(catalog.provenance.attempts)
         return f"<dataset {self.name!r}: {count(episodes, 'episode')}, {count(attempts, 'attempt')}>"
 
@@ -172,14 +178,14 @@ class AuditedDataset:
         """
         from dr_audit.audit.analyses.details import details_of, write_frames
         from dr_audit.audit.analyses.summary import summarize
-        from dr_audit.audit.sources.fingerprint import dataset_fingerprint
+        from dr_audit.audit.sources.fingerprint import fingerprint_at_hand
 
         if frames and episode is None and attempt is None:
             raise AuditError("--frames needs --episode or --attempt")
-        reading = self._read_with(split)
+        reading = self._read_with(split, with_rows=episode is not None or attempt is not None)
         catalog = reading.catalog
         if episode is None and attempt is None:
-            return summarize(catalog, reading.split, dataset_fingerprint(catalog.dataset, self.progress))
+            return summarize(catalog, reading.split, fingerprint_at_hand(catalog.dataset, self.progress))
         details, footage = details_of(catalog, episode, attempt, reading.split)
         if frames:
             write_frames(Path(frames), catalog, details, footage)
@@ -234,7 +240,7 @@ class AuditedDataset:
 
         if weights:
             WEIGHTS_FILE.require_writable(Path(weights))
-        reading = self._read_with(split)
+        reading = self._read_with(split, with_rows=bool(weights or where))
         result = triage(reading.catalog, where, reading.split.train if reading.split else None)
         if weights:
             write_weights(Path(weights), result.weights, reading.catalog)
@@ -383,11 +389,24 @@ class AuditedDataset:
 
     @property
     def catalog(self) -> Catalog:
+        return self._catalog(with_rows=True)
+
+    @property
+    def catalog_of_metadata(self) -> Catalog:
+        """The same, without downloading any rows for it."""
+        return self._catalog(with_rows=False)
+
+    def _catalog(self, *, with_rows: bool) -> Catalog:
+        with_rows |= not self._downloads
         # Clips can be very many, and the catalog holds nothing of them.
         now = stamp([self.root], leave_out=[self.root / CLIPS_DIR]) if self._follows_changes else None
-        if self._opened is None or self._opened[0] != now:
-            self._opened = now, open_catalog(self.root)
+        if self._opened is None or self._opened[0] != now or with_rows > self._has_rows:
+            dataset = Dataset(self.root, progress=self._report, downloads=self._downloads, with_rows=with_rows)
+            self._opened, self._has_rows = (now, Catalog(dataset)), with_rows
         return self._opened[1]
+
+    def _report(self, what: str, done: int, total: int) -> None:
+        self.progress(what, done, total)  # whichever it is by then
 
     def settings(self) -> Settings:
         if self.config is False:
@@ -411,9 +430,9 @@ class AuditedDataset:
     def reopened(self) -> AuditedDataset:
         return AuditedDataset(self.name, self.flags, self.config, self.progress)
 
-    def _read_with(self, arguments: SplitArguments) -> Reading:
+    def _read_with(self, arguments: SplitArguments, *, with_rows: bool = True) -> Reading:
         settings = self.settings()
-        reading = self._reading(settings, self._options(arguments, settings))
+        reading = self._reading(settings, self._options(arguments, settings), with_rows=with_rows)
         reading.required_split()
         return reading
 
@@ -421,8 +440,9 @@ class AuditedDataset:
         flags = replace(as_flags(arguments).over(self.flags), from_files=frozenset())
         return flags.over(settings.own_split_options)
 
-    def _reading(self, settings: Settings, options: SplitOptions) -> Reading:
-        catalog = self.catalog
+    def _reading(self, settings: Settings, options: SplitOptions, *, with_rows: bool = True) -> Reading:
+        # A split may know its episodes by their values.
+        catalog = self._catalog(with_rows=with_rows or bool(options.side_flags))
         try:
             return Reading(catalog, settings, options, resolve_split(catalog, options))
         except AuditError as error:

@@ -13,6 +13,7 @@ from dr_audit.audit.catalog.links import link_episodes
 from dr_audit.audit.catalog.names import Names, quote_dotted
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.foundation.findings import Finding, worst_first
+from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset, open_dataset
 from dr_audit.audit.sources.dataset.damage import table_findings, video_findings
 from dr_audit.audit.sources.dataset.locate import cached_repo_id
@@ -160,6 +161,6 @@ class Catalog(Database):
         return Names(self.parameters, self.columns("episodes"), self.dataset.value_columns)
 
 
-def open_catalog(name: str | Path) -> Catalog:
+def open_catalog(name: str | Path, progress: Progress = unreported) -> Catalog:
     """Raises AuditError only if the job cannot be done at all. Damage is in `reading_findings`."""
-    return Catalog(open_dataset(name))
+    return Catalog(open_dataset(name, progress))

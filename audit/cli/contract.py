@@ -3,8 +3,7 @@ import json
 import click
 
 from dr_audit.audit.analyses.diff.interface import latest_contract
-from dr_audit.audit.api.dataset import AuditedDataset
-from dr_audit.audit.cli.options import dataset_argument, examples
+from dr_audit.audit.cli.options import dataset_argument, examples, opened
 from dr_audit.audit.foundation.text import printable
 from dr_audit.schemas import FORMAT_VERSION
 
@@ -17,7 +16,8 @@ def command(dataset: str) -> None:
     This description is called a contract. It holds what the recording declared, and the frame rate, cameras
     and element names of meta/info.json. Edit it to match your robot, and compare the two with `diff`.
     """
-    contract, doubts = latest_contract(AuditedDataset(dataset).catalog)
+    with opened(dataset) as data:
+        contract, doubts = latest_contract(data.catalog)
     for doubt in doubts:
         click.echo(printable(doubt), err=True)
     fields = contract.model_dump(mode="json", exclude_defaults=True)

@@ -4,8 +4,17 @@ from dr_audit.audit.analyses.details import attempt_row
 from dr_audit.audit.analyses.splits import SplitOptions
 from dr_audit.audit.analyses.summary import summarize
 from dr_audit.audit.api.dataset import AuditedDataset
-from dr_audit.audit.cli.options import INDEX, dataset_argument, examples, format_option, report, split_options
+from dr_audit.audit.cli.options import (
+    INDEX,
+    dataset_argument,
+    examples,
+    format_option,
+    opened,
+    report,
+    split_options,
+)
 from dr_audit.audit.foundation.text import printable
+from dr_audit.audit.foundation.work import unreported
 from dr_audit.audit.reports.show import summary_text
 
 
@@ -25,7 +34,10 @@ def command(dataset: str, attempt: int | None, split_options: SplitOptions, outp
     Press ? for the keys, and q to quit. Without a terminal, or with --format json, it prints the dataset's
     summary instead.
     """
-    inspect(AuditedDataset(dataset, split_options), output_format, attempt)
+    with opened(dataset, split_options) as data:
+        data.catalog  # noqa: B018 (any download is shown here, before the interface has the terminal)
+    data.progress = unreported
+    inspect(data, output_format, attempt)
 
 
 def inspect(data: AuditedDataset, output_format: str, attempt: int | None = None) -> None:

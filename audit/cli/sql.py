@@ -1,7 +1,6 @@
 import click
 
-from dr_audit.audit.api.dataset import AuditedDataset
-from dr_audit.audit.cli.options import dataset_argument, examples, format_option
+from dr_audit.audit.cli.options import dataset_argument, examples, format_option, opened
 from dr_audit.audit.reports.console import console, finding_lines, reader_may_leave
 from dr_audit.audit.reports.rows import write_rows
 
@@ -21,7 +20,8 @@ def command(dataset: str, query: str, output_format: str) -> None:
 
     The tables are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
     """
-    catalog = AuditedDataset(dataset).catalog
+    with opened(dataset) as data:
+        catalog = data.catalog
     with reader_may_leave():
         write_rows(catalog.stream(catalog.user_query(query)), output_format)
     # A view is short of whatever could not be read.

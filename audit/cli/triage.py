@@ -44,4 +44,4 @@ def command(
     with opened(dataset, split_options) as data:
         result = data.triage(where=where, weights=weights)
     wrote(weights)
-    report(result, output_format, triage_text(data.catalog, dataset, result))
+    report(result, output_format, triage_text(data.catalog_of_metadata, dataset, result))

@@ -9,5 +9,9 @@ class ClusterError(AuditError):
     """The cluster cannot do the scan. That says nothing about the dataset."""
 
 
+class DownloadError(AuditError):
+    """The Hub did not give what was asked for. That says nothing about the dataset."""
+
+
 class UnreadableError(Exception):
     """One part of a dataset cannot be read. The rest is still audited and shown."""

@@ -16,6 +16,10 @@ Progress = Callable[[str, int, int], None]
 _MOST_THREADS = 6
 
 
+class Announcement(str):
+    """What is about to be done, if that is worth a line of its own, even where no progress is shown."""
+
+
 def unreported(what: str, done: int, total: int) -> None:
     """The progress that nobody watches."""
 

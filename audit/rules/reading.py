@@ -3,8 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dr_audit.audit.rules import Audit, Finding, Subject, row_measure, rule, subjects
+from dr_audit.audit.rules import (
+    Audit,
+    Finding,
+    NotChecked,
+    Subject,
+    Unverifiable,
+    row_measure,
+    rule,
+    subjects,
+)
 from dr_audit.audit.sources.dataset import RowBatch
+from dr_audit.audit.sources.dataset.locate import hub_commit
 from dr_audit.audit.sources.provenance.sidecar_format import SIDECAR_PATH
 
 
@@ -45,6 +55,20 @@ def file_missing() -> None:
 
     Remedy: download or copy what is missing again.
     """
+
+
+@rule("integrity", about=Subject("not from the Hub", lambda audit: hub_commit(audit.dataset.root)))
+def file_not_downloaded(audit: Audit) -> Iterator[NotChecked]:
+    """The Hub has a file that this copy in the cache lacks.
+
+    Nothing is known to be wrong with the file. It was not read, so `check` cannot pass.
+
+    Remedy: name the dataset as `hf://owner/name`, and each command downloads what it needs.
+    """
+    for finding in _found(audit, "file-not-downloaded"):
+        yield Unverifiable(
+            f"{finding.message}; check hf://{audit.catalog.repo_id} to download what is needed"
+        )
 
 
 @_reading_rule("integrity", about=subjects.DATASET)

@@ -10,7 +10,7 @@ from typing import Literal
 from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.foundation.document import Document
-from dr_audit.audit.foundation.errors import ClusterError
+from dr_audit.audit.foundation.errors import ClusterError, DownloadError
 from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, Skipped, worst_first
 from dr_audit.audit.foundation.text import count, first_line
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
@@ -105,6 +105,8 @@ Results = Mapping[str, list[Result]]
 
 def run_rules(audit: Audit, rules: Iterable[Rule] | None = None) -> Results:
     """Each rule's findings and omissions, by its name. Results of separate calls can be merged."""
+    if audit.depth != "quick":
+        audit.dataset.download_footage(audit.progress)
     return {rule.name: list(_run(rule, audit)) for rule in (all_rules().values() if rules is None else rules)}
 
 
@@ -160,7 +162,7 @@ def _run(rule: Rule, audit: Audit) -> Iterator[Result]:
                 yield Skipped(rule=rule.name, reason=result.reason, blocking=isinstance(result, Unverifiable))
             else:
                 yield result
-    except (CancelledError, ClusterError, AmbiguousNameError):
+    except (CancelledError, ClusterError, DownloadError, AmbiguousNameError):
         raise
     except Exception as error:
         log.debug("%s crashed", rule.name, exc_info=True)

@@ -5,12 +5,13 @@ Users keep these in their CI settings: what is hashed, and how, must never chang
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.dataset.files import inside
 from dr_audit.audit.sources.digests import file_digest, json_digest
@@ -29,10 +30,9 @@ _METADATA = [
 ]
 
 
-def dataset_fingerprint(
-    dataset: Dataset, progress: Callable[[str, int, int], None] = lambda what, done, total: None
-) -> str:
+def dataset_fingerprint(dataset: Dataset, progress: Progress = unreported) -> str:
     """Reads every file once and decodes no frame. A missing or damaged file has its effect too."""
+    dataset.download_footage(progress)
     parts = _files(dataset)
     paths = [path for paths in parts.values() for path in paths]
     digests: dict[str, str] = {}
@@ -49,6 +49,11 @@ def dataset_fingerprint(
     own_name = "" if dataset.storage.folder == dataset.root else dataset.root.name
     named = ({path.removeprefix(own_name): digests[path] for path in paths} for paths in parts.values())
     return "".join(json_digest(part)[:_DIGITS] for part in named)
+
+
+def fingerprint_at_hand(dataset: Dataset, progress: Progress) -> str | None:
+    """None if a part of the dataset is not downloaded. Its commit identifies it then."""
+    return None if dataset.is_partly_downloaded else dataset_fingerprint(dataset, progress)
 
 
 def parse_fingerprint(text: str) -> str:

@@ -47,6 +47,7 @@ def read_contents(
     dataset = catalog.dataset
     contents = {index: Content(episode.length) for index, episode in dataset.episodes.items()}
     chosen = [camera for camera in dataset.cameras if camera.key in cameras]
+    dataset.download(dataset.video_episodes if chosen else (), "videos", progress)
     stills = [camera for camera in chosen if not camera.is_video]
     done = 0
     for batch in dataset.batches([*columns, "task_index", *(camera.key for camera in stills)]):

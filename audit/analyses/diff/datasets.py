@@ -36,7 +36,7 @@ def diff(a: Catalog, b: Catalog | Path, quick: bool, frames: Path | None, progre
         return diff_deployment(a, file)
     if frames:
         IMAGE_FILE.require_writable(frames)
-    b = open_catalog(b) if isinstance(b, Path) else b
+    b = open_catalog(b, progress) if isinstance(b, Path) else b
     result = diff_datasets(a, b, quick=quick, progress=progress)
     if frames and result.episodes:
         write_side_by_side(frames, a.dataset, b.dataset, result.episodes)

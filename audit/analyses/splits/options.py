@@ -133,7 +133,7 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
             str(options.train_config),
         )
     elif options.eval_dataset is not None:
-        other = open_catalog(options.eval_dataset)
+        other = open_catalog(options.eval_dataset, catalog.dataset.progress)
         sides = {TRAIN: frozenset(dataset.episodes), EVAL: frozenset(other.dataset.episodes)}
         source = f"--eval-dataset {options.eval_dataset}"
     elif len(dataset.info.splits) > 1:

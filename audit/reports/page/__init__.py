@@ -16,7 +16,7 @@ from dr_audit.audit.reports.page import scales
 from dr_audit.audit.reports.page.gallery import gallery
 from dr_audit.audit.rules import all_rules
 from dr_audit.audit.rules.verdict import CheckReport
-from dr_audit.audit.sources.fingerprint import dataset_fingerprint
+from dr_audit.audit.sources.fingerprint import fingerprint_at_hand
 
 HELPERS = {"coverage_words": coverage_words, "triage_words": triage_words, "plot": scales, "Rate": Rate}
 
@@ -45,7 +45,7 @@ def evidence(data: AuditedDataset, report: CheckReport) -> dict[str, Any]:
         **_coverage(catalog, leading, split),
         **gallery(catalog, split, report.depth, data.progress),
         "passed": [all_rules()[name] for name in report.passed if name in all_rules()],
-        "fingerprint": dataset_fingerprint(catalog.dataset, data.progress),
+        "fingerprint": fingerprint_at_hand(catalog.dataset, data.progress),
         "version": version("dr-audit"),
     }
 

@@ -45,5 +45,7 @@ def _incomplete(audit: Audit) -> NotChecked | None:
     audit.shared(all_found)  # damage inside a file shows only once its rows have been read
     if audit.catalog.provenance.is_recording:
         return NotChecked("the dataset is being recorded")
-    damage = [f for f in table_findings(audit.dataset) if f.severity == "error" and f.rule != "totals-wrong"]
+    damage = [
+        f for f in table_findings(audit.dataset) if f.severity != "warning" and f.rule != "totals-wrong"
+    ]
     return NotChecked("the episodes and their rows are not all in place") if damage else None

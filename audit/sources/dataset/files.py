@@ -12,8 +12,16 @@ from typing import BinaryIO, Literal
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, first_line, named
+from dr_audit.audit.sources.dataset.snapshots import not_downloaded
 
-FaultKind = Literal["file-missing", "file-lfs-pointer", "file-unfinished", "file-unreadable", "path-outside"]
+FaultKind = Literal[
+    "file-missing",
+    "file-not-downloaded",
+    "file-lfs-pointer",
+    "file-unfinished",
+    "file-unreadable",
+    "path-outside",
+]
 
 REPAIR = "If a recording was cut off, run `dr-audit repair DATASET` before you resume it."
 
@@ -24,6 +32,10 @@ _WORDING: dict[FaultKind, tuple[str, str]] = {
     "file-missing": (
         "is missing",
         "Download or copy what is missing again. If you moved it away, put it back.",
+    ),
+    "file-not-downloaded": (
+        "is on the Hub, but not downloaded",
+        "Name the dataset as `hf://owner/name`, and each command downloads what it needs.",
     ),
     "file-lfs-pointer": ("is a Git LFS pointer, not the file", "Run `git lfs pull` in the dataset."),
     "file-unfinished": (
@@ -78,6 +90,8 @@ def file_fault(root: Path, relative: str) -> FileFault | None:
     path = root / relative
     try:
         if not path.is_file():
+            if not_downloaded(root, [relative]):
+                return FileFault(relative, "file-not-downloaded")
             return FileFault(relative, "file-missing", "a broken link" if path.is_symlink() else "")
         with path.open("rb") as file:
             start, size = file.read(len(_LFS_START)), path.stat().st_size
@@ -107,6 +121,7 @@ def fault_findings(faults: Iterable[tuple[FileFault, Iterable[int]]]) -> list[Fi
         findings.append(
             Finding(
                 rule=kind,
+                severity="info" if kind == "file-not-downloaded" else "error",
                 message=message + (f"; this affects {named('episode', episodes)}" if episodes else ""),
                 episodes=episodes,
                 files=[fault.path for fault in affected],

@@ -1,20 +1,24 @@
-"""From what the user typed, a path or a repo id, to a dataset's root."""
+"""From what the user typed, a path, a repo id or a Hub address, to a dataset's root."""
 
 import os
 import re
 from pathlib import Path
 
 from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.work import Progress, unreported
+from dr_audit.audit.sources.dataset.hub import REVISIONS, download_metadata, is_hub_address
 from dr_audit.audit.sources.dataset.info import INFO_PATH, declared_storage
+from dr_audit.audit.sources.dataset.snapshots import repo_id_of, snapshot_of
 from dr_audit.audit.sources.dataset.storage import format_of
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# LeRobot asks for the tag of its format, and for the main branch only where there is no such tag.
-_REVISIONS = ("v3.0", "main")
 
 
-def locate(name: str | Path) -> Path:
+def locate(name: str | Path, progress: Progress = unreported) -> Path:
+    """For an `hf://` address, this downloads the metadata."""
+    if is_hub_address(name):
+        name = download_metadata(str(name), _lerobot_home() / "hub", progress)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on a folder named "~x")
     if path.exists() and format_of(path):
         # A file keeps its own name, which tells its format. In the Hub's cache it is a link to a hash.
@@ -35,15 +39,14 @@ def cached_repo_id(root: Path) -> str | None:
     """The repo id of a dataset that lies in a cache. LeRobot does not store it in the dataset."""
     if root.parent.parent == _lerobot_home().resolve():
         return f"{root.parent.name}/{root.name}"
-    if hub_commit(root):
-        return root.parent.parent.name.removeprefix("datasets--").replace("--", "/")
-    return None
+    snapshot = snapshot_of(root)
+    return repo_id_of(snapshot) if snapshot else None
 
 
 def hub_commit(root: Path) -> str | None:
-    """The commit of a snapshot in a Hub cache; None for any other folder."""
-    is_snapshot = root.parent.name == "snapshots" and root.parent.parent.name.startswith("datasets--")
-    return root.name if is_snapshot else None
+    """The commit of a dataset in a Hub cache; None for any other."""
+    snapshot = snapshot_of(root)
+    return snapshot.name if snapshot else None
 
 
 def name_of(root: Path) -> str:
@@ -83,7 +86,7 @@ def _cached(repo_id: str) -> Path:
     hubs = (_lerobot_home() / "hub", Path(os.environ.get("HF_HUB_CACHE", _hf_home() / "hub")).expanduser())
     repositories = [hub / f"datasets--{repo_id.replace('/', '--')}" for hub in hubs]
     snapshots = [path for each in repositories for path in each.glob("snapshots/*") if _is_dataset(path)]
-    for ref in (each / "refs" / revision for revision in _REVISIONS for each in repositories):
+    for ref in (each / "refs" / revision for revision in REVISIONS for each in repositories):
         if ref.is_file():
             commit = ref.read_text(errors="replace").strip()
             if snapshot := next((path for path in snapshots if path.name == commit), None):
@@ -91,9 +94,11 @@ def _cached(repo_id: str) -> Path:
             raise AuditError(f"{ref} names a commit of {repo_id} whose {INFO_PATH} is not downloaded")
     if len({path.name for path in snapshots}) > 1:
         raise AuditError(
-            f"the cache has several commits of {repo_id}, and none is {' or '.join(_REVISIONS)}: "
+            f"the cache has several commits of {repo_id}, and none is {' or '.join(REVISIONS)}: "
             f"name one of the folders in {snapshots[0].parent}"
         )
     if found := next(filter(_is_dataset, [*snapshots, local]), None):
         return found
-    raise AuditError(f"{repo_id} is not a folder, nor a repo id in the local LeRobot cache")
+    raise AuditError(
+        f"{repo_id} is not a folder, nor a repo id in the local LeRobot cache; to download it, give hf://{repo_id}"
+    )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -15,21 +15,36 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.text import first_line
+from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset.episodes import Episode, Listing
 from dr_audit.audit.sources.dataset.files import FileFault
+from dr_audit.audit.sources.dataset.hub import download, is_hub_address
 from dr_audit.audit.sources.dataset.info import Camera
 from dr_audit.audit.sources.dataset.locate import locate, name_of
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowBatch, Rows
+from dr_audit.audit.sources.dataset.snapshots import not_downloaded, snapshot_of
 from dr_audit.audit.sources.dataset.storage import Storage, open_storage
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
+from dr_audit.schemas.store import CLIPS_DIR
 
 T = TypeVar("T")
 
 
 class Dataset:
-    def __init__(self, root: Path, storage: Storage | None = None) -> None:
-        self.root = root
+    def __init__(
+        self,
+        root: Path,
+        storage: Storage | None = None,
+        *,
+        progress: Progress = unreported,
+        downloads: bool = False,
+        with_rows: bool = True,
+    ) -> None:
+        """With `downloads`, what a snapshot lacks is fetched when needed, and rows now if `with_rows`."""
+        self.root, self.progress, self._downloads = root, progress, downloads
         self.storage = storage or open_storage(root)
+        if with_rows:
+            self.download(self.storage.row_holders(), "rows")
         try:
             self.info = self.storage.read_info()
             self.listing = Listing(self.storage, self.info)
@@ -137,12 +152,35 @@ class Dataset:
                 episodes[window.path].append(episode.index)
         return dict(episodes)
 
+    def video(self, path: str) -> Path | BinaryIO:
+        """An episode's video or an attempt's clip, to decode."""
+        self.download([path], "video")
+        return self.storage.video(path)
+
+    def download(self, paths: Iterable[str], what: str, progress: Progress | None = None) -> None:
+        """Does nothing unless the dataset was named by an `hf://` address. Raises DownloadError."""
+        holders = dict.fromkeys(map(self.storage.holder, paths)) if self._downloads else ()
+        if holders and download(self.storage.folder, holders, what, progress or self.progress):
+            vars(self).pop("video_faults", None)
+
+    def download_footage(self, progress: Progress | None = None) -> None:
+        """For work that looks at every video and clip."""
+        self.download(self._footage_paths(), "videos", progress)
+
+    @property
+    def is_partly_downloaded(self) -> bool:
+        holders = (self.storage.holder(p) for p in chain(self.storage.row_holders(), self._footage_paths()))
+        return bool(snapshot_of(self.root) and not_downloaded(self.storage.folder, set(holders)))
+
+    def _footage_paths(self) -> Iterator[str]:
+        yield from (*self.video_episodes, CLIPS_DIR.as_posix())
+
     @cached_property
     def video_faults(self) -> dict[str, FileFault]:
         """The video files that are missing, cut or not files at all."""
         return {path: fault for path in self.video_episodes if (fault := self.storage.fault(path))}
 
 
-def open_dataset(name: str | Path) -> Dataset:
-    """Open a file or folder, or a repo id in the local LeRobot cache. Raises AuditError for anything else."""
-    return Dataset(locate(name))
+def open_dataset(name: str | Path, progress: Progress = unreported) -> Dataset:
+    """Open a path, a repo id in the local LeRobot cache, or an `hf://` address. Raises AuditError."""
+    return Dataset(locate(name, progress), progress=progress, downloads=is_hub_address(name))

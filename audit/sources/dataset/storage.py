@@ -15,6 +15,7 @@ from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset.files import FileFault, file_fault, inside
 from dr_audit.audit.sources.dataset.info import Info
 from dr_audit.audit.sources.dataset.row_file import RowFile
+from dr_audit.audit.sources.dataset.snapshots import not_downloaded
 
 
 class Storage(ABC):
@@ -69,6 +70,10 @@ class Storage(ABC):
         """The file or folder on disk that holds a row file or a video."""
         return path
 
+    def row_holders(self) -> list[str]:
+        """The files and folders to download before the rows are read."""
+        return self.row_files()
+
     def files_of(self, path: str) -> list[str]:
         if not self._is_folder(path := self.holder(path)):
             return [path]
@@ -77,7 +82,8 @@ class Storage(ABC):
 
     def fault(self, path: str) -> FileFault | None:
         """What is wrong with a row file or a video, as far as that shows without decoding it."""
-        return None if self._is_folder(path) else file_fault(self.folder, path)
+        is_whole_folder = self._is_folder(path) and not not_downloaded(self.folder, [path])
+        return None if is_whole_folder else file_fault(self.folder, path)
 
     def diagnose(self, path: str, error: BaseException | str) -> FileFault:
         """Why reading a row file or a video raised `error`."""

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.errors import DownloadError, UnreadableError
 from dr_audit.audit.sources.dataset import Camera, Dataset
 from dr_audit.audit.sources.frames.depth import DepthMap
 from dr_audit.audit.sources.frames.depth_scale import DepthScale
@@ -94,6 +94,8 @@ class FrameSource:
             frame = self._reader(path).frame_at(time, self._period)
             if frame is not None:
                 return from_video(frame, camera)
+        except DownloadError as error:
+            raise UnreadableError(str(error)) from error
         except (*DECODE_ERRORS, OverflowError) as error:
             reason = getattr(error, "strerror", None) or error
             raise UnreadableError(str(self.dataset.storage.diagnose(path, reason))) from error
@@ -104,7 +106,7 @@ class FrameSource:
 
     def _reader(self, path: str) -> VideoReader:
         if path not in self._readers:
-            self._readers[path] = VideoReader(self.dataset.storage.video(path))
+            self._readers[path] = VideoReader(self.dataset.video(path))
             if len(self._readers) > _OPEN_VIDEOS:
                 self._readers.popitem(last=False)[1].close()
         self._readers.move_to_end(path)

@@ -4,7 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from dr_audit.audit.sources.dataset.files import FileFault, file_fault
+from dr_audit.audit.foundation.text import first_line
+from dr_audit.audit.sources.dataset.files import FileFault
 from dr_audit.audit.sources.dataset.info import Info, declared_storage, read_info
 from dr_audit.audit.sources.dataset.row_file import RowFile
 from dr_audit.audit.sources.dataset.storage import Storage
@@ -49,12 +50,12 @@ class LeRobotLance(Storage):
     def fault(self, path: str) -> FileFault | None:
         if self.holder(path) != _VIDEOS:
             return super().fault(path)
-        if not (self.root / _VIDEOS).is_dir():
-            return file_fault(self.root, _VIDEOS)
+        if fault := super().fault(_VIDEOS):
+            return fault
         try:
             return None if path in self._videos[1] else FileFault(path, "file-missing")
         except ValueError as error:
-            return self.diagnose(_VIDEOS, error) if path != _VIDEOS else None
+            return FileFault(_VIDEOS, "file-unreadable", first_line(error))
 
     @cached_property
     def _videos(self) -> tuple[Any, dict[str, int]]:

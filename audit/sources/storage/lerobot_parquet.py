@@ -35,6 +35,9 @@ class LeRobotParquet(Storage):
     def row_files(self) -> list[str]:
         return [path.relative_to(self.root).as_posix() for path in sorted(self.root.glob("data/*/*.parquet"))]
 
+    def row_holders(self) -> list[str]:
+        return ["data", "images"]
+
     def open_rows(self, path: str) -> RowFile:
         return _ParquetRows(self.root / path, self._footer)
 
