@@ -401,7 +401,9 @@ class AuditedDataset:
         # Clips can be very many, and the catalog holds nothing of them.
         now = stamp([self.root], leave_out=[self.root / CLIPS_DIR]) if self._follows_changes else None
         if self._opened is None or self._opened[0] != now or with_rows > self._has_rows:
-            dataset = Dataset(self.root, progress=self._report, downloads=self._downloads, with_rows=with_rows)
+            dataset = Dataset(
+                self.root, progress=self._report, downloads=self._downloads, with_rows=with_rows
+            )
             self._opened, self._has_rows = (now, Catalog(dataset)), with_rows
         return self._opened[1]
 
