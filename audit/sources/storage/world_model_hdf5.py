@@ -1,7 +1,6 @@
 """stable-worldmodel's HDF5 file: an array for each column, with `ep_len` and `ep_offset` for the episodes."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.extras import import_extra
 from dr_audit.audit.sources.dataset.info import Feature, Info
 from dr_audit.audit.sources.dataset.row_file import Block, RowFile, as_column
+from dr_audit.audit.sources.hdf5 import HDF5_SUFFIXES, member, members, open_hdf5
 from dr_audit.audit.sources.storage.world_model import WorldModelStorage, feature_of, is_goal
 
 _LENGTHS, _OFFSETS = "ep_len", "ep_offset"
@@ -24,7 +23,7 @@ _MOST_EPISODES, _MOST_ROWS = 10**7, 10**9
 
 class WorldModelHdf5(WorldModelStorage):
     name = "stable-worldmodel HDF5"
-    suffixes = (".h5", ".hdf5")
+    suffixes = HDF5_SUFFIXES
 
     @classmethod
     def recognizes(cls, path: Path) -> bool:
@@ -49,7 +48,7 @@ class _Hdf5Rows(RowFile):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _opened(path) as file:
+        with open_hdf5(path) as file:
             arrays = dict(_arrays(file))
             self._lengths, self._starts = _episodes(arrays.pop(_LENGTHS, None), arrays.pop(_OFFSETS, None))
             count = int(self._lengths.sum())
@@ -68,43 +67,30 @@ class _Hdf5Rows(RowFile):
         rows = np.arange(start, stop)
         episodes = self._starts.searchsorted(rows, side="right") - 1
         counters = dict(zip(_COUNTERS, (episodes, rows - self._starts[episodes]), strict=True))
-        with _opened(self._path) as file:
+        with open_hdf5(self._path, _CHUNK_CACHE_BYTES) as file:
             return pa.table(
-                {n: counters[n] if n in counters else _column(file[n], start, stop) for n in columns}
+                {n: counters[n] if n in counters else _column(member(file, n), start, stop) for n in columns}
             )
 
     def blocks(self) -> list[Block]:
         return [(episode, None, length) for episode, length in enumerate(self._lengths.tolist()) if length]
 
     def cells(self, column: str, rows: Sequence[int]) -> Iterator[tuple[int, pa.Scalar]]:
-        with _opened(self._path) as file:
-            array = file[column]
+        with open_hdf5(self._path, _CHUNK_CACHE_BYTES) as file:
+            array = member(file, column)
             yield from ((row, _column(array, row, row + 1)[0]) for row in rows)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    h5py = import_extra("h5py", "hdf5", "HDF5 storage")
-    import_extra("hdf5plugin", "hdf5", "HDF5 storage")  # importing it registers Blosc and other filters
-    try:
-        with h5py.File(path, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES) as file:
-            yield file
-    except (KeyError, RuntimeError, TypeError, OverflowError) as error:  # how h5py reports some damage
-        raise ValueError(str(error)) from error
-
-
 def _arrays(file: Any) -> Iterator[tuple[str, Any]]:
-    """Those of numbers or text. Nothing that leads to another file is followed."""
-    h5py = import_extra("h5py", "hdf5", "HDF5 storage")
-    for name in file:
-        # A soft link may lead on through an external one.
-        if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"{name} is a link, which may lead outside the file")
-        if isinstance(array := file[name], h5py.Dataset) and array.ndim and all(array.shape[1:]):
-            if array.external or array.is_virtual:
-                raise ValueError(f"{name} is stored outside the file")
-            if array.dtype.kind in "biuf" or (h5py.check_string_dtype(array.dtype) and array.ndim == 1):
-                yield name, array
+    """Those of numbers or text."""
+    import h5py
+
+    for name, array in members(file):
+        is_array = isinstance(array, h5py.Dataset) and array.ndim and all(array.shape[1:])
+        if is_array and (
+            array.dtype.kind in "biuf" or (h5py.check_string_dtype(array.dtype) and array.ndim == 1)
+        ):
+            yield name, array
 
 
 def _episodes(lengths: Any, offsets: Any) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
