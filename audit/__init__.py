@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.details import Details as Details
     from dr_audit.audit.analyses.diff.results import Diff as Diff
     from dr_audit.audit.analyses.evaluation import EvalReport as EvalReport
+    from dr_audit.audit.analyses.importing import ImportReport as ImportReport
     from dr_audit.audit.analyses.relink import RelinkReport as RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport as EditReport
     from dr_audit.audit.analyses.repair import RepairReport as RepairReport
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.summary import Summary as Summary
     from dr_audit.audit.analyses.triage import TriageReport as TriageReport
     from dr_audit.audit.api.dataset import AuditedDataset as AuditedDataset
+    from dr_audit.audit.api.dataset import import_ as import_
     from dr_audit.audit.api.dataset import open as open
     from dr_audit.audit.api.evaluation import eval as eval
     from dr_audit.audit.api.samples import copy_samples as copy_samples
@@ -43,11 +45,18 @@ if TYPE_CHECKING:
     from dr_audit.audit.sources.dataset.row_file import RowFile as RowFile
     from dr_audit.audit.sources.dataset.row_file import as_column as as_column
     from dr_audit.audit.sources.dataset.storage import Storage as Storage
+    from dr_audit.audit.sources.importing.kind import ImportKind as ImportKind
+    from dr_audit.audit.sources.importing.kind import ImportRequest as ImportRequest
     from dr_audit.audit.sources.provenance.source import ProvenanceSource as ProvenanceSource
     from dr_audit.audit.sources.provenance.source import run_records as run_records
+    from dr_audit.audit.sources.source_records import Declaration as Declaration
+    from dr_audit.audit.sources.source_records import Grouping as Grouping
+    from dr_audit.audit.sources.source_records import SourceRecords as SourceRecords
+    from dr_audit.audit.sources.source_records import attempt_table as attempt_table
 
 _MODULES = {
     "open": "api.dataset",
+    "import_": "api.dataset",
     "AuditedDataset": "api.dataset",
     "eval": "api.evaluation",
     "explain": "rules.explanations",
@@ -62,6 +71,7 @@ _MODULES = {
     "EditReport": "analyses.relink.edit",
     "EvalReport": "analyses.evaluation",
     "Explanations": "rules.explanations",
+    "ImportReport": "analyses.importing",
     "RelinkReport": "analyses.relink",
     "RepairReport": "analyses.repair",
     "ReplayReport": "analyses.replay.report",
@@ -79,6 +89,12 @@ _MODULES = {
     "Feature": "sources.dataset.info",
     "ProvenanceSource": "sources.provenance.source",
     "run_records": "sources.provenance.source",
+    "ImportKind": "sources.importing.kind",
+    "ImportRequest": "sources.importing.kind",
+    "SourceRecords": "sources.source_records",
+    "attempt_table": "sources.source_records",
+    "Declaration": "sources.source_records",
+    "Grouping": "sources.source_records",
 }
 
 

@@ -18,7 +18,8 @@ Category = Literal["appearance", "sensor", "geometry", "physics", "actuation", "
 When = Literal["build", "reset", "step", "event"]
 Operation = Literal["absolute", "scale", "add"]
 SeedScope = Literal["attempt", "batch", "run"]
-Outcome = Literal["success", "failure", "crashed", "running"]
+Outcome = Literal["success", "failure", "crashed", "running", "unknown"]
+Tie = Literal["content", "index"]
 EpisodeStatus = Literal["saved", "never_saved", "pending", "removed", "lost"]
 
 
@@ -31,6 +32,29 @@ class Schedule(Model):
     """Appearance group `k` has the seed `appearance_seed + k`."""
     rebuild_every: Annotated[int, Field(gt=0)] | None = None
     """The appearance group advances after this many kept successes."""
+
+
+class Addition(Model):
+    """What `import` took from the dataset's own episodes, and added to a run that lacked it."""
+
+    kind: str
+    """`columns` or `pixels`."""
+    inferred: bool = False
+    """It was worked out, and not written down by the collector."""
+    fields: list[str] = []
+    """Of `Attempt`."""
+    parameters: list[str] = []
+    groups: list[str] = []
+    """Kinds of group."""
+
+
+class Import(Model):
+    """Where `import` read a run."""
+
+    kind: str
+    source: str
+    """The name of the file or folder, without its path."""
+    additions: list[Addition] = []
 
 
 class Run(Model):
@@ -73,6 +97,8 @@ class Run(Model):
     """The highest difficulty level that an environment can reach."""
     copy_of: RunId | None = None
     """Set by `relink`: this run only repeats attempts of that one, whose episodes the dataset holds again."""
+    imported: Import | None = None
+    """Set by `import`. Null for a run that was recorded."""
 
 
 class Stage(Model):
@@ -154,7 +180,7 @@ class Attempt(Model):
     """The environment's difficulty level."""
     task: str | None = None
     outcome: Outcome
-    """`running` is read as `crashed` once its recorder is gone."""
+    """`running` is read as `crashed` once its recorder is gone. An imported source may leave it `unknown`."""
     failure_reason: str | None = None
     failure_phase: str | None = None
     failure_frame: Count | None = None
@@ -176,6 +202,10 @@ class Attempt(Model):
     """For an attempt without an episode: a Parquet file of its values, a row per frame."""
     clip_note: str | None = None
     """Why no clip was kept."""
+    source_name: str | None = None
+    """Set by `import`: what its source calls it, such as `demo_10` or `line 7`."""
+    tied_by: Tie | None = None
+    """Set by `import`: whether its values or its stated index showed which episode it made."""
 
 
 class Draw(Model):

@@ -30,6 +30,7 @@ USES = {
     "split": {"split lab --output split.json": 0, "check lab --split split.json --quick": 0},
     "explain": {"explain group-leak": 0},
     "edit": {"edit lab -- rm lab/meta/robo_genesis_domain_randomization.json": 0},
+    "import": {"import new --from demo/meta/tasks.parquet": 0},
     "relink": {"relink demo": 0},
     "triage": {"triage demo --weights weights.csv": 0},
     "coverage": {"coverage demo --by friction_ratio": 0},

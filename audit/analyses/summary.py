@@ -94,7 +94,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
     dataset, runs = catalog.dataset, catalog.provenance.runs
     counted = catalog.rows("SELECT outcome, count(*) AS n FROM attempts GROUP BY ALL ORDER BY outcome DESC")
     outcomes = {row["outcome"]: row["n"] for row in counted}
-    finished = sum(outcomes.values()) - outcomes.get("running", 0)
+    finished = sum(outcomes.values()) - outcomes.get("running", 0) - outcomes.get("unknown", 0)
     camera_keys = {camera.key for camera in dataset.cameras}
     segments = {
         key: [segment.name for segment in vector.segments]

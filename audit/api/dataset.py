@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.details import Details
     from dr_audit.audit.analyses.diff.results import Diff
     from dr_audit.audit.analyses.evaluation import EvalReport, Training
+    from dr_audit.audit.analyses.importing import ImportReport
     from dr_audit.audit.analyses.relink import RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport
     from dr_audit.audit.analyses.repair import RepairReport
@@ -79,6 +80,24 @@ def open(
     if data.flags.side_flags:
         data.read().required_split()
     return data
+
+
+@refusing()
+def import_(
+    dataset: Place,
+    sources: Place | Iterable[Place] = (),
+    *,
+    kind: str | None = None,
+    map: Mapping[str, str] | None = None,
+    declare: Place | None = None,
+    dry_run: bool = False,
+    progress: Progress = unreported,
+) -> ImportReport:
+    """As `AuditedDataset.import_`, but `dataset` may be a new folder, which then holds attempts alone."""
+    from dr_audit.audit.analyses.importing import import_sources
+
+    paths, declared = [Path(source) for source in several(sources)], Path(declare) if declare else None
+    return import_sources(Path(dataset), paths, kind, map or {}, declared, progress, dry_run=dry_run)
 
 
 class AuditedDataset:
@@ -358,6 +377,23 @@ class AuditedDataset:
         folder = Path(output) if output else None
         with replaying(self.catalog, attempt, set or {}, explain, max_trials, tolerance, folder) as replayed:
             return replayed.report
+
+    def import_(
+        self,
+        sources: Place | Iterable[Place] = (),
+        *,
+        kind: str | None = None,
+        map: Mapping[str, str] | None = None,
+        declare: Place | None = None,
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Write provenance from what another pipeline wrote down, or from the dataset's columns or pixels.
+
+        `kind` is `--as`. `map` gives a table's column for each of some roles, such as `{"seed": "rng"}`.
+        """
+        return import_(
+            self.root, sources, kind=kind, map=map, declare=declare, dry_run=dry_run, progress=self.progress
+        )
 
     @refusing()
     def relink(self, originals: Place | Iterable[Place] = (), *, dry_run: bool = False) -> RelinkReport:

@@ -20,7 +20,7 @@ from dr_audit.schemas import APPEARANCE
 _COLUMNS = (
     *("attempt", "run_id", "attempt_index", "seed", "appearance", "appearance_seed", "outcome"),
     *("episode_index", "episode_status", "task", "failure_reason", "failure_phase", "failure_frame"),
-    *("frame_count", "seed_scope", "env_index", "stage", "step", "level", "metrics"),
+    *("frame_count", "seed_scope", "env_index", "stage", "step", "level", "metrics", "tied_by"),
 )
 # The views over this one add these.
 _RESERVED = ("length", "split", "label", "note")
@@ -48,6 +48,7 @@ def build_attempts(
         "appearance": look["id"],
         "appearance_seed": look["seed"],
         "episode_index": linked["episode_index"],
+        "tied_by": linked["tied_by"],
         "episode_status": pc.coalesce(linked["episode_status"], recorded["episode_status"]),
     }
     columns = {name: worked_out[name] if name in worked_out else recorded[name] for name in _COLUMNS}

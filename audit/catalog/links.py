@@ -18,6 +18,7 @@ from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.provenance.load import Provenance
 
 _RELINK = "If the dataset was edited, run `dr-audit relink DATASET --from ORIGINAL`."
+_IMPORT = " If `dr-audit import` left them untied, it says why when it is run again."
 
 _LINK_SCHEMA = pa.schema(
     {
@@ -25,6 +26,7 @@ _LINK_SCHEMA = pa.schema(
         "episode_index": pa.int64(),
         "episode_status": pa.string(),
         "link_note": pa.string(),
+        "tied_by": pa.string(),
     }
 )
 
@@ -39,8 +41,15 @@ class _Claim:
     frame_count: int | None
     fingerprint: str | None
     status: str
+    imported_by: str | None
     episode: int | None = None
     note: str | None = None
+
+    @property
+    def tied_by(self) -> str | None:
+        if self.episode is None:
+            return None
+        return self.imported_by or ("content" if self.fingerprint else "index")
 
     def link(self, episode: int | None) -> None:
         self.episode, self.status = episode, "saved"
@@ -64,14 +73,23 @@ def link_episodes(dataset: Dataset, provenance: Provenance) -> Links:
     _link_by_index(dataset, [claim for claim in claims if not claim.fingerprint], renumbered)
     _reject_shared(claims)
     columns = [
-        [getattr(claim, name) for claim in claims] for name in ("attempt", "episode", "status", "note")
+        [getattr(claim, name) for claim in claims]
+        for name in ("attempt", "episode", "status", "note", "tied_by")
     ]
     findings = list(_findings(dataset, provenance, claims)) if provenance.records else []
     return Links(pa.table(columns, schema=_LINK_SCHEMA), findings)
 
 
 def _claims(provenance: Provenance) -> list[_Claim]:
-    columns = ["attempt", "run_id", "episode_index", "frame_count", "fingerprint", "episode_status"]
+    columns = [
+        "attempt",
+        "run_id",
+        "episode_index",
+        "frame_count",
+        "fingerprint",
+        "episode_status",
+        "tied_by",
+    ]
     table = provenance.attempts.select(columns)
     table = table.filter(pc.is_in(table["episode_status"], pa.array(["saved", "pending"])))
     return [_Claim(*row) for row in zip(*table.to_pydict().values(), strict=True)]
@@ -167,6 +185,7 @@ def _reject_shared(claims: list[_Claim]) -> None:
 
 
 def _findings(dataset: Dataset, provenance: Provenance, claims: list[_Claim]) -> Iterator[Finding]:
+    remedy = _RELINK + _IMPORT * any(run.imported for run in provenance.runs)
     unmatched = [claim for claim in claims if claim.status == "unmatched"]
     orphans = dataset.episodes.keys() - {claim.episode for claim in claims}
     if (
@@ -184,14 +203,14 @@ def _findings(dataset: Dataset, provenance: Provenance, claims: list[_Claim]) ->
             episodes=list(orphans),
             attempts=attempts,
             evidence=[f"attempt {claim.attempt}: {claim.note}" for claim in unmatched[:5] if len(notes) > 1],
-            remedy=_RELINK,
+            remedy=remedy,
         )
     elif orphans:
         yield Finding(
             rule="provenance-mismatch",
             message=f"no attempt in the provenance made {named('episode', orphans)}",
             episodes=list(orphans),
-            remedy=_RELINK,
+            remedy=remedy,
         )
     elif moved := [claim for claim in claims if claim.episode not in (None, claim.hint)]:
         yield Finding(

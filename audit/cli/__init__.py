@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import json
+import keyword
 import logging
 import os
 import sys
@@ -21,7 +22,7 @@ from dr_audit.audit.foundation.text import first_line, printable, suggestion
 DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 
 SECTIONS = {
-    "Look at a dataset": ["inspect", "demo", "show", "sql"],
+    "Look at a dataset": ["inspect", "demo", "show", "sql", "import"],
     "Audit it": ["check", "diff", "contract", "split", "explain", "edit", "relink", "repair"],
     "Understand failures": ["triage", "coverage", "replay"],
     "Record in Genesis": ["record", "preview"],
@@ -54,8 +55,9 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
+        module = cmd_name + "_" * keyword.iskeyword(cmd_name)
         with _importing():
-            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+            command: click.Command = importlib.import_module(f"{__name__}.{module}").command
         return command
 
     def resolve_command(

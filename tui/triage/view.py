@@ -149,7 +149,7 @@ def _shares(report: TriageReport) -> Iterator[Share]:
             yield Share(
                 section, "not recorded" if row.value is None else row.value, measure, row.share, row.condition
             )
-    yield Share("all", "attempts", "succeed", report.success, "outcome <> 'running'")
+    yield Share("all", "attempts", "succeed", report.success, "outcome NOT IN ('running', 'unknown')")
 
 
 def _conclusion(report: TriageReport) -> Iterator[Content]:

@@ -1,11 +1,8 @@
 """Putting a plan on disk, so that a kill or a full disk leaves the old provenance or the new one.
 
-Clips and labels go first, since they change nothing until a record names them. The runs are written to a
-draft folder, and one rename commits them all (see `run_entries`). What they replace is kept.
+Clips and labels go first, since they change nothing until a record names them.
 """
 
-import os
-import secrets
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,24 +16,16 @@ from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset.files import inside
-from dr_audit.audit.sources.writing import sole_writer
+from dr_audit.audit.sources.writing import replace_runs, settle_runs, sole_writer
 from dr_audit.schemas.files import atomic_write
 from dr_audit.schemas.store import (
     CLIPS_DIR,
     PROVENANCE_DIR,
-    RELINKED_DIR,
-    WORK_DIR,
     DamagedFileError,
     RunRecords,
     clip_paths,
     read_run,
-    write_run,
 )
-
-DRAFT_DIR = PROVENANCE_DIR / ".relink-draft"
-REPLACED_DIR = WORK_DIR / "replaced"
-
-_SET_ASIDE = b"dr-audit relink set this run aside: it describes none of this dataset's episodes.\n"
 
 
 def relink(
@@ -52,14 +41,12 @@ def relink(
 def apply_plan(plan: Plan, progress: Progress = unreported) -> RelinkReport:
     """The caller keeps recorders and other relinks out meanwhile."""
     root = plan.target.dataset.root
-    _move_into_place(root)  # what a killed relink left
-    shutil.rmtree(root / DRAFT_DIR, ignore_errors=True)
+    settle_runs(root)
     labels = carry_labels(plan.originals, root)
     copied, absent = _copy_clips(plan, progress)
     changed = [records for records in plan.runs if not _is_stored(root, records)]
     if changed or plan.set_aside:
-        _commit(root, changed, plan.set_aside)
-        _move_into_place(root)
+        replace_runs(root, changed, plan.set_aside)
     findings = plan.report.findings
     if absent:
         message = f"the originals lack {count(len(absent), 'clip or trace file')}, such as {absent[0]}"
@@ -86,47 +73,6 @@ def _is_stored(root: Path, records: RunRecords) -> bool:
             stored.attempts.drop_columns("metrics") == records.attempts.drop_columns("metrics")
         )
     return False
-
-
-def _commit(root: Path, runs: list[RunRecords], set_aside: list[str]) -> None:
-    draft = root / DRAFT_DIR
-    try:
-        draft.mkdir(parents=True)
-        for records in runs:
-            write_run(draft / records.run.run_id, records)
-            _sync(draft / records.run.run_id)
-        for run_id in set_aside:
-            with atomic_write(draft / run_id) as file:
-                file.write(_SET_ASIDE)
-        _sync(draft)
-        draft.rename(root / RELINKED_DIR)
-        _sync(root / PROVENANCE_DIR)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _move_into_place(root: Path) -> None:
-    """Readers see the same provenance before and after each of these steps."""
-    if not (root / RELINKED_DIR).is_dir():
-        return
-    replaced = root / REPLACED_DIR / secrets.token_hex(4)
-    for entry in sorted((root / RELINKED_DIR).iterdir()):
-        place = root / PROVENANCE_DIR / entry.name
-        if os.path.lexists(place):
-            replaced.mkdir(parents=True, exist_ok=True)
-            shutil.move(place, replaced / entry.name)
-        entry.rename(place)
-    (root / RELINKED_DIR).rmdir()
-
-
-def _sync(folder: Path) -> None:
-    """Make the names in a folder survive a power cut, where the system can."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _copy_clips(plan: Plan, progress: Progress) -> tuple[int, list[str]]:

@@ -12,7 +12,7 @@ from dr_audit.schemas.base import Model
 # For an episode that a merge repeats, `relink` repeats the record. The attempt was still made only once.
 TRIED = "run_id NOT IN (SELECT run_id FROM runs WHERE copy_of NOT NULL)"
 # A crashed attempt gave no episode, so it counts as failed. A running one counts as nothing yet.
-FINISHED = f"outcome <> 'running' AND {TRIED}"
+FINISHED = f"outcome NOT IN ('running', 'unknown') AND {TRIED}"
 FAILED = "outcome IN ('failure', 'crashed')"
 
 MAX_ROWS = 50

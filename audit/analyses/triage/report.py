@@ -137,7 +137,7 @@ def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]
     if drivers:
         return "drivers", f"Attempts fail when {drivers[0].summary}."
     if not failures:
-        return "no failures", "No attempt failed." if successes else "No attempt has finished."
+        return "no failures", "No attempt failed." if successes else "No attempt has a known outcome."
     if not sample.factors:
         return "nothing varies", "No recorded parameter varies, so none can explain the failures."
     if min(failures, successes) < _FEW:
@@ -157,6 +157,8 @@ def _caveats(catalog: Catalog, sample: Sample, outcomes: dict[str, int], drivers
         caveats.append(f"Attempts were compared only within one {' and '.join(sample.strata_names)}.")
     if "crashed" in outcomes:
         caveats.append(f"Counted as failed: {count(outcomes['crashed'], 'crashed attempt')}.")
+    if "unknown" in outcomes:
+        caveats.append(f"Left out: {count(outcomes['unknown'], 'attempt')} whose outcome is unknown.")
     if "running" in outcomes:
         caveats.append(f"Left out: {count(outcomes['running'], 'attempt')} still running.")
     if scarce := [f for f in sample.factors if f.builds and len(f.values) < _FEW_BUILDS]:

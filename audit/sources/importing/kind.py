@@ -39,6 +39,10 @@ class ImportKind(ABC):
     """What `--as` calls it."""
     is_general: ClassVar[bool] = False
     """It reads whatever has a certain shape, and so is asked only after every other kind."""
+    describes_episodes: ClassVar[bool] = False
+    """Its source is the dataset itself. It states each episode's index, and adds to what others imported."""
+    infers: ClassVar[bool] = False
+    """What it gives is worked out, and was never written down."""
 
     @abstractmethod
     def recognizes(self, source: Path) -> bool:
@@ -47,6 +51,10 @@ class ImportKind(ABC):
     @abstractmethod
     def read(self, request: ImportRequest) -> Iterable[SourceRecords]:
         """The collections in the source. `OSError`, `ValueError` and `KeyError` become an error naming it."""
+
+    def seems_to_describe(self, source: Path, dataset: Dataset) -> bool:
+        """Whether to suggest importing a file or folder that lies in or beside a dataset."""
+        return self.recognizes(source)
 
 
 @cache

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ def _read(path: Path) -> Table:
     if "\0" in text:
         raise UnreadableError("it is not UTF-8 text: in a spreadsheet, save it as CSV UTF-8")
     if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
-        return _from_objects(*_objects(text))
+        return from_objects(*_objects(text))
     table = read_delimited(text)
     cells = {name: texts for key, column in table.cells.items() for name, texts in _unpacked(key, column)}
     return replace(table, cells=cells)
@@ -110,7 +111,7 @@ def _rows_in(document: Any) -> list[Any]:
     return [document]
 
 
-def _from_objects(rows: list[Any], places: list[str]) -> Table:
+def from_objects(rows: list[Any], places: list[str]) -> Table:
     columns: dict[str, list[str | None]] = {}
 
     def put(name: str, value: Any, row: int) -> None:
@@ -149,6 +150,11 @@ def _flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
             element = pc.list_element(pc.if_else(pc.greater(lengths, place), column, None), place)
             yield from _flattened(name if width == 1 else f"{name}.{place}", element)
     elif not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
+        if pa.types.is_floating(kind):
+            with suppress(pa.ArrowInvalid):  # whole numbers are floats where some are missing
+                whole = column.cast(pa.int64())
+                if (pc.max(pc.abs(whole)).as_py() or 0) < 2**53:
+                    column = whole
         texts = pc.utf8_trim_whitespace(column.cast(pa.string()))
         yield name, pc.if_else(pc.equal(texts, ""), None, texts)
 

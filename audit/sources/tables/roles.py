@@ -16,7 +16,7 @@ USUAL_NAMES: Mapping[str, Sequence[str]] = {
     "episode_index": ("episode", "episode_idx", "episode_ix", "episode_id", "episode_number", "ep", "ep_idx"),
     "seed": ("episode_seed", "env_seed", "reset_seed", "runtime_seed", "random_seed", "rng_seed"),
     "outcome": ("success", "is_success", "succeeded", "successful", "task_success", "result", "status"),
-    "failure_reason": ("fail_reason", "failure_mode", "reason"),
+    "failure_reason": ("fail_reason", "failure_mode"),
     "frame_count": (
         "length",
         "episode_length",
@@ -32,6 +32,9 @@ USUAL_NAMES: Mapping[str, Sequence[str]] = {
     "appearance_seed": ("visual_seed", "texture_seed"),
 }
 """By role: other names of its column, in order of preference after the role's own."""
+
+# Such as `dr.seed` or `metrics.success`. Another start changes the meaning, as in `light.seed`.
+_WRAPPERS = re.compile(r"^(dr|sim|env|meta|metadata|info|metrics|next|observation|reset_kwargs)[./]")
 
 _OUTCOMES = {
     "success": (
@@ -99,7 +102,7 @@ def table_records(table: Table, roles: Mapping[str, str], collector: str = "tabl
         episode_index=whole("episode_index"),
         frame_count=whole("frame_count"),
         seed=table.seeds(roles["seed"]) if "seed" in roles else None,
-        outcome=outcomes(table, roles["outcome"]) if "outcome" in roles else None,
+        outcome=_stated_outcomes(table, roles),
         **{role: table.texts(roles[role]) for role in ("failure_reason", "task") if role in roles},
     )
     others = {name: table.numbers_or_names(name) for name in table.cells if name not in roles.values()}
@@ -111,6 +114,14 @@ def table_records(table: Table, roles: Mapping[str, str], collector: str = "tabl
         groups={APPEARANCE: Grouping(seed=table.seeds(look))} if look else {},
         notes=table.notes,
     )
+
+
+def _stated_outcomes(table: Table, roles: Mapping[str, str]) -> pa.Array | None:
+    if "outcome" in roles:
+        return outcomes(table, roles["outcome"])
+    if "failure_reason" in roles:
+        return pc.if_else(table.texts(roles["failure_reason"]).is_valid(), "failure", "success")
+    return None
 
 
 def outcomes(table: Table, column: str) -> pa.Array:
@@ -125,10 +136,11 @@ def outcomes(table: Table, column: str) -> pa.Array:
 
 def _named(table: Table, name: str) -> str | None:
     found = [column for column in table.cells if _bare(column) == _bare(name)]
+    found = [column for column in found if not _WRAPPERS.match(column)] or found
     if found[1:]:
         raise UnreadableError(f"both {found[0]} and {found[1]} could be {name}: choose one with --map")
     return found[0] if found else None
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", _WRAPPERS.sub("", name.casefold()))

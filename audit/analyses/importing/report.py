@@ -1,0 +1,46 @@
+"""What `import` did."""
+
+from dr_audit.audit.foundation.document import Document
+from dr_audit.audit.foundation.findings import Finding
+from dr_audit.schemas.base import Model
+
+
+class ImportedSource(Model):
+    source: str
+    kind: str
+    inferred: bool
+    """What it gives was worked out, and not written down by the collector."""
+    attempts: int
+    outcomes: dict[str, int]
+    seeds: int
+    """How many of its attempts have a seed."""
+    parameters: list[str]
+    groups: dict[str, int]
+    """How many there are of each kind."""
+    tied_by: dict[str, int]
+    """How many attempts were tied to an episode by `content`, and how many by `index`."""
+    notes: list[str]
+
+
+class ImportReport(Document):
+    """What `import` gives: what each source held, and which episodes could not be tied to an attempt."""
+
+    dataset: str
+    episodes: int
+    """0 for a folder of attempts alone."""
+    tied: int
+    """The episodes that now have an attempt."""
+    untied: list[int]
+    sources: list[ImportedSource]
+    replaced: list[str]
+    """The sources of the earlier imports that this one takes the place of."""
+    findings: list[Finding]
+    """An error for each reason that episodes or attempts were left untied, and what else is worth knowing."""
+    written: bool = False
+    """False for a dry run, or if the provenance was already the same."""
+    labels: int = 0
+    """How many labelled attempts were carried over from the runs that were replaced."""
+
+    @property
+    def exit_status(self) -> int:
+        return int(any(finding.severity == "error" for finding in self.findings))
