@@ -49,6 +49,7 @@ class AttemptFacts(AttemptBrief):
     seed_scope: str | None
     appearance: int | None
     appearance_seed: int | None
+    appearance_inferred: bool
     episode_status: str | None
     stage: str | None
     level: int | None
@@ -67,6 +68,8 @@ class AttemptFacts(AttemptBrief):
     def appearance_in_words(self) -> str:
         if self.appearance is None:
             return "in no recorded group"
+        if self.appearance_inferred:
+            return f"group {self.appearance}, inferred from frames"
         return f"group {self.appearance}" + (
             "" if self.appearance_seed is None else f", seed {self.appearance_seed}"
         )
@@ -177,6 +180,7 @@ def attempt_details(catalog: Catalog, attempt: int, split: Split | None = None) 
     row = attempt_row(catalog, attempt)
     record, episode = catalog.provenance.record(attempt), row["episode_index"]
     footage = attempt_footage(catalog, attempt)
+    row = row | {"appearance_inferred": row["appearance"] is not None and APPEARANCE in catalog.inferred_groups}
     facts = {name: row[name] for name in AttemptFacts.model_fields.keys() - {"metrics", "phases"}}
     same_look = catalog.column(
         "SELECT episode_index FROM episodes WHERE appearance = $appearance ORDER BY 1",

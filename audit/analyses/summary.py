@@ -55,6 +55,8 @@ class SplitSummary(Model):
     sides: dict[str, list[int]]
     shared_groups: list[str] | None
     """Null if there are no groups to compare."""
+    groups_inferred: bool
+    """If so, that the sides share none proves nothing."""
 
 
 class Summary(Document):
@@ -85,6 +87,8 @@ class Summary(Document):
     success_rate: float | None
     """The yield: successes among finished attempts."""
     appearance_groups: int
+    inferred_groups: list[str]
+    """The kinds of group that were inferred from frames, and not recorded."""
     parameters: list[ParameterSummary]
     split: SplitSummary | None
     findings: list[Finding]
@@ -136,6 +140,7 @@ def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | N
         kept=catalog.value("SELECT count(episode_index) FROM attempts"),
         success_rate=outcomes.get("success", 0) / finished if finished else None,
         appearance_groups=catalog.value("SELECT count(DISTINCT appearance) FROM attempts"),
+        inferred_groups=sorted(catalog.inferred_groups),
         parameters=_parameters(catalog),
         split=summarize_split(catalog, split),
         findings=catalog.reading_findings(),
@@ -161,6 +166,7 @@ def summarize_split(catalog: Catalog, split: Split | None) -> SplitSummary | Non
         group=split.group,
         sides={name: sorted(episodes) for name, episodes in split.sides.items()},
         shared_groups=[group.key.label for group in groups if group.is_shared] if compared else None,
+        groups_inferred=split.group.removeprefix("groups.") in catalog.inferred_groups,
     )
 
 

@@ -90,7 +90,32 @@ class Catalog(Database):
             damage = [finding for finding in damage if finding.rule not in _NORMAL_WHILE_RECORDING]
             message = "the dataset is being recorded; episodes that LeRobot has not closed are pending"
             damage.append(Finding(rule="recording-in-progress", severity="info", message=message))
-        return worst_first([*damage, *self.provenance.findings, *self.links.findings, *self.labels.findings])
+        return worst_first([*damage, *self._provenance_findings, *self.links.findings, *self.labels.findings])
+
+    @cached_property
+    def _provenance_findings(self) -> list[Finding]:
+        """Where there is no provenance, with the commands that would import some."""
+        if [finding.rule for finding in self.provenance.findings] != ["provenance-missing"]:
+            return self.provenance.findings
+        (missing,) = self.provenance.findings
+        if commands := " or ".join(f"`{command}`" for command in self.import_commands):
+            missing = missing.model_copy(update={"remedy": f"Import some with {commands}. {missing.remedy}"})
+        return [missing]
+
+    @cached_property
+    def import_commands(self) -> list[str]:
+        """For a dataset without provenance: commands that would import what lies in or beside it."""
+        if self.provenance.records:
+            return []
+        from dr_audit.audit.sources.importing.suggestions import import_commands
+
+        return import_commands(self.dataset)
+
+    @cached_property
+    def inferred_groups(self) -> frozenset[str]:
+        """The kinds of group that `import` worked out. They can show a leak, but not that there is none."""
+        additions = (each for run in self.provenance.runs if run.imported for each in run.imported.additions)
+        return frozenset(name for each in additions if each.inferred for name in each.groups)
 
     @property
     def empty_columns(self) -> list[str]:

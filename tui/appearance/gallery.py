@@ -145,6 +145,7 @@ class Gallery(ScrollView, can_focus=True):
             [
                 say(f"group {look.appearance}", "bold"),
                 look.seed is not None and say(f"seed {look.seed}", MUTED),
+                bool(self._session.catalog.inferred_groups) and say("inferred", MUTED),
             ]
         )
         where = say("! shared: " + " and ".join(sides), f"bold {BAD}") if sides[1:] else side_text(sides)

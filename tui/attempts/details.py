@@ -72,6 +72,7 @@ class DetailsPane(Prose):
         if attempt:
             scope = f" of the {attempt.seed_scope}" * (attempt.seed_scope in ("batch", "run"))
             group = _fact("look" if narrow else "appearance", attempt.appearance)
+            group = line(group, say(" inferred" * attempt.appearance_inferred, MUTED))
             parts += [
                 _fact(f"seed{scope}", attempt.seed),
                 line(group, _fact("," if narrow else ", seed", attempt.appearance_seed)),

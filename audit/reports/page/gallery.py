@@ -32,7 +32,7 @@ def gallery(catalog: Catalog, split: Split | None, depth: Depth, progress: Progr
                 else _picture(catalog, frames, group["appearance"])
             )
             progress("Making thumbnails", done, len(shown))
-    return {"groups": shown, "group_count": len(groups)}
+    return {"groups": shown, "group_count": len(groups), "groups_inferred": bool(catalog.inferred_groups)}
 
 
 def _sides(catalog: Catalog, split: Split) -> dict[int, list[str]]:

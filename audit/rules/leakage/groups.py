@@ -134,6 +134,9 @@ def group_leak(audit: Audit) -> Results:
         what = f"share {split.group} {'groups' if shared[1:] else 'group'} {which}"
         yield leak_finding(audit, shared, what, advice=advice)
 
+    if any(split.group.removeprefix("groups.") in each.inferred_groups for each in catalogs(audit)):
+        yield NotChecked(f"the {split.group} groups are inferred, and cannot prove that the sides share none")
+
     ungrouped = among(
         audit, lambda each: each.dataset.episodes.keys() - episode_groups(each, split.group).keys()
     )

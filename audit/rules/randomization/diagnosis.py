@@ -20,13 +20,14 @@ def diagnose(audit: Audit) -> dict[DrawSeries, Fault]:
     varying = sum(len(series.parts) != 1 or series.is_continuous for series in everything)
     mixed = sum(isinstance(series.distribution, Mixture) for series in everything)
     staged = sum(bool(_earlier(series)) for series in everything)
+    imported = {run.run_id for run in audit.catalog.provenance.runs if run.imported}
     faults = {}
     for series in everything:
         fault = (
             bounds.out_of_range(series)
             or bounds.never_varies(series)
             or _too_cautious(series, audit.alpha / max(staged, 1))
-            or order.drift(series, audit.alpha / max(varying, 1))
+            or (None if series.lineage in imported else order.drift(series, audit.alpha / max(varying, 1)))
             or _bucket_share(series, audit.alpha / max(mixed, 1))
             or _misshapen(series, audit.alpha / max(varying, 1))
         )

@@ -19,6 +19,8 @@ def diagnosed(audit: Audit, name: str) -> Iterator[Finding]:
 
 def _tested(audit: Audit, name: str) -> Results:
     yield from diagnosed(audit, name)
+    if name == "draw-drift" and any(run.imported for run in audit.catalog.provenance.runs):
+        yield NotChecked("imported attempts need not be in the order in which they were made")
     sizes: dict[str, int] = {}
     for series in audit.shared(all_series):
         varies = len(series.parts) > 1 or series.is_continuous

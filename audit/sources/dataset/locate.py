@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from dr_audit.audit.foundation.errors import AuditError
@@ -53,6 +54,14 @@ def name_of(root: Path) -> str:
     """What to call a dataset."""
     commit = hub_commit(root)
     return f"{cached_repo_id(root)}@{commit[:7]}" if commit else root.name
+
+
+def as_argument(path: Path) -> str:
+    """For a printed command: relative, if it lies in the working folder."""
+    with suppress(ValueError, OSError):
+        relative = str(path.relative_to(Path.cwd()))
+        return f"./{relative}" if relative.startswith(("-", "~")) else relative
+    return str(path)
 
 
 def _is_dataset(path: Path) -> bool:

@@ -20,7 +20,7 @@ from dr_audit.audit.sources.dataset.episodes import Episode, Listing
 from dr_audit.audit.sources.dataset.files import FileFault
 from dr_audit.audit.sources.dataset.hub import download, is_hub_address
 from dr_audit.audit.sources.dataset.info import Camera
-from dr_audit.audit.sources.dataset.locate import locate, name_of
+from dr_audit.audit.sources.dataset.locate import as_argument, locate, name_of
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowBatch, Rows
 from dr_audit.audit.sources.dataset.snapshots import not_downloaded, snapshot_of
 from dr_audit.audit.sources.dataset.storage import Storage, open_storage
@@ -69,11 +69,8 @@ class Dataset:
 
     @property
     def argument(self) -> str:
-        """Its folder for a printed command: relative, if it lies in the working folder."""
-        with suppress(ValueError, OSError):
-            relative = str(self.root.relative_to(Path.cwd()))
-            return f"./{relative}" if relative.startswith(("-", "~")) else relative
-        return str(self.root)
+        """Its folder for a printed command."""
+        return as_argument(self.root)
 
     @property
     def cameras(self) -> list[Camera]:
