@@ -180,7 +180,9 @@ def attempt_details(catalog: Catalog, attempt: int, split: Split | None = None) 
     row = attempt_row(catalog, attempt)
     record, episode = catalog.provenance.record(attempt), row["episode_index"]
     footage = attempt_footage(catalog, attempt)
-    row = row | {"appearance_inferred": row["appearance"] is not None and APPEARANCE in catalog.inferred_groups}
+    row = row | {
+        "appearance_inferred": row["appearance"] is not None and APPEARANCE in catalog.inferred_groups
+    }
     facts = {name: row[name] for name in AttemptFacts.model_fields.keys() - {"metrics", "phases"}}
     same_look = catalog.column(
         "SELECT episode_index FROM episodes WHERE appearance = $appearance ORDER BY 1",

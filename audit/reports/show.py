@@ -116,7 +116,9 @@ def _provenance_facts(summary: Summary) -> list[tuple[str, str]]:
         ("yield", "unknown" if summary.success_rate is None else f"{summary.success_rate:.0%}"),
         (
             "appearance",
-            count(summary.appearance_groups, "inferred " * bool(summary.inferred_groups) + "group") if summary.appearance_groups else "no groups",
+            count(summary.appearance_groups, "inferred " * bool(summary.inferred_groups) + "group")
+            if summary.appearance_groups
+            else "no groups",
         ),
     ]
 
@@ -151,7 +153,11 @@ def _split_line(split: SplitSummary) -> str:
     if split.shared_groups is None:
         return f"{sides}: there are no {split.group} groups to compare"
     shared = ", ".join(split.shared_groups[:_LISTED]) + (" and more" if split.shared_groups[_LISTED:] else "")
-    return f"{sides}: the sides share " + (f"{split.group} {shared}" if shared else f"no {'inferred ' * split.groups_inferred}{split.group} group")
+    return f"{sides}: the sides share " + (
+        f"{split.group} {shared}"
+        if shared
+        else f"no {'inferred ' * split.groups_inferred}{split.group} group"
+    )
 
 
 def _split_details(details: Details) -> Iterator[object]:

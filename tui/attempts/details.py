@@ -55,6 +55,8 @@ class DetailsPane(Prose):
             yield say(
                 "No attempt is known to have made this episode, so its seeds and draws are unknown.", MUTED
             )
+            for command in playable.browser.catalog.import_commands:
+                yield line(say("To import provenance: ", MUTED), command)
         elif details.failures_before:
             yield _failures(details.failures_before)
         yield from draw_lines(playable, width)

@@ -85,6 +85,10 @@ def plan_split(
     split = replace(asked, sides=sides, claim_is_default=False, excluded=frozenset(excluded))
     if unreadable := catalog.dataset.episodes.keys() - readable:
         remarks.append(f"Left out, as the rows cannot be read: {named('episode', unreadable)}.")
+    if split.by_group and split.group in catalog.inferred_groups:
+        remarks.append(
+            f"The {split.group} groups are inferred, so the sides may still share one that was missed."
+        )
     if options.new_to == "both":
         remarks += _off_fraction(split, fraction, kept)
     return Plan(

@@ -23,7 +23,9 @@ class TableKind(ImportKind):
 
     def seems_to_describe(self, source: Path, dataset: Dataset) -> bool:
         is_inside = source.is_relative_to(dataset.root)
-        if not self.recognizes(source) or (is_inside and _LEROBOTS_OWN.fullmatch(source.relative_to(dataset.root).as_posix())):
+        if not self.recognizes(source) or (
+            is_inside and _LEROBOTS_OWN.fullmatch(source.relative_to(dataset.root).as_posix())
+        ):
             return False
         is_its_own = is_inside or dataset.root.name in source.stem
         if source.stat().st_size > _GLANCE_BYTES:
@@ -35,7 +37,9 @@ class TableKind(ImportKind):
         roles = find_roles(table, {})
         if "episode_index" not in roles or len(table.cells) < 2:
             return False
-        stated = set(table.whole_numbers(roles["episode_index"], none_below_zero=True).drop_null().to_pylist())
+        stated = set(
+            table.whole_numbers(roles["episode_index"], none_below_zero=True).drop_null().to_pylist()
+        )
         # A table beside it may be another dataset's, or the weights that triage wrote.
         return is_its_own or (stated == dataset.episodes.keys() and len(roles) > 1)
 
