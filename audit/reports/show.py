@@ -100,7 +100,8 @@ def _lerobot_facts(summary: Summary) -> list[tuple[str, str]]:
 
 def _provenance_facts(summary: Summary) -> list[tuple[str, str]]:
     if not summary.runs:
-        return [("provenance", "none that can be read")]
+        is_damaged = any(finding.rule == "provenance-unreadable" for finding in summary.findings)
+        return [("provenance", "none that can be read" if is_damaged else "none")]
     runs = [
         f"{r.run_id} by {r.collector} {r.collector_version or ''}".rstrip() + f", {r.status}"
         for r in summary.runs

@@ -112,6 +112,18 @@ def path_outside() -> None:
     """
 
 
+@_reading_rule("integrity", about=subjects.LEROBOT_PARQUET)
+def path_template() -> None:
+    """A path template in `meta/info.json` has a field that LeRobot does not know, such as `{episode_file}`.
+
+    Another loader wrote the dataset for itself. dr-audit finds the rows by scanning, so `data_path` gives
+    only a warning, but LeRobot fails wherever it uses the template.
+
+    Remedy: write the template with `chunk_index` and `file_index` in v3.0, or with `episode_chunk` and
+    `episode_index` in v2.
+    """
+
+
 @_reading_rule("integrity", about=subjects.LEROBOT)
 def totals_wrong() -> None:
     """The totals in `meta/info.json` do not count the episodes, frames or tasks that are there.
@@ -196,8 +208,8 @@ def dataset_empty() -> None:
     """
 
 
-@_reading_rule("provenance")
-def provenance_missing() -> None:
+@rule("provenance")
+def provenance_missing(audit: Audit) -> Iterator[Finding]:
     """The dataset has no provenance.
 
     Seeds, groups and draws are then unknown. LeRobot's delete, split and merge tools drop provenance
@@ -206,6 +218,8 @@ def provenance_missing() -> None:
     Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`. A dataset that never had any
     passes with `--ignore provenance-missing`, and still gets every other check.
     """
+    # To the commands that only show a dataset, it is a plain fact.
+    return (each.model_copy(update={"severity": "error"}) for each in _found(audit, "provenance-missing"))
 
 
 @_reading_rule("provenance", about=_PROVENANCE_FILES)

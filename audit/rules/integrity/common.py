@@ -1,5 +1,6 @@
 """What the integrity rules share."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,7 +28,8 @@ def state_column(dataset: Dataset) -> str | None:
     features = dataset.info.features
     vectors = [name for name in dataset.value_columns if name in features and "float" in features[name].dtype]
     states = [name for name in vectors if name.startswith("observation") and "state" in name]
-    states += [name for start in ("proprio", "state") for name in vectors if name.startswith(start)]
+    own = [name for name in vectors if not re.search("action|goal|target|next", name)]
+    states += [name for word in ("proprio", "state", "joint", "qpos") for name in own if word in name]
     return STATE if STATE in vectors else next(iter(states), None)
 
 
@@ -45,7 +47,6 @@ def _incomplete(audit: Audit) -> NotChecked | None:
     audit.shared(all_found)  # damage inside a file shows only once its rows have been read
     if audit.catalog.provenance.is_recording:
         return NotChecked("the dataset is being recorded")
-    damage = [
-        f for f in table_findings(audit.dataset) if f.severity != "warning" and f.rule != "totals-wrong"
-    ]
+    unrelated = ("totals-wrong", "path-template")
+    damage = [f for f in table_findings(audit.dataset) if f.severity != "warning" and f.rule not in unrelated]
     return NotChecked("the episodes and their rows are not all in place") if damage else None

@@ -82,7 +82,7 @@ def row_range(audit: Audit) -> Results:
 @rule(
     "integrity",
     about=(subjects.ROWS, subjects.LEROBOT_PARQUET),
-    caused_by=("file-unfinished", "file-unreadable"),
+    caused_by=("file-unfinished", "file-unreadable", "path-template"),
 )
 def pointer_stale(audit: Audit) -> Results:
     """The metadata points to another data file than the one that holds an episode's rows.

@@ -48,7 +48,9 @@ def stats_missing(audit: Audit) -> Results:
     stats = audit.shared(_stored)
     if audit.catalog.provenance.is_recording:
         yield NotChecked("the dataset is being recorded")
-    elif stats.fault and stats.fault.kind in ("file-lfs-pointer", "file-unfinished"):
+    elif stats.fault and (
+        stats.fault.own_remedy or stats.fault.kind in ("file-lfs-pointer", "file-unfinished")
+    ):
         yield Finding(message=str(stats.fault), files=[stats.path], remedy=stats.fault.remedy)
     elif stats.fault:
         yield Finding(message=str(stats.fault), files=[stats.path])

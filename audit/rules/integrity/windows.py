@@ -37,7 +37,7 @@ def _misaligned(audit: Audit, name: str) -> Results:
 _alignment_rule = partial(rule, "integrity", about=subjects.VIDEOS, diagnosis=_misaligned)
 
 
-@_alignment_rule()
+@_alignment_rule(caused_by=("path-template",))
 def video_window_missing() -> None:
     """The metadata does not say where in the videos a camera's part of an episode is.
 

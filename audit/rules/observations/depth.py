@@ -64,7 +64,7 @@ def depth_invalid(audit: Audit) -> Results:
     The scene lies outside the camera's near and far planes, or outside the video's `depth_min` and
     `depth_max`. LeRobot hands a missing reading to the policy as the nearest possible distance.
 
-    Remedy: set the planes and the encoder's range around the scene, and record again.
+    Remedy: set the camera's and the encoder's range around the scene, and record again.
     """
     for survey in depth_surveys(audit):
         if survey.bits == 8 or _implausible_unit(audit, survey):

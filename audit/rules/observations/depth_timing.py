@@ -1,6 +1,7 @@
 """Whether depth and colour show the same moment: what moves in one must move in the other, there and then."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -37,7 +38,7 @@ def depth_out_of_step(audit: Audit) -> Results:
     One of the two was read before the simulator rendered, or through a queue. A policy then sees objects
     in one place and measures them in another. Cameras are paired by their names.
 
-    Remedy: take colour and depth from the same render call, and record again.
+    Remedy: take colour and depth from the same moment, and record again.
     """
     cameras = audit.dataset.cameras
     pairs = [(camera, colour_partner(cameras, camera)) for camera in cameras if camera.is_depth]
@@ -52,9 +53,12 @@ def depth_out_of_step(audit: Audit) -> Results:
             for done, episode in enumerate(episodes):
                 audit.progress("Comparing depth with colour", done, len(episodes))
                 footage = episode_footage(audit.dataset, episode)
-                lags[episode] = _episode_lag(source, footage, colour.key, depth.key, _WINDOW[audit.depth])
+                with suppress(UnreadableError):
+                    lags[episode] = _episode_lag(source, footage, colour.key, depth.key, _WINDOW[audit.depth])
+            if unread := set(episodes) - lags.keys():
+                yield NotChecked(f"{depth.key} or {colour.key} cannot be read in {named('episode', unread)}")
             judged = sum(lag is not None for lag in lags.values())
-            if not judged:
+            if lags and not judged:
                 yield NotChecked(f"{depth.key} and {colour.key} show too little movement in common")
             if off := {episode: lag for episode, lag in lags.items() if lag}:
                 ((usual, _),) = Counter(off.values()).most_common(1)
@@ -70,15 +74,12 @@ def depth_out_of_step(audit: Audit) -> Results:
 
 
 def _episode_lag(source: FrameSource, footage: Footage, colour: str, depth: str, window: int) -> int | None:
-    """How many frames depth is behind. None if that cannot be told."""
+    """How many frames depth is behind. None if that cannot be told. Raises UnreadableError."""
     start = max((footage.frame_count - window) // 2, 0)
     frames = range(start, min(start + window, footage.frame_count))
     if len(frames) < _FEWEST_FRAMES:
         return None
-    try:
-        seen, measured = (_movement(source, footage, key, frames) for key in (colour, depth))
-    except UnreadableError:
-        return None
+    seen, measured = (_movement(source, footage, key, frames) for key in (colour, depth))
     reach = min(_LONGEST_LAG, len(seen) // 2)
     agreement = {lag: _agreement(seen, measured, (lag, 0, 0)) for lag in range(-reach, reach + 1)}
     best = max(agreement, key=lambda lag: (agreement[lag], -abs(lag)))

@@ -36,8 +36,8 @@ def frames_blank(audit: Audit) -> Results:
 
     The renderer failed, the camera was not ready, or it is inside an object. The policy is blind there.
 
-    Remedy: look at the episodes with `dr-audit inspect DATASET`. Check the camera's pose, near plane and
-    warm-up.
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. Check that the camera has started, and that
+    nothing covers it.
     """
     notes = {
         episode: f"{view.camera.name}, {_blank_frames(scan)}"
@@ -56,10 +56,10 @@ def _blank_frames(scan: StretchScan) -> str:
 def first_frame_stale(audit: Audit) -> Results:
     """Frame 0 shows the scene, or the state, from before the reset.
 
-    Some simulators render from the last step's buffers until they are stepped again. The first action is
-    then paired with a picture of the previous attempt's end.
+    A driver can hand over an old reading, and some simulators render from the last step's buffers until they
+    are stepped again. The first action is then paired with the previous attempt's end.
 
-    Remedy: step or render once after each reset, before the first `add_frame`.
+    Remedy: read the cameras and the state afresh after each reset, before the first `add_frame`.
     """
     notes: Notes = {}
     for view in views(audit):

@@ -63,9 +63,10 @@ def views(audit: Audit) -> list[View]:
 
 def unseen(audit: Audit) -> list[NotChecked]:
     """Every rule that judges `views` must yield this."""
-    episodes = audit.shared(_views)[1]
-    reason = f"the frames of {named('episode', episodes)} are unreadable or misaligned"
-    return [NotChecked(reason)] if episodes else []
+    left_out = audit.shared(_views)[1]
+    which = " and ".join(f"{name} in {named('episode', some)}" for name, some in left_out.items() if some)
+    rest = "; the other cameras were checked" * (not all(left_out.values()))
+    return [NotChecked(f"the frames of {which} are unreadable or misaligned{rest}")] if which else []
 
 
 def suspected(audit: Audit, notes: Notes, message: str) -> Results:
@@ -74,8 +75,8 @@ def suspected(audit: Audit, notes: Notes, message: str) -> Results:
     yield from unseen(audit)
 
 
-def _views(audit: Audit) -> tuple[list[View], set[int]]:
-    found, left_out = [], set()
+def _views(audit: Audit) -> tuple[list[View], dict[str, set[int]]]:
+    found, left_out = [], {}
     misaligned = alignment(audit).misaligned
     for camera in audit.dataset.cameras:
         scans = scanned(audit).cameras.get(camera.key, {})
@@ -86,7 +87,7 @@ def _views(audit: Audit) -> tuple[list[View], set[int]]:
             for episode, scan in sorted(scans.items())
             if scan.thumbnails is not None and not scan.broken and (camera.key, episode) not in misaligned
         }
-        left_out |= audit.dataset.episodes.keys() - sound.keys()
+        left_out[camera.name] = audit.dataset.episodes.keys() - sound.keys()
         if sound:
             thumbnails = np.stack([each for _, each in sound.values()])
             for (scan, _), shared in zip(sound.values(), thumbnails, strict=True):

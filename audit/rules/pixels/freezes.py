@@ -53,7 +53,7 @@ def camera_frozen(audit: Audit) -> Results:
     a movement that this camera does not see in other episodes either, such as a lift seen from the wrist.
     Only `--deep` finds every short freeze.
 
-    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the camera is frozen, render a new
+    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the camera is frozen, take a new
     frame at every step and copy it before `add_frame`.
     """
     cameras = views(audit)

@@ -36,7 +36,7 @@ def table_findings(dataset: Dataset) -> list[Finding]:
     findings += _stray_rows(dataset)
     if not faults and not dataset.listing.faults:
         findings += [*_no_episodes(dataset), *_numbering(dataset)]
-    return findings or list(_wrong_totals(dataset))
+    return [*(findings or _wrong_totals(dataset)), *_odd_templates(dataset)]
 
 
 def video_findings(dataset: Dataset) -> list[Finding]:
@@ -127,6 +127,21 @@ def _numbering(dataset: Dataset) -> Iterator[Finding]:
             episodes=displaced,
             remedy="Restore the missing episodes, or have `dr-audit repair DATASET` renumber the rest.",
         )
+
+
+def _odd_templates(dataset: Dataset) -> Iterator[Finding]:
+    effects = {"data_path": "the rows were found by scanning"}
+    if any(camera.is_video for camera in dataset.cameras):
+        effects["video_path"] = "no video can be found"
+    for key, effect in effects.items():
+        if fields := ", ".join(f"{{{name}}}" for name in dataset.info.unknown_fields(key)):
+            yield Finding(
+                rule="path-template",
+                severity="warning" if key == "data_path" else "error",
+                message=f"{key} in {INFO_PATH} has {fields}, which LeRobot does not fill in; {effect}",
+                files=[INFO_PATH],
+                remedy=f"Correct {key} in {INFO_PATH}, so that it names the files with LeRobot's own fields.",
+            )
 
 
 def _wrong_totals(dataset: Dataset) -> Iterator[Finding]:

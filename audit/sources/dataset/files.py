@@ -12,6 +12,7 @@ from typing import BinaryIO, Literal
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import count, first_line, named
+from dr_audit.audit.sources.dataset.layouts import found_elsewhere
 from dr_audit.audit.sources.dataset.snapshots import not_downloaded
 
 FaultKind = Literal[
@@ -55,6 +56,8 @@ class FileFault:
     path: str
     kind: FaultKind
     detail: str = ""
+    own_remedy: str = ""
+    """Set if the usual one of its kind would not help."""
 
     def __str__(self) -> str:
         return f"{self.path} {_WORDING[self.kind][0]}" + (f" ({self.detail})" if self.detail else "")
@@ -65,7 +68,7 @@ class FileFault:
             return "Delete the `._*` files that macOS left behind. LeRobot fails on them too."
         if self.detail == os.strerror(errno.EACCES):
             return "Give this user permission to read the dataset."
-        return _WORDING[self.kind][1]
+        return self.own_remedy or _WORDING[self.kind][1]
 
 
 def inside(root: Path, relative: str) -> Path:
@@ -92,6 +95,8 @@ def file_fault(root: Path, relative: str) -> FileFault | None:
         if not path.is_file():
             if not_downloaded(root, [relative]):
                 return FileFault(relative, "file-not-downloaded")
+            if other := not path.is_symlink() and found_elsewhere(root, relative):
+                return FileFault(relative, "file-missing", f"the dataset has {other[0]} instead", other[1])
             return FileFault(relative, "file-missing", "a broken link" if path.is_symlink() else "")
         with path.open("rb") as file:
             start, size = file.read(len(_LFS_START)), path.stat().st_size

@@ -126,12 +126,19 @@ class Info(BaseModel):
     def _plain_fields_only(cls, template: str | None) -> str | None:
         # str.format would follow attributes, and pad to any width, if the dataset asked it to.
         for _, name, spec, conversion in Formatter().parse(template or ""):
-            allowed = "s?" if name == "video_key" else r"\d{0,3}d?"
+            allowed = (
+                "s?" if name == "video_key" else r"\d{0,3}d?" if name in _TEMPLATE_FIELDS else r"\d{0,3}[ds]?"
+            )
             if name is not None and (
-                name not in _TEMPLATE_FIELDS or conversion or not re.fullmatch(allowed, spec or "")
+                not name.isidentifier() or conversion or not re.fullmatch(allowed, spec or "")
             ):
                 raise ValueError(f"{{{name}}} is not a field of a path template, or has an odd format")
         return template
+
+    def unknown_fields(self, key: str) -> list[str]:
+        """Those of the template `data_path` or `video_path` that LeRobot does not fill in."""
+        names = (name for _, name, _, _ in Formatter().parse(getattr(self, key) or ""))
+        return [name for name in names if name and name not in _TEMPLATE_FIELDS]
 
     @property
     def stored_fps(self) -> float | None:

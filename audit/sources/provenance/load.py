@@ -156,9 +156,10 @@ def load_provenance(dataset: Dataset) -> Provenance:
         findings.append(
             Finding(
                 rule="provenance-missing",
+                severity="info",
                 message=f"there is no provenance: neither {looked}",
                 remedy="If an edit dropped it, run `dr-audit relink DATASET --from ORIGINAL`. "
-                "If there never was any, check with `--ignore provenance-missing`.",
+                "If there never was any, give `check` the option `--ignore provenance-missing`.",
             )
         )
     return Provenance(sorted(runs.values(), key=lambda records: _age(records.run)), findings)
