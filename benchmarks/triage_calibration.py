@@ -20,19 +20,22 @@ TARGETED = (failures.sharp_threshold, failures.noisy_threshold, failures.soft_th
 
 def main(runs, attempts, parameters):
     print(f"{runs} runs a scenario, of {attempts:,} attempts with {parameters} parameters\n")
-    print("| Scenario | Every cause named | Anything else named | CPU seconds a run |\n|---|---:|---:|---:|")
+    print("| Scenario | Every cause named | A wrong one blamed | Left undecided | CPU seconds a run |")
+    print("|---|---:|---:|---:|---:|")
     missed = False
     for scenario in failures.WITHOUT_CAUSE + failures.WITH_CAUSE:
-        start, found, wrong = time.process_time(), 0, 0
+        start, found, wrong, undecided = time.process_time(), 0, 0, 0
         for seed in range(runs):
             made = failures.simulate(scenario, seed, attempts, parameters)
-            named = made.named()
-            found += made.causes <= named
-            wrong += bool(named - made.causes)
+            blamed = made.blamed()
+            found += made.causes <= set().union(*blamed)
+            wrong += any(names.isdisjoint(made.causes) for names in blamed)
+            undecided += any(len(names) > 1 for names in blamed)
         power = f"{found / runs:.1%}" if made.causes else "no cause"
         seconds = (time.process_time() - start) / runs
         print(
-            f"| {scenario.__name__.replace('_', ' ')} | {power} | {wrong / runs:.1%} | {seconds:.2f} |",
+            f"| {scenario.__name__.replace('_', ' ')} | {power} | {wrong / runs:.1%} | "
+            f"{undecided / runs:.1%} | {seconds:.2f} |",
             flush=True,
         )
         missed |= found < 0.95 * runs if scenario in TARGETED else not made.causes and wrong > 0.05 * runs

@@ -48,7 +48,10 @@ class Collection:
         self.draws |= {f"p{number}": self[number] * (1 + self.stage) / 4 for number in range(5)}
 
     def named(self):
-        """The parameters that the search names, without the detour through files."""
+        return set().union(*self.blamed())
+
+    def blamed(self):
+        """For each driver, itself and its alternatives, without the detour through files."""
         builds = None if self.build is None else Builds(self.build)
         factors = []
         for name, values in self.draws.items():
@@ -61,7 +64,7 @@ class Collection:
                 factors.append(Factor(name, values, categories))
         strata = combine(np.zeros(self.size) if self.stage is None else self.stage)
         found = search(Sample(np.arange(self.size), self.failed, strata, factors))
-        return {part.factor.name for part in found.parts}
+        return [{part.factor.name, *found.alternatives(part.factor)} for part in found.parts]
 
     def write(self, root, declared=None, **columns):
         """As a folder of provenance alone. `columns` replace the attempts', and `declared` the ranges."""

@@ -45,6 +45,8 @@ class Driver(Model):
         default=None, serialization_alias="with", validation_alias=AliasChoices("with", "partner")
     )
     """The earlier driver without which this one does not matter."""
+    alternatives: list[str] = []
+    """Parameters that move with it so closely that any of them may be the cause in its place."""
     reverses: bool = False
     """With both on their other sides, attempts fail too."""
     summary: str
@@ -102,6 +104,7 @@ def describe_drivers(catalog: Catalog, sample: Sample, found: Found, causes: lis
             yield Driver(
                 parameter=factor.name,
                 partner=None if first else cause.sides[0].part.factor.name,
+                alternatives=found.alternatives(factor),
                 reverses=cause.or_on_neither and not first,
                 safe_value=_safe_value(sample, side),
                 p_value=math.exp(found.log_p[factor]),

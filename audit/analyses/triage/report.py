@@ -28,7 +28,7 @@ from dr_audit.audit.catalog import Catalog, QueryError
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.foundation.text import count, named
+from dr_audit.audit.foundation.text import count, named, some
 
 Conclusion = Literal["drivers", "no failures", "too few", "nothing varies", "groups differ", "none found"]
 
@@ -135,7 +135,13 @@ def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]
     failures = int(sample.failed.sum())
     successes = len(sample.failed) - failures
     if drivers:
-        return "drivers", f"Attempts fail when {drivers[0].summary}."
+        undecided = "".join(
+            f" The cause may as well be {some(each.alternatives)}: "
+            f"the attempts cannot tell that from {each.parameter}."
+            for each in drivers
+            if each.alternatives and each.summary == drivers[0].summary
+        )
+        return "drivers", f"Attempts fail when {drivers[0].summary}.{undecided}"
     if not failures:
         return "no failures", "No attempt failed." if successes else "No attempt has a known outcome."
     if not sample.factors:

@@ -59,6 +59,12 @@ class Found:
     log_p: dict[Factor, float]
     followers: list[Follower]
 
+    def alternatives(self, factor: Factor) -> list[str]:
+        """The factors that explain the failures as well as this one does, for all that the attempts show."""
+        return [
+            each.factor.name for each in self.followers if each.leader is factor and each.could_be_the_cause
+        ]
+
 
 def search(sample: Sample) -> Found:
     if not sample.factors or sample.failed.all() or not sample.failed.any():

@@ -80,6 +80,7 @@ def test_a_bystander_is_listed_and_not_blamed(report_of):
     assert [(b.parameter, b.moves_with, b.could_be_the_cause) for b in report.bystanders] == [
         ("p1", "p3", False)
     ]
+    assert "p1" not in report.headline
 
 
 def test_a_twin_that_cannot_be_told_apart_is_admitted(report_of):
@@ -89,6 +90,8 @@ def test_a_twin_that_cannot_be_told_apart_is_admitted(report_of):
 
     report = report_of(twins)
     assert (len(report.drivers), [each.could_be_the_cause for each in report.bystanders]) == (1, [True])
+    assert {report.drivers[0].parameter, *report.drivers[0].alternatives} == {"p3", "p5"}
+    assert "p3" in report.headline and "p5" in report.headline
 
 
 def test_many_attempts_of_a_few_builds_are_little_evidence(report_of):
