@@ -22,6 +22,11 @@ from dr_audit.schemas import Constant, Jitter
 # A part that fewer attempts of a task have belongs to something that is not always in the scene.
 _USUAL_SHARE = 0.75
 
+_IMPORTED_FAILURES = """
+    SELECT attempt FROM attempts JOIN runs USING (run_id)
+    WHERE imported NOT NULL AND outcome = 'failure' AND episode_index IS NULL
+"""
+
 
 def _not_finite(audit: Audit) -> list[Fault]:
     rows = audit.catalog.rows("""
@@ -81,7 +86,8 @@ def draw_missing(audit: Audit) -> Results:
     """An attempt has no draw of a parameter that is declared to be drawn at every build or reset.
 
     Either the randomizer did not run, or its value was not written down, and no subrange split can place
-    the episode. Attempts that crashed are excused, and so are tasks that never use the parameter.
+    the episode. Attempts that crashed are excused, and so are tasks that never use the parameter, and
+    imported failures of which the source kept no draw at all.
 
     Remedy: record every draw. Declare one that is made only sometimes with `when="event"`.
     """
@@ -95,13 +101,16 @@ def draw_missing(audit: Audit) -> Results:
     for name, mask in present.items():
         whole = name.rpartition(".")[0]
         wholes[whole] = wholes.get(whole, False) | mask
+    counted_only = np.isin(line.attempt, audit.catalog.table(_IMPORTED_FAILURES)["attempt"].to_numpy())
+    for mask in present.values():
+        counted_only &= ~mask
     faults, unrecorded = [], []
     for name, declared_as in audit.shared(declarations).items():
         whole = name.rpartition(".")[0]
         for _, declared, runs in declared_as:
             if declared is None or declared.when not in ("build", "reset"):
                 continue
-            rows = np.flatnonzero(np.isin(line.run, runs) & line.finished)
+            rows = np.flatnonzero(np.isin(line.run, runs) & line.finished & ~counted_only)
             if declared.stages and declared.distribution is None:
                 rows = rows[stages_in_force(declared, line, rows) != BASE]
             has = present[name][rows]
