@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,6 +78,8 @@ class SourceRecords:
     fps: float | None = None
     notes: Sequence[str] = ()
     """Sentences for the user, about what was left out or cannot be trusted."""
+    location: Path | None = None
+    """Where a collection of several files lies, so that naming two of them imports it once."""
 
     def __len__(self) -> int:
         return len(self.attempts)

@@ -41,7 +41,7 @@ def read_sources(
     kinds = import_kinds()
     if kind is not None and kind not in kinds:
         raise AuditError(f"there is no kind {kind}{suggestion(kind, kinds)}; there are {', '.join(kinds)}")
-    sources = []
+    sources: list[Source] = []
     named_once = list({path.resolve(): path for path in paths}.values())
     for done, path in enumerate(named_once):
         progress(f"Reading {path.name}", done, len(named_once))
@@ -63,7 +63,8 @@ def read_sources(
             ]
         if not collections:
             raise AuditError(f"{path} holds no attempts")
-        sources += [Source(path, found, records) for records in collections]
+        known = {source.records.location for source in sources} - {None}
+        sources += [Source(path, found, records) for records in collections if records.location not in known]
     return sources
 
 

@@ -1,9 +1,9 @@
 """What the readers of simulation pipelines share: finding recordings, and turning attempts into columns."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -14,9 +14,11 @@ from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.jsonfile import first_complaint, read_json
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.foundation.work import Progress
+from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.hdf5 import Node, open_hdf5
 from dr_audit.audit.sources.importing.kind import SOURCE_ERRORS, ImportKind, ImportRequest
-from dr_audit.audit.sources.source_records import ATTEMPT_COLUMNS, SourceRecords, attempt_table
+from dr_audit.audit.sources.source_records import ATTEMPT_COLUMNS, Declaration, SourceRecords, attempt_table
+from dr_audit.schemas.records import Category
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -65,7 +67,13 @@ class PipelineKind(ImportKind):
                     f"{first} and {path} are of one task, and one may be a replay of the other: "
                     "give --from for each that the dataset was made from"
                 )
-            yield records
+            yield replace(records, location=path.parent.resolve() / path.name)
+
+    def seems_to_describe(self, source: Path, dataset: Dataset) -> bool:
+        """Each recording once: not by its file of failures too, nor by the dataset that holds it."""
+        if source == dataset.root or not self.recognizes(source):
+            return False
+        return source.is_dir() or self.main_file(source).stem == source.stem
 
     def _files(self, source: Path) -> Iterator[Path]:
         found = (p for each in self.patterns for p in source.glob(each)) if source.is_dir() else [source]
@@ -88,19 +96,27 @@ class Demo:
     draws: Draws = field(default_factory=dict)
 
 
-def demo_records(collector: str, demos: Sequence[Demo], **rest: Any) -> SourceRecords:
-    """`rest` is further fields of `SourceRecords`. A number that never varies is no draw, and is left out."""
+def demo_records(
+    collector: str, demos: Sequence[Demo], categories: Mapping[str, Category] | None = None, **rest: Any
+) -> SourceRecords:
+    """`categories` is by the first part of a draw's name. `rest` is further fields of `SourceRecords`."""
     names = [name for name in ATTEMPT_COLUMNS.names if name in Demo.__dataclass_fields__]
     attempts = attempt_table(**{name: [getattr(demo, name) for demo in demos] for name in names})
-    draws: dict[str, list[Any]] = {}
+    scenes = sum(bool(demo.draws) for demo in demos)
+    draws, declarations = {}, {}
     for name in dict.fromkeys(name for demo in demos for name in demo.draws):
         column: list[Any] = [demo.draws.get(name) for demo in demos]
         drawn = [value for value in column if value is not None]
-        if any(isinstance(value, str) for value in drawn):
-            draws[name] = [None if value is None else str(value) for value in column]
-        elif not all(abs(value - drawn[0]) < _LEAST_SPREAD for value in drawn):
+        # Most numbers of a scene are fixed, such as where the table stands.
+        if any(isinstance(value, str) for value in drawn) or not all(
+            abs(value - drawn[0]) < _LEAST_SPREAD for value in drawn
+        ):
             draws[name] = column
-    return SourceRecords(collector.strip(), attempts, draws, **rest)
+            declarations[name] = Declaration(
+                category=(categories or {}).get(name.partition(".")[0], "task"),
+                when="reset" if len(drawn) == scenes else "event",  # of a thing that only some scenes have
+            )
+    return SourceRecords(collector.strip(), attempts, draws, declarations, **rest)
 
 
 def outcome_of(success: bool | None) -> str | None:

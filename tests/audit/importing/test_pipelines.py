@@ -91,6 +91,16 @@ def test_maniskill_trusts_only_a_seed_that_the_reset_was_given(source_of):
     assert places[3] == places[11] and len(set(places)) == 13
 
 
+@pytest.mark.parametrize(
+    ("options", "scope"), [({"model_id": "mug"}, "run"), ({"reconfigure": True}, "attempt")]
+)
+def test_maniskill_makes_another_scene_from_a_seed_with_other_options(source_of, options, scope):
+    source = source_of("maniskill").with_suffix(".json")
+    with edit_json(source) as document:
+        document["episodes"][11]["reset_kwargs"]["options"] = options
+    assert column(read(source), "seed_scope")[:12] == ["attempt"] * 3 + [scope] + ["attempt"] * 7 + [scope]
+
+
 def test_maniskill_names_what_varies_in_the_first_scene(source_of):
     records = read(source_of("maniskill"))
     joints = {f"panda.joint.{joint}" for joint in range(7)}  # not the fingers, and no velocity
@@ -204,6 +214,13 @@ def test_robocasa_says_the_same_in_both_forms_and_keeps_no_path(source_of):
     assert column(extras, "episode_index") == list(range(12)) and set(column(records, "episode_index")) == {
         None
     }
+
+
+def test_robocasa_demos_beside_a_file_of_failures_succeeded(source_of):
+    source = source_of("robocasa")
+    assert outcomes(read(source)) == {None: 12}
+    shutil.copy(source, source.with_name("demo_failed.hdf5"))
+    assert outcomes(read(source)) == {"success": 12, "failure": 12}
 
 
 def test_robotwin_has_textures_clutter_and_both_kinds_of_slot(source_of):

@@ -1,5 +1,7 @@
 """ManiSkill's `RecordEpisode`: `NAME.json` has seeds and outcomes, and `NAME.h5` actions and scenes."""
 
+import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,12 @@ class _Episode(Foreign):
     success: bool | None = None
     fail: bool | None = None
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of the reset that may change the scene."""
+        given = self.reset_kwargs.options or {}
+        return {name: value for name, value in given.items() if name not in ("env_idx", "reconfigure")}
+
 
 class _Environment(Foreign):
     env_id: str = ""
@@ -67,13 +75,14 @@ class ManiSkill(PipelineKind):
 
     def read_recording(self, path: Path, progress: Progress) -> SourceRecords:
         recorded, arrays = read_model(_Trajectories, path), path.with_suffix(".h5")
-        demos = [_demo(episode) for episode in recorded.episodes]
+        ambiguous = _seeds_of_several_scenes(recorded.episodes)
+        demos = [_demo(episode, episode.episode_seed in ambiguous) for episode in recorded.episodes]
         if len({demo.name for demo in demos}) < len(demos):
             raise AuditError(f"cannot read {path}: two episodes have one episode_id")
         notes = []
         if stale := sum(demo.seed_scope == "run" for demo in demos):
             notes.append(
-                f"No seed was given at the reset of {count(stale, 'attempt')}, so none names the scene."
+                f"The reset of {count(stale, 'attempt')} has no seed of its own, to identify the scene."
             )
         if arrays.exists():
             _add_scenes(demos, arrays, progress)
@@ -90,8 +99,13 @@ class ManiSkill(PipelineKind):
         )
 
 
-def _demo(episode: _Episode) -> Demo:
-    options = episode.reset_kwargs.options or {}
+def _seeds_of_several_scenes(episodes: list[_Episode]) -> set[int | None]:
+    """The same seed with other options, such as another object, is another scene."""
+    resets = {(each.episode_seed, json.dumps(each.options, sort_keys=True)) for each in episodes}
+    return {seed for seed, times in Counter(seed for seed, _ in resets).items() if times > 1}
+
+
+def _demo(episode: _Episode, is_ambiguous: bool) -> Demo:
     # A reset without a seed leaves the last one in the file.
     is_seeded = episode.reset_kwargs.seed in (episode.episode_seed, [episode.episode_seed])
     is_failed = episode.fail and not episode.success
@@ -100,12 +114,10 @@ def _demo(episode: _Episode) -> Demo:
         outcome="failure" if is_failed else outcome_of(episode.success),
         failure_reason="the task's condition of failure was met" if is_failed else None,
         seed=episode.episode_seed,
-        seed_scope="attempt" if is_seeded and not options.get("reset_to_env_states") else "run",
+        seed_scope="attempt" if is_seeded and not is_ambiguous else "run",
         frame_count=episode.elapsed_steps,
         draws={
-            f"options.{name}": value
-            for name, value in options.items()
-            if type(value) in (int, float) and name != "env_idx"
+            f"options.{name}": value for name, value in episode.options.items() if type(value) in (int, float)
         },
     )
 

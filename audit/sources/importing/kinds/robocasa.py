@@ -23,6 +23,7 @@ from dr_audit.audit.sources.importing.demo_files import (
     read_demos,
     stored_values,
 )
+from dr_audit.audit.sources.importing.mimicgen import add_mimicgen_run
 from dr_audit.audit.sources.importing.pipeline import (
     Demo,
     Draws,
@@ -32,7 +33,7 @@ from dr_audit.audit.sources.importing.pipeline import (
     reading,
     reported,
 )
-from dr_audit.audit.sources.source_records import Declaration, SourceRecords
+from dr_audit.audit.sources.source_records import SourceRecords
 
 _DATASET_META = "dataset_meta.json"
 _EPISODE_FOLDER = re.compile(r"episode_([0-9]{1,9})")
@@ -91,19 +92,17 @@ class RoboCasa(DemoFileKind):
         else:
             environment = environment_of(path)
             demos, places = read_demos(path, progress, _describe)
-        categories = {
-            "layout": "geometry",
-            "style": "appearance",
-            "texture": "appearance",
-            "camera": "sensor",
-        }
         return demo_records(
             f"{self.name} {environment.env_name or ''}",
             demos,
-            declarations={
-                name: Declaration.model_validate({"category": c}) for name, c in categories.items()
+            categories={
+                "layout": "geometry",
+                "style": "appearance",
+                "texture": "appearance",
+                "camera": "sensor",
             },
             values=(lambda: stored_values(places)) if places else None,
+            notes=add_mimicgen_run(demos, path) if places else [],
         )
 
 

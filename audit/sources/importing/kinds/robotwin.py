@@ -21,7 +21,7 @@ from dr_audit.audit.sources.importing.pipeline import (
     reading_hdf5,
     reported,
 )
-from dr_audit.audit.sources.source_records import Declaration, RecordedValues, SourceRecords
+from dr_audit.audit.sources.source_records import RecordedValues, SourceRecords
 
 _SEEDS, _SCENES = "seed.txt", "scene_info.json"
 _JOINTS = ("left_arm", "left_gripper", "right_arm", "right_gripper")
@@ -84,10 +84,7 @@ class RoboTwin(PipelineKind):
         return demo_records(
             " ".join([self.name, *folder.resolve().parts[-2:]]),
             demos,
-            declarations={
-                "texture": Declaration(category="appearance"),
-                "clutter": Declaration(category="geometry"),
-            },
+            categories={"texture": "appearance", "clutter": "geometry"},
             values=(lambda: _joint_values(files)) if files else None,
             notes=notes,
         )
