@@ -4,6 +4,7 @@
   demo          open the packaged sample in the TUI
   docs          write the reference pages and JSON Schemas that are generated from the code
   test          ruff, mypy, import-linter and the tests; with arguments, only pytest, given those
+  test-sweep    the further seeds of the tests that damage files and press keys at random
   test-install  install from a wheel and from a git URL, outside the checkout, and run the demo
   test-lowest   run every command on the lowest versions that pyproject.toml admits
   test-sim      the tests that need LeRobot 0.6.0 and Genesis 1.3.3 (8 GB, and Python 3.12+)
@@ -94,6 +95,8 @@ def main(task: str = "", *arguments: str) -> None:
             run(tools / "mypy")
             run(tools / "lint-imports")
         run(tools / "pytest", *(arguments or IN_PARALLEL))
+    elif task == "test-sweep":
+        run(development() / "pytest", "-m", "sweep", "--numprocesses", "auto", *arguments)
     elif task == "test-install":
         run(development() / "pytest", "-m", "install", *arguments)
     elif task == "test-lowest":

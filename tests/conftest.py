@@ -1,3 +1,6 @@
+import gc
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +15,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A background job inherits an ignored SIGINT, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """What was imported lives to the end, and searching it for cycles again and again is slow."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

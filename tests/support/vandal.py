@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from support import FIXTURES, SAMPLES, copy_dataset
 
@@ -23,9 +24,11 @@ _ODD_VALUES = [None, -1, 0, 2**62, float("nan"), float("inf"), -1e30, "", "?", "
 _OTHER_TYPES = [pa.string(), pa.float32(), pa.bool_(), pa.int8(), pa.binary(), pa.list_(pa.string())]
 
 
-def seeds(usual):
-    """A few in every run. DAMAGE_SEEDS=1000:2000 tries others."""
-    return range(*map(int, os.environ.get("DAMAGE_SEEDS", f"0:{usual}").split(":")))
+def seeds(count):
+    """A sixth in every run, and the rest in the sweep. DAMAGE_SEEDS=1000:2000 tries others."""
+    if chosen := os.environ.get("DAMAGE_SEEDS"):
+        return range(*map(int, chosen.split(":")))
+    return [pytest.param(seed, marks=[pytest.mark.sweep] * (6 * seed >= count)) for seed in range(count)]
 
 
 @dataclass

@@ -206,7 +206,7 @@ def test_a_removed_feature_leaves_the_contract(tmp_path):
     write_provenance(original, attempts, contract=Contract(features=features))
     with_features(root, [0], "action")
     relink(root, original)
-    assert (list(load_provenance(root).runs[0].contract.features), rules(root)) == (["action"], [])
+    assert (list(open_catalog(root).provenance.runs[0].contract.features), rules(root)) == (["action"], [])
 
 
 def test_a_shared_flag_alone_matches_nothing(tmp_path):
