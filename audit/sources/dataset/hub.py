@@ -8,8 +8,6 @@ from pathlib import Path, PurePosixPath
 from threading import Event
 from typing import Any
 
-from rich.filesize import decimal
-
 from dr_audit.audit.foundation.errors import AuditError, DownloadError
 from dr_audit.audit.foundation.extras import import_extra
 from dr_audit.audit.foundation.text import count, first_line, some
@@ -64,6 +62,8 @@ def download(folder: Path, paths: Iterable[str], what: str, progress: Progress) 
     wanted = {name: size for name, size in not_downloaded(folder, paths).items() if not escapes(name)}
     if not (snapshot := snapshot_of(folder)) or not wanted:
         return False
+    from rich.filesize import decimal  # opening a local dataset never needs it
+
     repo_id, total = repo_id_of(snapshot), sum(wanted.values())
     doing = f"Downloading {decimal(total)} of {what} in {count(len(wanted), 'file')}"
     progress(Announcement(f"{doing} to {snapshot}") if total >= LARGE_BYTES else doing, 0, total // 10**6)

@@ -17,6 +17,7 @@ _LENGTHS, _OFFSETS = "ep_len", "ep_offset"
 _COUNTERS = ("episode_index", "frame_index")
 # Enough for a compressed chunk of a hundred pictures, which would otherwise be unpacked again for each.
 _CHUNK_CACHE_BYTES = 64 * 2**20
+_SLAB_ROWS = 4096
 # The length of an array is only a number in the file, and may be absurd.
 _MOST_EPISODES, _MOST_ROWS = 10**7, 10**9
 
@@ -116,5 +117,7 @@ def _is_picture(dtype: object, shape: tuple[int, ...]) -> bool:
 
 def _column(array: Any, start: int, stop: int) -> pa.Array:
     if array.dtype.kind in "biuf":
-        return as_column(array[start:stop])
+        # The writer makes each row a chunk, and HDF5 needs kilobytes for each chunk of a read.
+        slabs = [array[at : min(at + _SLAB_ROWS, stop)] for at in range(start, stop, _SLAB_ROWS)]
+        return as_column(np.concatenate(slabs) if slabs else array[:0])
     return pa.array(array.asstr(errors="replace")[start:stop], pa.string())

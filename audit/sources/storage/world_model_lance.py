@@ -8,7 +8,6 @@ import pyarrow as pa
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset.info import Camera, Feature, Info
 from dr_audit.audit.sources.dataset.row_file import RowFile
-from dr_audit.audit.sources.frames.picture import from_cell
 from dr_audit.audit.sources.storage.lance_table import LanceRows, open_table
 from dr_audit.audit.sources.storage.world_model import VARIATION, WorldModelStorage, feature_of, is_goal
 
@@ -41,6 +40,8 @@ class WorldModelLance(WorldModelStorage):
 
     def _camera(self, rows: RowFile, key: str) -> Feature:
         """The table does not say how large its pictures are, so the first one does."""
+        from dr_audit.audit.sources.frames.picture import from_cell  # it brings the video libraries
+
         feature = Feature(dtype="image")
         with suppress(UnreadableError, ValueError):  # the scan of the cameras reports it
             for cell in rows.read(0, min(rows.count, 1), [key])[key]:

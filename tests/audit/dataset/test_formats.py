@@ -176,9 +176,9 @@ def test_a_missing_reader_gives_the_install_command(root, monkeypatch):
 
 
 def test_parquet_imports_no_other_reader():
-    code = f"import sys; from dr_audit import audit; audit.open({str(L11)!r}).show(); print(*sys.modules)"
+    code = f"import sys; from dr_audit.audit import catalog as c; c.open_catalog({str(L11)!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"lance", "h5py", "hdf5plugin", "huggingface_hub"} & set(loaded.split())
+    assert not {"av", "lance", "h5py", "hdf5plugin", "huggingface_hub"} & set(loaded.split())
 
 
 @pytest.mark.parametrize(("starts", "replays", "shared"), [(40, 6, True), (240, 1, False), (4, 60, False)])
