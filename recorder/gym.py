@@ -159,7 +159,7 @@ class RecordVectorAttempts(VectorWrapper):
                 stack.enter_context(self._episodes[env].crashing_on_error())
             observations, infos = self.env.reset(seed=seed, options=options)
         for env in envs:
-            self._episodes[env].was_reset(_info_of(infos, env))
+            self._episodes[env].was_reset(info_of(infos, env))
         return observations, infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
@@ -170,7 +170,7 @@ class RecordVectorAttempts(VectorWrapper):
             _, rewards, terminated, truncated, infos = result = self.env.step(actions)
         for env, episode in self._episodes.items():
             done, is_reset = terminated[env] or truncated[env], episode.is_over and self._mode == "NextStep"
-            info = last = _info_of(infos, env) if done or is_reset else {}
+            info = last = info_of(infos, env) if done or is_reset else {}
             if done and self._mode == "SameStep":
                 last, is_reset = info.get("final_info") or {}, True
             episode.stepped(rewards[env], terminated[env], truncated[env], last)
@@ -213,7 +213,7 @@ def _autoreset_mode(env: VectorEnv) -> str:
     return str(gymnasium.vector.AutoresetMode(mode).value)
 
 
-def _info_of(infos: Info | list[Info], env: int) -> Info:
+def info_of(infos: Info | list[Info], env: int) -> Info:
     """One environment's part. Under `_key`, Gymnasium says which environments have a `key`."""
     if isinstance(infos, list):
         return infos[env]
@@ -222,7 +222,7 @@ def _info_of(infos: Info | list[Info], env: int) -> Info:
         is_mask = key.startswith("_") and key[1:] in infos
         if not is_mask and (f"_{key}" not in infos or infos[f"_{key}"][env]):
             if isinstance(value, dict):
-                info[key] = _info_of(value, env)
+                info[key] = info_of(value, env)
             else:
                 info[key] = (
                     value[env] if isinstance(value, list) or bool(getattr(value, "ndim", 0)) else value

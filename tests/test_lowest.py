@@ -33,6 +33,7 @@ USES = {
     "import": {"import new --from demo/meta/tasks.parquet": 0},
     "relink": {"relink demo": 0},
     "triage": {"triage demo --weights weights.csv": 0},
+    "eval": {"eval a=demo b=lab --format html": 0, "eval demo --trained-on demo": 1},
     "coverage": {"coverage demo --by friction_ratio": 0},
     "replay": {"replay demo --attempt 6": 2},
     "record": {"record --output-dir new": 2},

@@ -1,11 +1,10 @@
 """The app: it owns the session and the work that goes on behind every view."""
 
-import os
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.screen import Screen
 
 from dr_audit.tui.checker import Checker
@@ -15,20 +14,13 @@ from dr_audit.tui.main_screen import VIEWS, MainScreen
 from dr_audit.tui.player.player import Player
 from dr_audit.tui.reloader import Reloader
 from dr_audit.tui.session import Session
-from dr_audit.tui.styles import DARK, LIGHT
 from dr_audit.tui.terminal import Graphics
+from dr_audit.tui.themed import ThemedApp
 
 
-class InspectApp(App[None]):
-    TITLE = "dr-audit"
-    CSS_PATH = "app.tcss"
-
+class InspectApp(ThemedApp):
     def __init__(self, start: Start, graphics: Graphics | None = None) -> None:
         super().__init__()
-        self.register_theme(DARK)
-        self.register_theme(LIGHT)
-        wanted = os.environ.get("TEXTUAL_THEME")
-        self.theme = wanted if wanted in self.available_themes else DARK.name
         self.session = Session(self, start, graphics or Graphics())
         self._opening = start
         self._checker = Checker(self, self.session)
@@ -52,9 +44,6 @@ class InspectApp(App[None]):
 
     def action_reload(self) -> None:
         self._reloader.reload()
-
-    def action_toggle_dark(self) -> None:
-        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         main = self.main

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Unpack
 
-from dr_audit.audit.analyses.evaluation import EvalReport, evaluate, read_policies
+from dr_audit.audit.analyses.evaluation import EvalReport, Evaluation, evaluate, read_policies
+from dr_audit.audit.analyses.splits import SplitOptions
 from dr_audit.audit.api.arguments import Place, Rollouts, SplitArguments, as_flags, named_paths, refusing
 from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.foundation.errors import AuditError
@@ -29,8 +30,21 @@ def eval(
     `config` and `split` apply as in `open`. `seed` is the one that `lerobot-eval` was given, for logs that do
     not record it. `map` gives the column of a table that has each role, such as `{"outcome": "done"}`.
     """
-    flags = as_flags(split)
-    if trained_on is None and any(value is not None for value in split.values()):
+    return evaluation(rollouts, trained_on, as_flags(split), config, progress, baseline, seed, map).report
+
+
+def evaluation(
+    rollouts: Rollouts,
+    trained_on: Place | None,
+    flags: SplitOptions,
+    config: Place | bool,
+    progress: Progress,
+    baseline: str | None,
+    seed: int | None,
+    roles: Mapping[str, str] | None,
+) -> Evaluation:
+    """The same with what the report was made from, for the command line and the TUI."""
+    if trained_on is None and flags != as_flags({}):
         raise AuditError("the split options describe the training data: name it with --trained-on")
     training = None if trained_on is None else AuditedDataset(trained_on, flags, config, progress).training()
-    return evaluate(read_policies(named_paths(rollouts), seed, map), training, baseline, progress).report
+    return evaluate(read_policies(named_paths(rollouts), seed, roles), training, baseline, progress)

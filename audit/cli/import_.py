@@ -4,18 +4,9 @@ from pathlib import Path
 import click
 
 from dr_audit.audit.api.dataset import import_
-from dr_audit.audit.cli.options import FILE, dataset_argument, examples, format_option, report
+from dr_audit.audit.cli.options import FILE, dataset_argument, examples, format_option, parse_roles, report
 from dr_audit.audit.reports.importing import import_text
 from dr_audit.audit.reports.progress import progress_bar
-
-
-def _roles(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    roles: dict[str, str] = {}
-    for role, equals, column in (pair.partition("=") for pair in pairs):
-        if not equals or role in roles:
-            raise click.BadParameter(f"give {role} once, as ROLE=COLUMN")
-        roles[role] = column
-    return roles
 
 
 @click.command(
@@ -46,7 +37,7 @@ def _roles(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...
     "roles",
     metavar="ROLE=COLUMN",
     multiple=True,
-    callback=_roles,
+    callback=parse_roles,
     help="The column that holds episode_index, seed, outcome, failure_reason, frame_count, task or "
     "appearance_seed. Repeatable.",
 )

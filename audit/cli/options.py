@@ -121,6 +121,15 @@ def format_option(*others: str) -> Decorator:
     )
 
 
+def parse_roles(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for role, equals, column in (pair.partition("=") for pair in pairs):
+        if not equals or role in roles:
+            raise click.BadParameter(f"give {role} once, as ROLE=COLUMN")
+        roles[role] = column
+    return roles
+
+
 def complete_rule(ctx: click.Context, parameter: click.Parameter, start: str) -> list[str]:
     return [name for name in all_rules() if name.startswith(start)]
 

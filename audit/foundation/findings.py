@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
+from dr_audit.audit.foundation.text import count
 from dr_audit.schemas.base import Model
 
 Severity = Literal["error", "warning", "info"]
@@ -62,3 +63,17 @@ class Skipped(Model):
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def headline(
+    exit_status: int, findings: Iterable[Finding], skipped: Iterable[Skipped], waived: int = 0
+) -> str:
+    """Such as `FAIL: 1 error, 2 warnings, 3 not checked`."""
+    severities = [finding.severity for finding in findings]
+    parts = [count(severities.count(name), name) for name in ("error", "warning") if name in severities]
+    parts = parts or ["no errors"]
+    if waived:
+        parts.append(f"{waived} waived")
+    if unchecked := {each.rule for each in skipped}:
+        parts.append(f"{len(unchecked)} not checked")
+    return f"{('PASS', 'FAIL', 'UNVERIFIED')[exit_status]}: {', '.join(parts)}"

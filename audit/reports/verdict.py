@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
 
 from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.foundation.document import Document
@@ -12,6 +15,9 @@ from dr_audit.audit.foundation.text import count, index_list, printable
 from dr_audit.audit.rules import all_rules
 from dr_audit.audit.rules.verdict import CheckReport, Waived
 from dr_audit.audit.sources.dataset.locate import name_of
+
+if TYPE_CHECKING:
+    from dr_audit.audit.analyses.evaluation import Evaluation
 
 _NAMED_RULES = 3
 
@@ -39,10 +45,18 @@ class Verdict:
     """With the reasons."""
     data: AuditedDataset | None = None
     """For a format that shows more of the dataset than the verdict holds."""
+    results: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What was measured, as sentences under headings."""
+    body: Sequence[RenderableType] = ()
+    """The same at length, for a terminal."""
+    evaluation: "Evaluation | None" = None
+    """For a format that shows more of the rollouts than the verdict holds."""
+    title: str = ""
+    """What was judged, if that is not the folder."""
 
     @property
     def name(self) -> str:
-        return name_of(self.folder)
+        return self.title or name_of(self.folder)
 
     @property
     def conclusion(self) -> str:
@@ -61,6 +75,10 @@ class Verdict:
             more = f" and {len(names) - _NAMED_RULES} more" if names[_NAMED_RULES:] else ""
             lines.append((f"{', '.join(names[:_NAMED_RULES])}{more}: {reason}", blocking))
         return lines
+
+    @property
+    def result_lines(self) -> list[str]:
+        return [line for lines in self.results.values() for line in lines]
 
     def fails_on(self, finding: Finding) -> bool:
         return SEVERITIES.index(finding.severity) <= SEVERITIES.index(self.fail_on)

@@ -11,8 +11,8 @@ from dr_audit.audit.analyses.summary import SplitSummary, summarize_split
 from dr_audit.audit.catalog import AmbiguousNameError
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import ClusterError, DownloadError
-from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, Skipped, worst_first
-from dr_audit.audit.foundation.text import count, first_line
+from dr_audit.audit.foundation.findings import SEVERITIES, Finding, Severity, Skipped, headline, worst_first
+from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.rules import Audit, Depth, NotChecked, Rule, Unverifiable, all_rules
 from dr_audit.schemas.base import Model
 
@@ -89,14 +89,7 @@ class CheckReport(Document):
     @property
     def headline(self) -> str:
         """Such as `FAIL: 1 error, 2 warnings, 3 not checked`."""
-        severities = [finding.severity for finding in self.findings]
-        parts = [count(severities.count(name), name) for name in ("error", "warning") if name in severities]
-        parts = parts or ["no errors"]
-        if self.waived:
-            parts.append(f"{len(self.waived)} waived")
-        if self.skipped:
-            parts.append(f"{len({skipped.rule for skipped in self.skipped})} not checked")
-        return f"{('PASS', 'FAIL', 'UNVERIFIED')[self.exit_status]}: {', '.join(parts)}"
+        return headline(self.exit_status, self.findings, self.skipped, len(self.waived))
 
 
 Result = Finding | Skipped | NotApplicable

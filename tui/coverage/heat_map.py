@@ -69,8 +69,8 @@ class HeatMap(Canvas, can_focus=True):
         margin = min(max(say(label).cell_length for label in ys), _LABEL) + 1
         if atlas is None or height < 3 or width < margin + _LEAST_CELL:
             return []
-        columns = _window(self._at[0], len(xs), (width - margin) // _LEAST_CELL)
-        rows = _window(self._at[1], len(ys), height - 2)
+        columns = window(self._at[0], len(xs), (width - margin) // _LEAST_CELL)
+        rows = window(self._at[1], len(ys), height - 2)
         wide, tall = min((width - margin) // len(columns), 22), min((height - 2) // len(rows), 5)
         most = max(map(self._count, atlas.cells))
         untrained = {tuple(cell.bins) for cell in atlas.untrained}
@@ -98,7 +98,7 @@ class HeatMap(Canvas, can_focus=True):
                 drawn.append(line(label, " ", *cells))
         for half in (0, 1):
             parts = [
-                say(_halves(xs[x], wide - 1)[half], "bold" if x == self._at[0] else MUTED) for x in columns
+                say(halves(xs[x], wide - 1)[half], "bold" if x == self._at[0] else MUTED) for x in columns
             ]
             drawn.append(line(" " * margin, *(fit(centred(part, wide - 1), wide) for part in parts)))
         return drawn
@@ -130,13 +130,13 @@ class HeatMap(Canvas, can_focus=True):
         return inside.stylize_before(ground)
 
 
-def _window(at: int, total: int, room: int) -> range:
+def window(at: int, total: int, room: int) -> range:
     """As many as there is room for, around `at`."""
     first = max(min(at - room // 2, total - room), 0)
     return range(first, min(first + room, total))
 
 
-def _halves(label: str, width: int) -> tuple[str, str]:
+def halves(label: str, width: int) -> tuple[str, str]:
     low, between, high = label.partition(" to ")
     if len(label) <= width:
         return label, ""

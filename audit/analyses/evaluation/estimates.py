@@ -94,6 +94,10 @@ def spread(*arms: Arm) -> Spread:
 
 def rate_interval(policy: Policy, rows: Mask) -> tuple[float, float]:
     """Wilson's, for as many independent rollouts as these are worth (Korn and Graubard, 1998)."""
+    if policy.is_independent:
+        return wilson(
+            np.count_nonzero(rows & policy.succeeded) / (total := int(np.count_nonzero(rows))), total
+        )
     arm = Arm.of(policy, rows, policy.cases)
     found, worth = spread(arm), float(len(arm.cases))
     if found.clusters and found.variance > 1e-18:

@@ -1,5 +1,6 @@
 """A policy's rollouts in a catalog: what came of each, which case it ran, and what it shares with others."""
 
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,14 +13,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dr_audit.audit.analyses.importing.runs import as_run
 from dr_audit.audit.analyses.triage.sample import combine
-from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
-from dr_audit.audit.foundation.arrays import Integers, Mask
+from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier, literal
+from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.sources.provenance.load import Provenance
 from dr_audit.audit.sources.rollouts.log import Log, LogRequest, read_logs, without_episodes
+from dr_audit.audit.sources.source_records import SourceRecords
 from dr_audit.schemas import APPEARANCE
 from dr_audit.schemas.arrow import with_columns
+from dr_audit.schemas.records import Import
 from dr_audit.schemas.store import RunRecords
 
 JUDGED = "outcome IN ('success', 'failure')"
@@ -31,6 +35,7 @@ Keys = NDArray[np.uint64]
 TASK, CASE, SEED = "task", "case", "seed"
 
 _GLANCE = 2_000
+_CHANCE = 1e-3
 
 
 class Policy:
@@ -41,7 +46,7 @@ class Policy:
         runs = [
             _renamed(records, f"seed{place + 1}-{number}") if logs[1:] else records
             for place, log in enumerate(logs)
-            for number, records in enumerate(log.runs)
+            for number, records in enumerate(map(_as_run, log.runs))
         ]
         self.catalog = Catalog(without_episodes(logs[0].path.resolve()), Provenance(runs, []))
         self.attempts = self.catalog.provenance.numbers
@@ -50,15 +55,13 @@ class Policy:
         self.catalog.attach("cases", pa.table({"attempt": self.attempts, "name": pa.chunked_array(cases)}))
         self.succeeded: Mask = self.column("outcome = 'success'")
         self.judged: Mask = self.column(JUDGED)
+        self.everything: Mask = np.ones(len(self.attempts), bool)
+        self._unique = f"hash(attempt, {literal(name)})"
 
     def column(self, sql: str) -> NDArray[Any]:
-        """`attempts` is `a`, the cases' names are `c`, and the appearance groups `g`."""
-        joins = " LEFT JOIN cases c USING (attempt)" * ("c.name" in sql)
-        looks = f"SELECT attempt, scene FROM groups WHERE name = '{APPEARANCE}'"
-        joins += f" LEFT JOIN ({looks}) g USING (attempt)" * ("g.scene" in sql)
-        values: NDArray[Any] = (
-            self.catalog.table(f"SELECT {sql} FROM attempts a{joins} ORDER BY attempt").column(0).to_numpy()
-        )
+        """An expression over `_joined`."""
+        table = self.catalog.table(f"SELECT {sql} FROM {_joined(sql)} ORDER BY attempt")
+        values: NDArray[Any] = table.column(0).to_numpy()
         return values
 
     @cached_property
@@ -71,41 +74,57 @@ class Policy:
             FROM attempts a
         """)[0]
         marks = {name: sql for name, sql in (marks | {APPEARANCE: "g.scene"}).items() if known[name]}
-        for parameter in self._conditions:
+        for parameter in self.conditions:
             value = f"a.{parameter.sql}"
             marks[f"draw.{parameter.name}"] = value if parameter.is_categorical else f"comparable({value})"
         return marks
 
     @cached_property
-    def continuous(self) -> dict[str, DrawnParameter]:
-        """By mark, the draws that hardly ever repeat by chance."""
-        numeric = [parameter for parameter in self._conditions if not parameter.is_categorical]
-        found = {}
-        for parameter in numeric:
-            values = self._first_rows[parameter.column].drop_null().to_numpy()
-            repeats = len(self.logs) if len(self.logs[0]) < _GLANCE else 1
-            if (values % 1).any() and 2 * repeats * len(np.unique(values)) > max(len(values), 8):
-                found[f"draw.{parameter.name}"] = parameter
-        return found
+    def varying(self) -> set[str]:
+        """The marks that have several values."""
+        tests = [f"min({sql}) <> max({sql})" for sql in self.marks.values()]
+        listed = f"[{', '.join(tests)}]::BOOL[]"
+        varies = self.catalog.value(f"SELECT {listed} FROM {_joined(listed)}")
+        return {name for name, does in zip(self.marks, varies, strict=True) if does}
 
-    def case_keys(self, marks: Iterable[str]) -> Keys:
+    @cached_property
+    def coincidence(self) -> dict[str, float]:
+        """For each mark that is a drawn number: the chance that two draws of it are equal."""
+        names = [f"draw.{p.name}" for p in self.conditions if not p.is_categorical]
+        listed = ", ".join(f"{self.marks[name]}::DOUBLE" for name in names) or "0"
+        rows = self.catalog.table(f"SELECT DISTINCT {listed} FROM (FROM attempts LIMIT {_GLANCE}) a")
+        return {
+            name: _coincidence(column.to_numpy()) for name, column in zip(names, rows.columns, strict=False)
+        }
+
+    def is_telling(self, marks: Iterable[str], pairs: float) -> bool:
+        """Whether, of so many pairs of rollouts, hardly any would have the same such draws by chance."""
+        return max(pairs, 1) * math.prod(self.coincidence.get(name, 1) for name in marks) < _CHANCE
+
+    def case_keys(self, marks: Sequence[str], pairs: float) -> Keys:
         """Equal where these marks are. A rollout that they do not single out has a key of its own."""
+        known = [f"{self.marks[name]} IS NOT NULL" for name in marks if name in (CASE, SEED)]
+        if self.is_telling(marks, pairs):
+            drawn = (self.marks[name] for name in marks if self.coincidence.get(name, 1) < 1)
+            known.append(" AND ".join(f"isfinite({sql})" for sql in drawn))
+        hashed = ", ".join(self.marks[name] for name in sorted(marks)) or "0"
+        return self.column(f"if({' OR '.join(known) or 'false'}, hash({hashed}), {self._unique})")
 
-        def work_out() -> Keys:
-            telling = [self.marks[name] for name in names if name in (CASE, SEED, *self.continuous)]
-            known = " OR ".join(f"{sql} IS NOT NULL" for sql in telling) or "false"
-            hashed = ", ".join(self.marks[name] for name in names) or "0"
-            return self.column(f"if({known}, hash({hashed}), hash(attempt, {id(self)}))")
-
-        names = tuple(sorted(marks))
-        return self.catalog.remember((Policy, names), work_out)
+    @property
+    def knows_cases(self) -> bool:
+        return bool({CASE, SEED} & self.marks.keys()) or self.is_telling(
+            self.marks, len(self.attempts) ** 2 / 2
+        )
 
     @cached_property
     def cases(self) -> Integers:
         """Its cases, numbered from 0."""
-        named = [name for name in self.marks if name in (CASE, SEED)]
-        # One number alone comes twice by chance.
-        return combine(self.case_keys(self.marks) if named or len(self.continuous) > 1 else self.attempts)
+        return combine(self.case_keys(list(self.marks), len(self.attempts) ** 2 / 2))
+
+    @cached_property
+    def is_independent(self) -> bool:
+        """No two of its rollouts are known to share anything."""
+        return not (self.logs[1:] or self.groups) and self.cases.max() + 1 == len(self.cases)
 
     @cached_property
     def tasks(self) -> Keys:
@@ -118,25 +137,21 @@ class Policy:
         kinds = {name.removeprefix("groups."): f"a.{identifier(name)}" for name in columns}
         if APPEARANCE in self.marks:
             kinds[APPEARANCE] = self.marks[APPEARANCE]
-        elif built := [p for p in self._conditions if p.declaration and p.declaration.when == "build"]:
+        elif built := [p for p in self.conditions if p.declaration and p.declaration.when == "build"]:
             kinds["build"] = f"hash({', '.join(f'a.{parameter.sql}' for parameter in built)})"
         return {
-            kind: self.column(f"if({sql} IS NULL, hash(attempt, {id(self)}), hash({sql}))")
+            kind: self.column(f"if({sql} IS NULL, {self._unique}, hash({sql}))")
             for kind, sql in kinds.items()
         }
 
     @cached_property
-    def _conditions(self) -> list[DrawnParameter]:
+    def conditions(self) -> list[DrawnParameter]:
         """The draws that were made before the policy acted."""
         return [
             parameter
             for parameter in self.catalog.parameters
             if parameter.has_draws and all(p.when in ("build", "reset") for p in parameter.by_run.values())
         ]
-
-    @cached_property
-    def _first_rows(self) -> pa.Table:
-        return self.catalog.table(f"FROM attempts LIMIT {_GLANCE}")
 
 
 def read_policies(
@@ -169,6 +184,30 @@ def _default_names(paths: list[Path]) -> dict[Path, str]:
         names = {path: parts[path][-depth:][0] if uses[name] > 1 else name for path, name in names.items()}
     uses = Counter(names.values())
     return {path: path.name if uses[name] > 1 else name for path, name in names.items()}
+
+
+def _joined(sql: str) -> str:
+    """What an expression needs: `attempts` as `a`, the cases' names as `c`, the appearance groups as `g`."""
+    looks = f"SELECT attempt, scene FROM groups WHERE name = '{APPEARANCE}'"
+    joins = " LEFT JOIN cases c USING (attempt)" * ("c.name" in sql)
+    return "attempts a" + joins + f" LEFT JOIN ({looks}) g USING (attempt)" * ("g.scene" in sql)
+
+
+def _coincidence(values: Floats) -> float:
+    """As often as they are seen to be equal, or as their digits allow."""
+    values = values[np.isfinite(values)]
+    if len(values) < 2 or not (span := float(np.ptp(values))):
+        return 1
+    counts = np.unique(values, return_counts=True)[1]
+    steps = (10.0**-digits for digits in range(7) if np.allclose(values, values.round(digits), 2e-7, 0))
+    step = next(steps, 1e-7 * float(np.abs(values).max()))
+    return max(float(counts @ (counts - 1)) / (len(values) * (len(values) - 1)), step / (span + step))
+
+
+def _as_run(records: RunRecords | SourceRecords) -> RunRecords:
+    if isinstance(records, RunRecords):
+        return records
+    return as_run(records, Import(kind=records.collector, source=""), None, {}).records
 
 
 def _renamed(records: RunRecords, run_id: str) -> RunRecords:

@@ -50,7 +50,7 @@ def failure_drivers(policy: Policy) -> list[Driver]:
     """As triage finds them, with harness errors left out."""
     if not policy.judged.any():
         return []
-    sample = _by_cluster(load_sample(policy.catalog, "outcome = 'failure'", JUDGED), policy)
+    sample = by_cluster(load_sample(policy.catalog, "outcome = 'failure'", JUDGED), policy)
     found = search(sample)
     return list(describe_drivers(policy.catalog, sample, found, find_causes(sample, found.parts)))
 
@@ -102,7 +102,7 @@ def weak_regions(policy: Policy, drivers: Sequence[Driver], training: Training |
     return regions
 
 
-def _by_cluster(sample: Sample, policy: Policy) -> Sample:
+def by_cluster(sample: Sample, policy: Policy) -> Sample:
     """Rollouts of one case or group are one piece of evidence about what is the same throughout it."""
     clusters = [combine(keys[policy.judged]) for keys in (policy.cases, *policy.groups.values())]
     shared = [Builds(codes) for codes in sorted(clusters, key=np.max) if 0 < codes.max() < len(codes) - 1]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from dr_audit.audit.analyses.bins import cut
 from dr_audit.audit.analyses.evaluation.estimates import Arm, rate_interval, spread
 from dr_audit.audit.analyses.evaluation.limits import column_of
@@ -85,7 +83,7 @@ def policy_result(policy: Policy, drivers: list[Driver]) -> PolicyResult:
         by_task=list(_by_task(policy)),
         by_factor=dict(_by_factor(policy, [driver.parameter for driver in drivers])),
         drivers=drivers,
-        **dict(score(policy, np.ones(len(policy.attempts), bool))),
+        **dict(score(policy, policy.everything)),
     )
 
 

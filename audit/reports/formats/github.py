@@ -21,7 +21,7 @@ def render(verdict: Verdict) -> str:
         for line, blocking in verdict.omissions
         if blocking
     ]
-    closing = [verdict.subject, verdict.conclusion]
+    closing = [verdict.subject, *verdict.result_lines, verdict.conclusion]
     closing += [f"waived {each.finding.rule}: {each.reason}" for each in verdict.waived]
     closing += [f"not checked, {line}" for line, blocking in verdict.omissions if not blocking]
     return "\n".join([*lines, _workflow_command("notice", "verdict", "\n".join(map(printable, closing)))])

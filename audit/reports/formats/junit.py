@@ -31,6 +31,8 @@ def render(verdict: Verdict) -> str:
             f"{finding.severity}: {details(finding)}" for finding in findings if finding not in failing
         ]:
             ElementTree.SubElement(case, "system-out").text = "\n\n".join(notes)
+    if verdict.results:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, verdict.result_lines))
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {attribute: str(len(suite.findall(path))) for attribute, path in counts.items()}
     document = ElementTree.Element("testsuites", suite.attrib)

@@ -16,6 +16,9 @@ def render(verdict: Verdict) -> str:
 
 def _lines(verdict: Verdict) -> Iterator[str]:
     yield f"## dr-audit {_inert(verdict.conclusion)}\n\n{_inert(verdict.subject)}"
+    for title, lines in verdict.results.items():
+        yield f"\n### {title}\n"
+        yield from (f"- {_inert(line)}" for line in lines)
     for finding in verdict.findings:
         yield f"\n### {finding.severity}: `{finding.rule}`\n\n{_inert(finding.message)}"
         if finding.evidence:

@@ -12,10 +12,11 @@ _VERDICT_STYLES = ("bold green", "bold red", "bold yellow")
 
 def render(verdict: Verdict) -> Iterator[RenderableType]:
     yield plain(verdict.subject, "bold")
+    yield from verdict.body
     for finding in verdict.findings:
         yield ""
         yield from finding_lines(finding)
-    if verdict.findings:
+    if verdict.findings or verdict.body:
         yield ""
     for waived in verdict.waived:
         yield plain(f"waived {waived.finding.rule}: {waived.finding.message} ({waived.reason})", "dim")

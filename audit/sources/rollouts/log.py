@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
+from pydantic import ValidationError
 
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
+from dr_audit.audit.foundation.jsonfile import first_complaint
 from dr_audit.audit.foundation.plugins import load_classes
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset import Dataset, Info
+from dr_audit.audit.sources.source_records import SourceRecords
 from dr_audit.audit.sources.storage.provenance_alone import ProvenanceAlone
 from dr_audit.schemas.store import RunRecords
 
@@ -30,11 +33,11 @@ class Log:
     """The rollouts of one trained policy, as attempts. A harness error is a crashed attempt."""
 
     path: Path
-    runs: Sequence[RunRecords]
+    runs: Sequence[RunRecords | SourceRecords]
     cases: pa.Array | None = None
     """For each attempt: what the benchmark calls its case, within its task."""
     videos: Mapping[int, Path] = field(default_factory=dict)
-    """By the attempt's row."""
+    """By the attempt's row, and relative to the log's folder."""
     policy: str | None = None
     """Its name, where one file holds several policies."""
     gaps: Sequence[str] = ()
@@ -76,7 +79,8 @@ def read_logs(request: LogRequest) -> list[Log]:
             raise UnreadableError(f"it is none of {', '.join(each.name for each in formats)}")
         logs = list(found.read(request))
     except (UnreadableError, OSError, ValueError) as error:
-        raise AuditError(f"cannot read the rollouts in {path}: {first_line(error)}") from error
+        why = first_complaint(error) if isinstance(error, ValidationError) else first_line(error)
+        raise AuditError(f"cannot read the rollouts in {path}: {why}") from error
     if not logs or not all(map(len, logs)):
         raise AuditError(f"{path} holds no rollouts")
     return logs
@@ -85,10 +89,14 @@ def read_logs(request: LogRequest) -> list[Log]:
 class _NoEpisodes(ProvenanceAlone):
     name = "rollouts"
 
+    def __init__(self, root: Path, fps: float) -> None:
+        super().__init__(root)
+        self._fps = fps
+
     def read_info(self) -> Info:
-        return Info(fps=1, features={}, total_episodes=0)
+        return Info(fps=self._fps, features={}, total_episodes=0)
 
 
-def without_episodes(path: Path) -> Dataset:
+def without_episodes(path: Path, fps: float = 30) -> Dataset:
     """A log in a dataset's place, so that it can have a catalog."""
-    return Dataset(path, _NoEpisodes(path))
+    return Dataset(path, _NoEpisodes(path, fps))

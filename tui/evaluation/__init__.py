@@ -1,0 +1,1 @@
+"""Policies side by side, where each succeeds, and its rollouts beside the training data."""
