@@ -20,6 +20,8 @@ SOURCE_ERRORS = (*READ_ERRORS, UnreadableError, KeyError)
 
 @dataclass(frozen=True)
 class ImportRequest:
+    """What a kind is asked to read."""
+
     source: Path
     """The file or folder that the user named. It exists."""
     dataset: Dataset | None = None
