@@ -25,6 +25,15 @@ class Pair(Model):
     """Frame `f` of `train` goes with frame `f + shift` of `eval`."""
 
 
+class CitedFrame(Model):
+    """A frame to look at before believing a finding."""
+
+    episode: int
+    camera: str
+    """Its key, such as `observation.images.top`."""
+    frame: int
+
+
 class Finding(Model):
     """One thing that is wrong or worth knowing, with its place and its remedy."""
 
@@ -40,6 +49,8 @@ class Finding(Model):
     pairs: list[Pair] = []
     cohorts: list[list[int]] = []
     """Sets of episodes that disagree, where the data cannot tell which of them is right."""
+    frames: list[CitedFrame] = []
+    """The frames in question, and those to compare them with. The TUI and the HTML report show them."""
     files: list[str] = []
     """Relative to the dataset."""
     evidence: list[str] = []

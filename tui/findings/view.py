@@ -9,6 +9,8 @@ from textual.binding import Binding
 from dr_audit.audit.browse import Query, Scope
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.tui.findings.entries import Entry, details, entries_of
+from dr_audit.audit.browse.cited import cited_pictures
+from dr_audit.tui.findings.frames import CitedFrames
 from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
 from dr_audit.tui.styles import MUTED, lines, say
@@ -39,10 +41,12 @@ class FindingsView(View):
         columns = [Column("", 13), Column("rule", 28), Column("finding")]
         self.table = pane(ListTable(columns, Entry.cells, empty="Nothing so far."))
         self.details = pane(Prose())
-        self._jobs = JobRunner(self, "finding")
+        self.frames = pane(CitedFrames(session.graphics), "Look at these")
+        self._jobs, self._decoding = JobRunner(self, "finding"), JobRunner(self, "cited frames")
 
     def compose(self) -> ComposeResult:
         yield self.table
+        yield self.frames
         yield self.details
 
     def load(self) -> None:
@@ -64,6 +68,10 @@ class FindingsView(View):
         self.details.border_subtitle = say("enter shows the evidence" if has_evidence else "", MUTED)
         self.details.scroll_home(animate=False)
         self._jobs.submit(lambda: lines(details(entry) if entry else []), self.details.text.update)
+        finding, dataset = entry.finding if entry else None, self.session.catalog.dataset
+        self.set_class(bool(finding and finding.frames), "-cites")
+        self.frames.show([])
+        self._decoding.submit(lambda: cited_pictures(dataset, finding) if finding else [], self.frames.show)
 
     @on(Table.Chosen)
     def action_evidence(self) -> None:

@@ -1,5 +1,6 @@
 """What the HTML page shows of a dataset. The wording and the drawing are in the templates."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -13,7 +14,7 @@ from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.reports import coverage as coverage_words
 from dr_audit.audit.reports import triage as triage_words
 from dr_audit.audit.reports.page import scales
-from dr_audit.audit.reports.page.gallery import gallery
+from dr_audit.audit.reports.page.gallery import cited, gallery
 from dr_audit.audit.rules import all_rules
 from dr_audit.audit.rules.verdict import CheckReport
 from dr_audit.audit.sources.fingerprint import fingerprint_at_hand
@@ -44,6 +45,7 @@ def evidence(data: AuditedDataset, report: CheckReport) -> dict[str, Any]:
         "most_points": _POINTS,
         **_coverage(catalog, leading, split),
         **gallery(catalog, split, report.depth, data.progress),
+        "cited": partial(cited, catalog),
         "passed": [all_rules()[name] for name in report.passed if name in all_rules()],
         "fingerprint": fingerprint_at_hand(catalog.dataset, data.progress),
         "version": version("dr-audit"),

@@ -1,9 +1,13 @@
-"""A thumbnail of each appearance group, with the sides of the split that hold it."""
+"""The page's pictures: each appearance group with the sides that hold it, and the frames that findings cite."""
 
 import base64
 import io
 from typing import Any
 
+from PIL import Image
+
+from dr_audit.audit.browse.cited import cited_pictures
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.analyses.splits import Split, group_sides
 from dr_audit.audit.browse.appearances import thumbnail
 from dr_audit.audit.catalog import Catalog
@@ -35,6 +39,13 @@ def gallery(catalog: Catalog, split: Split | None, depth: Depth, progress: Progr
     return {"groups": shown, "group_count": len(groups), "groups_inferred": bool(catalog.inferred_groups)}
 
 
+def cited(catalog: Catalog, finding: Finding) -> list[dict[str, str]]:
+    return [
+        {"caption": f"{each.camera}, {each.place}"} | (_encoded(each.image) if each.image else {"blank": each.why_none})
+        for each in cited_pictures(catalog.dataset, finding)
+    ]
+
+
 def _sides(catalog: Catalog, split: Split) -> dict[int, list[str]]:
     rows = catalog.rows("SELECT episode_index, appearance FROM episodes")
     appearance = {row["episode_index"]: row["appearance"] for row in rows}
@@ -48,7 +59,11 @@ def _sides(catalog: Catalog, split: Split) -> dict[int, list[str]]:
 
 def _picture(catalog: Catalog, frames: FrameSource, appearance: int) -> dict[str, str]:
     try:
-        thumbnail(catalog, frames, appearance).save(encoded := io.BytesIO(), "JPEG", quality=82)
+        return _encoded(thumbnail(catalog, frames, appearance))
     except UnreadableError as error:
         return {"blank": str(error)}
+
+
+def _encoded(image: Image.Image) -> dict[str, str]:
+    image.save(encoded := io.BytesIO(), "JPEG", quality=82)
     return {"jpeg": base64.b64encode(encoded.getvalue()).decode()}
