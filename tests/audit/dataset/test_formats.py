@@ -176,7 +176,8 @@ def test_a_missing_reader_gives_the_install_command(root, monkeypatch):
 
 
 def test_parquet_imports_no_other_reader():
-    code = f"import sys; from dr_audit.audit import catalog as c; c.open_catalog({str(L11)!r}); print(*sys.modules)"
+    code = f"from dr_audit.audit.catalog import open_catalog; open_catalog({str(L11)!r})"
+    code += "; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"av", "lance", "h5py", "hdf5plugin", "huggingface_hub"} & set(loaded.split())
 
