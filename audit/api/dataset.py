@@ -97,7 +97,7 @@ def import_(
     from dr_audit.audit.analyses.importing import import_sources
 
     paths, declared = [Path(source) for source in several(sources)], Path(declare) if declare else None
-    return import_sources(Path(dataset), paths, kind, map or {}, declared, progress, dry_run=dry_run)
+    return import_sources(os.fspath(dataset), paths, kind, map or {}, declared, progress, dry_run=dry_run)
 
 
 class AuditedDataset:
@@ -391,8 +391,9 @@ class AuditedDataset:
 
         `kind` is `--as`. `map` gives a table's column for each of some roles, such as `{"seed": "rng"}`.
         """
+        name = self.name if self._downloads else self.root
         return import_(
-            self.root, sources, kind=kind, map=map, declare=declare, dry_run=dry_run, progress=self.progress
+            name, sources, kind=kind, map=map, declare=declare, dry_run=dry_run, progress=self.progress
         )
 
     @refusing()

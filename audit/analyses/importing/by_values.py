@@ -7,6 +7,7 @@ alone, in single precision, and a record and an episode are compared by the seri
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -64,9 +65,10 @@ class EpisodeSeries:
         found: dict[int, Candidates | None] = {}
         differing: dict[int, list[_Element]] = {}
         agreement: Counter[_Element] = Counter()
+        closest = lru_cache(self._closest)  # thousands of records may have one trajectory
         for row, arrays in records:
             digests, width = self._digests(arrays)
-            found[row] = best = self._closest(digests, width)
+            found[row] = best = closest(frozenset(digests), width)
             if best:
                 series = self._series[best.episodes[0]]
                 differing[row] = [element for digest, element in series.items() if digest not in digests]
@@ -88,7 +90,7 @@ class EpisodeSeries:
                 digests.update(hash(series[first:stop].tobytes()) for first, stop in kept)
         return {digest for digest in digests if digest in self._holders}, width
 
-    def _closest(self, digests: set[int], width: int) -> Candidates | None:
+    def _closest(self, digests: frozenset[int], width: int) -> Candidates | None:
         holders = sorted((self._holders[digest] for digest in digests), key=len)
         episodes = set(chain(*holders[:1], *(each for each in holders if len(each) <= _RARE)))
         shared = {episode: len(digests.intersection(self._series[episode])) for episode in episodes}
@@ -96,7 +98,7 @@ class EpisodeSeries:
         best = tuple(sorted(episode for episode in episodes if shared[episode] == most))
         return Candidates(best, most) if best and self._is_enough(best[0], digests, width) else None
 
-    def _is_enough(self, episode: int, digests: set[int], width: int) -> bool:
+    def _is_enough(self, episode: int, digests: frozenset[int], width: int) -> bool:
         """Most of the actions must be equal, or most of another feature. A gripper repeats by chance."""
         varying, equal = Counter[str](), Counter[str]()
         for digest, (name, _) in self._series[episode].items():

@@ -17,6 +17,7 @@ from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding
 from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.audit.sources.dataset.hub import is_hub_address
 from dr_audit.audit.sources.dataset.locate import locate
 from dr_audit.audit.sources.source_records import as_arrow
 from dr_audit.audit.sources.writing import DRAFT_DIR, replace_runs, settle_runs, sole_writer
@@ -26,7 +27,7 @@ _ALONE = "To audit the attempts alone, import them into a new folder."
 
 
 def import_sources(
-    name: str | Path,
+    name: str,
     paths: Sequence[Path],
     kind: str | None,
     roles: Mapping[str, str],
@@ -35,13 +36,13 @@ def import_sources(
     *,
     dry_run: bool = False,
 ) -> ImportReport:
-    root, is_new = _target(name)
+    root, is_new = _target(name, progress)
     entries = run_entries(root)
-    catalog = None if is_new else _usable(open_catalog(root))
+    catalog = None if is_new else _usable(open_catalog(name, progress))
     dataset = catalog.dataset if catalog and not catalog.dataset.is_provenance_alone else None
     if not paths and not dataset:
         raise AuditError(f"{name} has no episodes to import from: name a source with --from")
-    paths = [root if str(path) == str(name) else path for path in paths] or [root]
+    paths = [root if path == Path(name) else path for path in paths] or [root]
     sources = read_sources(paths, kind, roles, dataset, progress)
     sources = with_declarations(sources, declare) if declare else sources
     ties = tie(dataset, sources, progress) if dataset else Ties()
@@ -68,16 +69,16 @@ def import_sources(
         return _write(root, plan, report)
 
 
-def _target(name: str | Path) -> tuple[Path, bool]:
+def _target(name: str, progress: Progress) -> tuple[Path, bool]:
     """The folder, and whether it is new."""
     try:
-        return locate(name), False
+        return locate(name, progress), False
     except AuditError:
         root = Path(name).expanduser().resolve()
         # A killed import leaves at most its drafts and its lock.
         files = (path for path in root.rglob("*") if not path.is_dir())
         theirs = any(not any(f.is_relative_to(root / ours) for ours in (DRAFT_DIR, WORK_DIR)) for f in files)
-        if theirs or root.is_file() or ":/" in str(name):
+        if theirs or root.is_file() or is_hub_address(name):
             raise
         return root, True
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.arrays import Mask
 from dr_audit.audit.sources.dataset import Dataset
@@ -175,7 +176,7 @@ def _metrics(records: SourceRecords) -> pa.Array:
     return pa.MapArray.from_arrays(offsets, pa.array(columns, pa.string()).take(order // rows), values)
 
 
-def _by_row(known: Mask) -> tuple[list[int], np.typing.NDArray[np.intp]]:
+def _by_row(known: Mask) -> tuple[list[int], NDArray[np.intp]]:
     """For columns that are laid end to end: where each row's known cells start, and those cells by row."""
     rows, columns = np.nonzero(known.T)
     return [0, *np.cumsum(known.sum(axis=0)).tolist()], columns * known.shape[1] + rows

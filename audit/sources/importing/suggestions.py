@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.dataset.locate import as_argument
+from dr_audit.audit.sources.dataset.locate import as_argument, cached_repo_id, hub_commit
 from dr_audit.audit.sources.importing.kind import SOURCE_ERRORS, ImportKind, import_kinds
 
 _ENTRIES_OF_A_FOLDER = 100
@@ -20,7 +20,10 @@ def import_commands(dataset: Dataset) -> list[str]:
     """Those for what was written down, or else one that infers."""
     if not dataset.root.is_dir() or not dataset.episodes:
         return []
-    start = ["dr-audit", "import", dataset.argument]
+    # Only an address lets a command download what it needs.
+    address = f"hf://{cached_repo_id(dataset.root)}@{hub_commit(dataset.root)}"
+    is_remote = hub_commit(dataset.root) and dataset.is_partly_downloaded
+    start = ["dr-audit", "import", address if is_remote else dataset.argument]
     found = [(kind, path) for path in _places(dataset.root) if (kind := _describing(path, dataset))]
     # A recording's files share their stem, and importing one reads them all.
     written = {(kind, path.with_suffix("")): path for kind, path in reversed(found) if not kind.infers}

@@ -56,11 +56,12 @@ def _rows(text: str, separator: str, limit: int | None = None) -> list[_Row]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in islice(reader, limit)]
     except csv.Error as error:
         raise UnreadableError(f"line {reader.line_num}: {error}") from error
-    return [(line, cells) for line, cells in rows if any(cells) and not _is_comment(cells)]
+    return [(line, cells) for line, cells in rows if _holds_anything(cells)]
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith(("# ", "sep=")) and not any(cells[1:])
+def _holds_anything(cells: list[str]) -> bool:
+    """It is neither empty, nor a rule of dashes, nor a comment."""
+    return bool("".join(cells).strip("-=")) and (any(cells[1:]) or not cells[0].startswith(("# ", "sep=")))
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:

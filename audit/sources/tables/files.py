@@ -24,7 +24,7 @@ _VECTOR = r"^[\[(][-+\d\s.,eE\[\]()]*[\])]$"
 
 
 def read_table(path: Path) -> Table:
-    """Its format is known by its content."""
+    """Its format is known by its content, unless its name says JSON."""
     try:
         table = _read(path)
     except UnicodeDecodeError as error:
@@ -59,7 +59,7 @@ def _read(path: Path) -> Table:
     text = path.read_bytes().decode("utf-8-sig")
     if "\0" in text:
         raise UnreadableError("it is not UTF-8 text: in a spreadsheet, save it as CSV UTF-8")
-    if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
+    if "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*[\[{\]])", text):
         return from_objects(*_objects(text))
     table = read_delimited(text)
     cells = {name: texts for key, column in table.cells.items() for name, texts in _unpacked(key, column)}
@@ -79,7 +79,7 @@ def _objects(text: str) -> tuple[list[Any], list[str]]:
         if error.msg != "Extra data":
             raise UnreadableError(f"it is not valid JSON ({error})") from error
     rows, places = [], []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line.strip():
             places.append(f"line {number}")
             try:
@@ -90,8 +90,8 @@ def _objects(text: str) -> tuple[list[Any], list[str]]:
 
 
 def _rows_in(document: Any) -> list[Any]:
-    if isinstance(document, list):
-        return document
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     lists = {key: each for key, each in document.items() if isinstance(each, list) and each}

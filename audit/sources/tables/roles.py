@@ -95,7 +95,10 @@ def table_records(table: Table, roles: Mapping[str, str], collector: str = "tabl
     """Every column that has no role is a draw. One with a role of the caller's own is left to the caller."""
 
     def whole(role: str) -> pa.Array | None:
-        return table.whole_numbers(roles[role], none_below_zero=True) if role in roles else None
+        try:
+            return table.whole_numbers(roles[role], none_below_zero=True) if role in roles else None
+        except UnreadableError as error:
+            raise UnreadableError(f"{error}. If that column is not the {role}, add --map {role}=") from error
 
     attempts = attempt_table(
         name=table.places,

@@ -77,7 +77,7 @@ class Table:
             fractions = pc.and_(is_number, pc.match_substring_regex(texts, r"\d[.,]\d"))
             if 2 * (pc.sum(fractions).as_py() or 0) >= len(texts) - texts.null_count:
                 self.refuse(column, pc.invert(is_number), "is not a number, unlike most of its column")
-            return self.cells[column]  # among names, `none` is one of them
+            return pc.utf8_normalize(self.cells[column], "NFC")  # among names, `none` is one of them
         plain = self._plain(column, texts)
         numbers = pc.utf8_rtrim(plain, "% ").cast(pa.float64())
         if _all(pc.ascii_is_decimal(plain)) and (pc.max(numbers).as_py() or 0) >= _EXACT:

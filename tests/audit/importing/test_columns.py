@@ -61,3 +61,12 @@ def test_columns_add_to_a_table_and_outlast_its_correction(root, tmp_path, order
     assert query(root, "SELECT count(*), count(texture), max(friction) FROM attempts") == [(6, 6, 5)]
     audit.import_(root)
     assert query(root, asked) == [(2**60 + 4, 4, "c", "failure"), (2**60 + 5, 5, "c", "success")]
+
+
+def test_seeds_that_single_precision_has_rounded_are_refused(root):
+    append_column(root / DATA, "seed", np.repeat(np.float32(2**30 + np.arange(6)), LENGTHS))
+    with edit_json(root / INFO) as info:
+        info["features"]["seed"] = {"dtype": "float32", "shape": [1]}
+    with pytest.raises(audit.AuditError, match=r"episode 0: seed .* has lost digits"):
+        audit.import_(root)
+    assert audit.import_(root, map={"seed": "dr.seed"}).sources[0].seeds == 6

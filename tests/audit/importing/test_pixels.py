@@ -9,6 +9,7 @@ from dr_audit import audit
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.sources.similarity.looks import SIDE, look_groups
 from support import SAMPLES, WRIST, copy_dataset, run, video
+from support.hub_downloads import REPO, download_hub
 from support.importing import bare_dataset, files_of, query, write_csv
 
 
@@ -59,6 +60,17 @@ def test_they_outlast_tables_that_have_none_and_yield_to_stated_ones(inferred, t
     audit.import_(root, write_csv(shards[0], [{"episode": e, "appearance_seed": e % 2} for e in range(4)]))
     assert [row[1] for row in query(root, asked)] == [0, 1, 0, 1]
     assert audit.open(root).show().inferred_groups == []
+
+
+def test_a_dataset_on_the_hub_is_imported_into_its_cached_copy(tmp_path, monkeypatch):
+    with download_hub(tmp_path / "hf", monkeypatch) as hub:
+        commit = hub.publish(without_provenance("l11_banana_dr", tmp_path), "v3.0")
+        address = f"hf://{REPO}@{commit}"
+        assert f"dr-audit import {address} --as pixels" in "".join(
+            map(str, audit.open(address).show().findings)
+        )
+        assert run("import", address, "--from", address, "--as", "pixels").exit_code == 0
+        assert query(f"hf://{REPO}", "SELECT appearance FROM episodes") == [(0,), (0,), (1,), (1,)]
 
 
 def test_an_absent_camera_is_left_out(tmp_path):

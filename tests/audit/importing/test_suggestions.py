@@ -8,6 +8,7 @@ from dr_audit.audit.catalog import open_catalog
 from support import run, run_json
 from support.importing import LENGTHS, attempt_rows, bare_dataset, episodes_of, write_csv
 from support.synthetic import write_dataset
+from support.tui import opened, screen_text
 
 
 def test_the_printed_command_imports(tmp_path, monkeypatch):
@@ -34,3 +35,10 @@ def test_columns_and_files_inside(tmp_path, monkeypatch):
         "dr-audit import data --from data",
         "dr-audit import data --from data/meta/log.csv",
     ]
+
+
+async def test_the_terminal_interface_shows_the_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(bare_dataset(tmp_path / "data") / "log.csv", attempt_rows())
+    async with opened("data") as pilot:
+        assert "dr-audit import data --from data/log.csv" in " ".join(screen_text(pilot.app).split())

@@ -35,7 +35,7 @@ SAVED = {
     f"0\t{BIG}\tSuccess\t1,250.5\t[ 0.5 -1. ]\toak, dark\n"
     "-1\t7\tfailed\t12.5%\t(2, 3)\tnone",
     "pandas": f',{HEADER}\n0,0.0,{BIG},1.0,1.2505e3,.5,-1,"oak, dark"\n1,NaN,7,0.0,0.125,2,3,none\n',
-    "joined files": f"sep=,\n# a comment\n{HEADER}\n" + BODY.replace("\n", f"\n{HEADER}\n", 1),
+    "joined files": f"sep=,\n# a comment\n{HEADER}\n-,-,,---\n" + BODY.replace("\n", f"\n{HEADER}\n", 1),
     "JSON": json.dumps(ROWS),
     "JSON with settings": json.dumps({"version": 2, "attempts": ROWS}, indent=1),
     "JSON by column": json.dumps(COLUMNS),

@@ -29,12 +29,14 @@ from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 _LISTED = ("episode_index", "tasks", "task_index", "length", "dataset_from_index", "dataset_to_index")
 _LISTED_UNDER = ("data/", "videos/", "meta/episodes/", "stats")
 # What the policy does, and what comes of it, was not drawn.
-_NOT_DRAWN = ("action", "next.", "annotation.")
+_NOT_DRAWN = ("action", "state.", "next.", "annotation.")
+_STATE = ("observation.state", "state")
 _RESULTS = ("reward", "done", "terminated", "truncated", "discount", "is_first", "is_last", "is_terminal")
 _SUCCESS = ("success", "is_success", "next.success", "next.is_success")
 # The dataset says itself which episode a row is, and how long.
 _ROLES = {role: names for role, names in USUAL_NAMES.items() if role not in ("episode_index", "frame_count")}
 _GLANCE = 3
+_EXACT_IN_FLOAT32 = 2**24
 
 
 class ColumnsKind(ImportKind):
@@ -58,6 +60,15 @@ class ColumnsKind(ImportKind):
             raise UnreadableError(f"it has no extra column that is constant in each episode{pixels}")
         numbered = replace(table, cells={**table.cells, "episode_index": pa.array(map(str, episodes))})
         roles = find_roles(table, request.roles, _ROLES) | {"episode_index": "episode_index"}
+        for column in filter(None, map(roles.get, ("seed", "appearance_seed"))):
+            if (feature := request.dataset.info.features.get(column)) and feature.dtype == "float32":
+                too_long = pc.greater_equal(
+                    table.numbers_or_names(column).cast(pa.float64()), _EXACT_IN_FLOAT32
+                )
+                if pc.any(too_long).as_py():
+                    table.refuse(
+                        column, too_long, "has lost digits as a float32: import without it, by --map ROLE="
+                    )
         yield table_records(numbered, roles, self.name)
 
 
@@ -78,7 +89,8 @@ def _constants(dataset: Dataset, episodes: list[int], progress: Progress) -> pa.
     names = [
         name
         for name in dataset.value_columns
-        if name in _SUCCESS or not (name in INDEX_COLUMNS or name in _RESULTS or name.startswith(_NOT_DRAWN))
+        if name in _SUCCESS
+        or not (name in INDEX_COLUMNS or name in _RESULTS + _STATE or name.startswith(_NOT_DRAWN))
     ]
     parts: list[pa.Table] = []
     for part in dataset.map(lambda batch: _steady(dataset, batch), names, episodes):

@@ -48,6 +48,7 @@ class PixelsKind(ImportKind):
         keys = [camera.key for camera in dataset.cameras if not camera.is_depth]
         if not keys:
             raise UnreadableError("it has no colour camera to infer groups from")
+        dataset.download_footage()
         views = dict(_views(dataset, keys, request.progress))
         # One absent camera must not cost every episode its group.
         counts = {key: sum(key in own for own in views.values()) for key in keys}

@@ -1,6 +1,5 @@
 """A table with a row for each attempt, from any simulator."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from dr_audit.audit.sources.source_records import SourceRecords
 from dr_audit.audit.sources.tables import TABLE_SUFFIXES, find_roles, read_table, table_records
 
 _GLANCE_BYTES = 2**17
+_NAMES_EPISODES = re.compile(rb"episode(?!s)|\bep(_idx)?\b", re.IGNORECASE)
 _LEROBOTS_OWN = re.compile(r"meta/(info|modality|tasks|episodes|\w*stats\w*)\.\w+")
 
 
@@ -28,11 +28,14 @@ class TableKind(ImportKind):
         ):
             return False
         is_its_own = is_inside or dataset.root.name in source.stem
-        if source.stat().st_size > _GLANCE_BYTES:
-            with source.open("rb") as file:
-                if source.suffix == ".parquet":  # which names its columns at its end
-                    file.seek(-_GLANCE_BYTES, os.SEEK_END)
-                return is_its_own and b"episode" in file.read(_GLANCE_BYTES).lower()
+        size = source.stat().st_size
+        with source.open("rb") as file:
+            if source.suffix == ".parquet":  # which names its columns at its end
+                file.seek(max(size - _GLANCE_BYTES, 0))
+            if not _NAMES_EPISODES.search(file.read(_GLANCE_BYTES)):
+                return False
+        if size > _GLANCE_BYTES:
+            return is_its_own
         table = read_table(source)
         roles = find_roles(table, {})
         if "episode_index" not in roles or len(table.cells) < 2:
