@@ -260,6 +260,7 @@ def failures_before(catalog: Catalog, attempt: Row) -> list[AttemptBrief]:
         )
         FROM earlier
         WHERE attempt > (SELECT coalesce(max(attempt), -1) FROM earlier WHERE outcome = 'success')
+            AND outcome <> 'unknown'
         ORDER BY attempt
         """,
         **{name: attempt[name] for name in ("run_id", "env_index", "attempt")},

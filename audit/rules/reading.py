@@ -215,8 +215,9 @@ def provenance_missing(audit: Audit) -> Iterator[Finding]:
     Seeds, groups and draws are then unknown. LeRobot's delete, split and merge tools drop provenance
     without a word, which is why this is an error.
 
-    Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`. A dataset that never had any
-    passes with `--ignore provenance-missing`, and still gets every other check.
+    Remedy: after an edit, run `dr-audit relink DATASET --from ORIGINAL`. If its pipeline wrote seeds or
+    draws down elsewhere, run `dr-audit import`. A dataset that never had any passes with
+    `--ignore provenance-missing`, and still gets every other check.
     """
     # To the commands that only show a dataset, it is a plain fact.
     return (each.model_copy(update={"severity": "error"}) for each in _found(audit, "provenance-missing"))

@@ -19,7 +19,7 @@ _ATTEMPTS = """
         coalesce(env_index, -1) AS env, coalesce(step, -1) AS step, coalesce(level, -1) AS level,
         if(a.seed IS NULL, 0, hash(a.seed)) AS seed,
         seed_scope = 'attempt' AND a.seed NOT NULL AS own_seed,
-        outcome IN ('success', 'failure') AS finished,
+        outcome IN ('success', 'failure', 'unknown') AS finished,
         if(coalesce(g.seed::TEXT, g.label, g.recorded_index::TEXT) IS NULL, 0,
             hash(g.seed, g.label, if(g.seed IS NULL AND g.label IS NULL, g.recorded_index, 0))) AS appearance
     FROM attempts a LEFT JOIN (FROM groups WHERE name = 'appearance') g USING (attempt)

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from dr_audit import audit
@@ -48,6 +49,17 @@ def test_check_finds_the_leaks_that_a_table_shows(root, tmp_path):
     summary = audit.open(root).show()
     assert (summary.outcomes, summary.success_rate) == ({"unknown": 6}, None)
     assert audit.open(root).triage().success.total == 0
+    assert audit.open(root).show(episode=3).failures_before == []
+
+
+def test_draws_are_tested_without_outcomes_and_a_sorted_table_is_no_drift(tmp_path):
+    declare = tmp_path / "declare.toml"
+    declare.write_text('friction.distribution = { kind = "uniform", low = 0, high = 1 }')
+    for name, high, expected in (("even", 1, []), ("narrow", 0.3, ["draw-distribution"])):
+        values = np.sort(np.random.default_rng(0).uniform(0, high, 100))
+        table = write_csv(tmp_path / "log.csv", [{"seed": n, "friction": v} for n, v in enumerate(values)])
+        audit.import_(tmp_path / name, table, declare=declare)
+        assert alarms(tmp_path / name) == expected
 
 
 def test_a_dry_run_and_a_second_import_change_nothing(root, table, tmp_path):

@@ -40,5 +40,5 @@ def test_columns_and_files_inside(tmp_path, monkeypatch):
 async def test_the_terminal_interface_shows_the_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_csv(bare_dataset(tmp_path / "data") / "log.csv", attempt_rows())
-    async with opened("data") as pilot:
-        assert "dr-audit import data --from data/log.csv" in " ".join(screen_text(pilot.app).split())
+    async with opened("data", size=(200, 40)) as pilot:
+        assert "dr-audit import data --from data/log.csv" in screen_text(pilot)
