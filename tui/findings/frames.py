@@ -45,4 +45,7 @@ class CitedFrames(Widget):
         drawn = [to_strip(text, room.width, style) for text in texts]
         if image := picture.image:
             drawn += block_lines(image, fitted(image.size, room, self._graphics.cell_aspect))
-        return [each.adjust_cell_length(width, style.rich_style) for each in (drawn + [Strip([])] * height)[:height]]
+        return [
+            each.adjust_cell_length(width, style.rich_style)
+            for each in (drawn + [Strip([])] * height)[:height]
+        ]

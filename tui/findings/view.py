@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from dr_audit.audit.browse import Query, Scope
+from dr_audit.audit.browse.cited import cited_pictures
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.tui.findings.entries import Entry, details, entries_of
-from dr_audit.audit.browse.cited import cited_pictures
 from dr_audit.tui.findings.frames import CitedFrames
 from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session

@@ -6,12 +6,12 @@ from typing import Any
 
 from PIL import Image
 
-from dr_audit.audit.browse.cited import cited_pictures
-from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.analyses.splits import Split, group_sides
 from dr_audit.audit.browse.appearances import thumbnail
+from dr_audit.audit.browse.cited import cited_pictures
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.rules import Depth
 from dr_audit.audit.sources.frames import FrameSource
@@ -41,7 +41,8 @@ def gallery(catalog: Catalog, split: Split | None, depth: Depth, progress: Progr
 
 def cited(catalog: Catalog, finding: Finding) -> list[dict[str, str]]:
     return [
-        {"caption": f"{each.camera}, {each.place}"} | (_encoded(each.image) if each.image else {"blank": each.why_none})
+        {"caption": f"{each.camera}, {each.place}"}
+        | (_encoded(each.image) if each.image else {"blank": each.why_none})
         for each in cited_pictures(catalog.dataset, finding)
     ]
 
