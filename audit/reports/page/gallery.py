@@ -1,4 +1,4 @@
-"""The page's pictures: each appearance group with the sides that hold it, and the frames that findings cite."""
+"""The page's pictures: each appearance group with the sides that hold it, and what findings cite."""
 
 import base64
 import io
