@@ -27,6 +27,7 @@ PRINTS = {
     "Diff": ["diff", DEMO, L11, "--quick"],
     "SavedSplit": ["split", "OURS", "--output", "split.json", "--claim", "in-distribution"],
     "Explanations": ["explain"],
+    "ImportReport": ["import", "new", "--from", DEMO / "meta/tasks.parquet"],
     "RelinkReport": ["relink", "OURS", "--dry-run"],
     "EditReport": ["edit", "OURS", "--", "sh", "-c", "rm -r OURS/meta/provenance"],
     "RepairReport": ["repair", "OURS", "--dry-run"],
