@@ -13,7 +13,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dr_audit.audit.analyses.coverage import Atlas as Atlas
+    from dr_audit.audit.analyses.coverage import CoverageReport as CoverageReport
     from dr_audit.audit.analyses.details import Details as Details
     from dr_audit.audit.analyses.diff.results import Diff as Diff
     from dr_audit.audit.analyses.evaluation import EvalReport as EvalReport
@@ -64,7 +64,7 @@ _MODULES = {
     "copy_samples": "api.samples",
     "AuditError": "foundation.errors",
     "Finding": "foundation.findings",
-    "Atlas": "analyses.coverage",
+    "CoverageReport": "analyses.coverage",
     "CheckReport": "rules.verdict",
     "Details": "analyses.details",
     "Diff": "analyses.diff.results",

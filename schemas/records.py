@@ -189,7 +189,7 @@ class Attempt(Model):
     metrics: dict[str, float] = {}
     frame_count: Count | None = None
     fingerprint: str | None = None
-    """A hash of the recorded values. It ties the attempt to its episode."""
+    """A hash of the recorded values. The attempt's episode is the one with the same hash."""
     frame_signature: dict[str, bytes] = {}
     """A tiny picture from each camera, to tell apart episodes with equal fingerprints."""
     episode_index: Count | None = None

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
 
-    from dr_audit.audit.analyses.coverage import Atlas, Unit
+    from dr_audit.audit.analyses.coverage import CoverageReport, Unit
     from dr_audit.audit.analyses.details import Details
     from dr_audit.audit.analyses.diff.results import Diff
     from dr_audit.audit.analyses.evaluation import EvalReport, Training
@@ -291,9 +291,9 @@ class AuditedDataset:
         bins: int | Sequence[int] = (),
         sparse_below: int | None = None,
         **split: Unpack[SplitArguments],
-    ) -> Atlas:
+    ) -> CoverageReport:
         """Count attempts, episodes or frames over one or two columns or SQL expressions."""
-        from dr_audit.audit.analyses.coverage.atlas import SPARSE_BELOW, coverage
+        from dr_audit.audit.analyses.coverage.report import SPARSE_BELOW, coverage
 
         reading = self._read_with(split)
         least = SPARSE_BELOW if sparse_below is None else sparse_below

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from dr_audit.audit.analyses.coverage import UNITS
-from dr_audit.audit.analyses.coverage.atlas import BINS, MAX_BINS, SPARSE_BELOW
+from dr_audit.audit.analyses.coverage.report import BINS, MAX_BINS, SPARSE_BELOW
 from dr_audit.audit.analyses.splits import SplitOptions
 from dr_audit.audit.cli.options import (
     dataset_argument,

@@ -1,3 +1,4 @@
+import json
 import shlex
 from pathlib import Path
 
@@ -24,7 +25,10 @@ def command(copy_to: Path | None, output_format: str) -> None:
         inspect(AuditedDataset(SAMPLES / "demo", config=False), output_format)
         return
     copies = copy_samples(copy_to)
-    click.echo("\n".join(printable(str(path)) for path in copies))
+    paths = [str(path) for path in copies]
+    click.echo(
+        json.dumps({"datasets": paths}) if output_format == "json" else "\n".join(map(printable, paths))
+    )
     click.echo(
         printable(f"Next: dr-audit inspect {shlex.quote(str(copies[0].with_name('l11_banana_dr')))}"),
         err=True,

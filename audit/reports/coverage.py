@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.console import RenderableType
 from rich.text import Text
 
-from dr_audit.audit.analyses.coverage import Atlas, Cell
+from dr_audit.audit.analyses.coverage import Cell, CoverageReport
 from dr_audit.audit.analyses.splits import TRAIN
 from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.reports.console import finding_lines, grid, heading, indented, plain
@@ -23,12 +23,12 @@ _HEAT = [
 ]
 
 
-def atlas_title(atlas: Atlas) -> str:
+def atlas_title(atlas: CoverageReport) -> str:
     title = f"{count(atlas.total, atlas.unit[:-1])} by {' and '.join(axis.name for axis in atlas.axes)}"
     return f"{title}, where {atlas.where}" if atlas.where else title
 
 
-def sparse_title(atlas: Atlas) -> str:
+def sparse_title(atlas: CoverageReport) -> str:
     sparse, source = (
         sum(cell.sparse for cell in atlas.cells),
         "attempt" if atlas.unit == "attempts" else "episode",
@@ -39,7 +39,7 @@ def sparse_title(atlas: Atlas) -> str:
     return f"Little recorded evidence: {sparse:,} of {count(len(atlas.cells), 'cell')}, with {fewer}"
 
 
-def coverage_text(atlas: Atlas) -> Iterator[RenderableType]:
+def coverage_text(atlas: CoverageReport) -> Iterator[RenderableType]:
     yield plain(atlas_title(atlas), "bold")
     if not atlas.axes[1:]:
         yield ""
@@ -70,7 +70,7 @@ def coverage_text(atlas: Atlas) -> Iterator[RenderableType]:
         yield from finding_lines(finding)
 
 
-def _bars(atlas: Atlas) -> RenderableType:
+def _bars(atlas: CoverageReport) -> RenderableType:
     (axis,), most = atlas.axes, max(cell.count for cell in atlas.cells) or 1
     rows = [
         [
@@ -84,7 +84,7 @@ def _bars(atlas: Atlas) -> RenderableType:
     return grid(rows, header=[axis.name, atlas.unit, *atlas.sides, ""], right=range(1, len(atlas.sides) + 2))
 
 
-def _heat_map(atlas: Atlas, side: str | None) -> Iterator[RenderableType]:
+def _heat_map(atlas: CoverageReport, side: str | None) -> Iterator[RenderableType]:
     across, up = atlas.axes
     amounts = {tuple(cell.bins): cell.sides[side] if side else cell.count for cell in atlas.cells}
     most = max(amounts.values()) or 1
@@ -109,7 +109,7 @@ def _heat_map(atlas: Atlas, side: str | None) -> Iterator[RenderableType]:
 
 
 def _listed(
-    atlas: Atlas, cells: list[Cell], held: Callable[[Cell], tuple[int, list[int]]]
+    atlas: CoverageReport, cells: list[Cell], held: Callable[[Cell], tuple[int, list[int]]]
 ) -> Iterator[RenderableType]:
     """`held` gives the count and the episodes that the heading is about.
 

@@ -94,7 +94,7 @@ def recollection_line(again: Recollection) -> str:
     cost = (
         f"about {count(again.attempts_needed, 'attempt')} at the yield there, {again.success}"
         if again.attempts_needed
-        else f"all {again.success.total:,} attempts there failed, so mend the expert or narrow the range"
+        else f"all {again.success.total:,} attempts there failed, so improve the controller that collects the data, or narrow the range"
     )
     return f"{where}: {count(again.episodes_short, 'episode')} short; {cost}."
 
@@ -188,7 +188,8 @@ def _selection(dataset: str, report: TriageReport) -> Iterator[RenderableType]:
         command = printable(shlex.join(["dr-audit", "triage", dataset, *where, "--weights", "weights.csv"]))
         yield Text.assemble("  ", (command, "bold cyan"), no_wrap=True)
         worth = (
-            f"Weighted, the {count(weights.episodes, 'episode')} are worth {weights.effective_episodes:,.0f}."
+            f"With these weights, the {count(weights.episodes, 'episode')} carry as much information as "
+            f"{weights.effective_episodes:,.0f} unweighted ones."
         )
         lost = f" {percent(weights.unsupported_share)} of attempts lie where there is no episode to weight."
         yield indented(worth + lost * bool(weights.unsupported_share))

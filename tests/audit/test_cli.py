@@ -85,3 +85,8 @@ def test_without_lerobot_the_successes_count_as_kept(tmp_path):
 def test_a_remedy_names_the_dataset(monkeypatch):
     monkeypatch.chdir(SAMPLES)
     assert "`dr-audit triage demo`" in run("check", "demo", "--quick").stdout
+
+
+def test_the_copied_samples_are_listed_as_json(tmp_path):
+    copies = run_json("demo", "--copy-to", tmp_path)["datasets"]
+    assert str(tmp_path / "demo") in copies and sorted(copies) == sorted(map(str, tmp_path.iterdir()))

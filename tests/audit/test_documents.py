@@ -23,7 +23,7 @@ PRINTS = {
     "Summary": ["show", DEMO, "--eval", "24:30"],
     "Details": ["show", "OURS", "--episode", 0],
     "TriageReport": ["triage", DEMO],
-    "Atlas": ["coverage", DEMO, "--by", "friction_ratio", "--eval", "24:30"],
+    "CoverageReport": ["coverage", DEMO, "--by", "friction_ratio", "--eval", "24:30"],
     "Diff": ["diff", DEMO, L11, "--quick"],
     "SavedSplit": ["split", "OURS", "--output", "split.json", "--claim", "in-distribution"],
     "Explanations": ["explain"],

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 
-from dr_audit.audit.analyses.coverage import Atlas, Cell
+from dr_audit.audit.analyses.coverage import Cell, CoverageReport
 from dr_audit.tui.styles import ACCENT, BAD, FAINT, MUTED, WARN, centred, fit, line, say
 from dr_audit.tui.widgets.canvas import Canvas
 
@@ -31,7 +31,7 @@ class HeatMap(Canvas, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
-        self.atlas: Atlas | None = None
+        self.atlas: CoverageReport | None = None
         self.side: str | None = None
         """Count only this side of the split."""
         self._at = (0, 0)
@@ -41,7 +41,7 @@ class HeatMap(Canvas, can_focus=True):
     def selected(self) -> Cell | None:
         return self.atlas.cell(*self._at) if self.atlas else None
 
-    def display_atlas(self, atlas: Atlas) -> None:
+    def display_atlas(self, atlas: CoverageReport) -> None:
         if self.atlas is None or self.atlas.axes != atlas.axes:
             fullest = max(atlas.cells, key=lambda cell: cell.count).bins
             self._at = fullest[0], fullest[-1] * (len(fullest) > 1)

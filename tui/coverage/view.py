@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
-from dr_audit.audit.analyses.coverage import UNITS, Atlas, Cell, Unit, coverage, coverage_columns
+from dr_audit.audit.analyses.coverage import UNITS, Cell, CoverageReport, Unit, coverage, coverage_columns
 from dr_audit.audit.browse import Query, Scope
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.text import count, index_list
@@ -127,7 +127,7 @@ class CoverageView(View):
     def _ask(self, question: Question) -> None:
         browser, split = self.session.browser, self.session.split
 
-        def survey() -> tuple[Question, list[str], Atlas]:
+        def survey() -> tuple[Question, list[str], CoverageReport]:
             columns, asked = coverage_columns(browser.catalog), question
             if asked.across is None:
                 varying = [p.column for p in browser.parameters if p.has_draws and browser.varies(p)]
@@ -147,7 +147,7 @@ class CoverageView(View):
         self.map.border_subtitle = say("counting…", MUTED)
         self._jobs.submit(survey, lambda found: self._show(*found), self._refused)
 
-    def _show(self, question: Question, columns: list[str], atlas: Atlas) -> None:
+    def _show(self, question: Question, columns: list[str], atlas: CoverageReport) -> None:
         self._question, self._columns = question, columns
         self.say_instead(None)
         self.map.display_atlas(atlas)
@@ -177,7 +177,7 @@ class CoverageView(View):
             self.action_open()
 
 
-def _described(atlas: Atlas, cell: Cell) -> Iterator[Content]:
+def _described(atlas: CoverageReport, cell: Cell) -> Iterator[Content]:
     for axis, position in zip(atlas.axes, cell.bins, strict=True):
         yield line(say(f"{axis.name} ", MUTED), axis.bins[position].label)
     if cell.sides:

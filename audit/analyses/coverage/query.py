@@ -1,4 +1,4 @@
-"""The rows that an atlas counts, from expressions that a user typed over attempts, episodes or frames."""
+"""The rows that `coverage` counts, from expressions that a user typed over attempts, episodes or frames."""
 
 import re
 from dataclasses import dataclass

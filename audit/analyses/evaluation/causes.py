@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dr_audit.audit.analyses.coverage.atlas import SPARSE_BELOW
+from dr_audit.audit.analyses.coverage.report import SPARSE_BELOW
 from dr_audit.audit.analyses.evaluation.limits import Limit, column_of, condition
 from dr_audit.audit.analyses.evaluation.policy import JUDGED, Policy
 from dr_audit.audit.analyses.evaluation.training import Training

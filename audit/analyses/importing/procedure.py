@@ -91,7 +91,7 @@ def _usable(catalog: Catalog) -> Catalog:
         raise AuditError(f"{root} is being recorded: import when that has ended")
     for finding in catalog.provenance.findings:
         if finding.rule == "provenance-unreadable":
-            raise AuditError(f"the provenance that {root} has must be mended first: {finding.message}")
+            raise AuditError(f"the provenance that {root} has must be repaired first: {finding.message}")
     if catalog.value("""
         SELECT count(*) FROM attempts JOIN runs USING (run_id)
         WHERE episode_status = 'unmatched' AND imported IS NULL

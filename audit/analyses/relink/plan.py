@@ -23,7 +23,8 @@ _REMEDIES = {
     match.UNREADABLE: "Run `dr-audit check` to see the damage, repair it, and relink again.",
     match.UNKNOWN: "Name every dataset that went into this one with --from. An edit that changes values "
     "makes new episodes, which have no provenance.",
-    match.OTHER_FRAMES: "They come from a twin run that only looks different: name that one with --from too.",
+    match.OTHER_FRAMES: "They come from another run with the same motions and another appearance: name its "
+    "dataset with --from too.",
     match.AMBIGUOUS: "Name only the originals that these episodes came from, or delete the episodes.",
 }
 _REMEDIES[match.AMBIGUOUS_BY_FRAMES] = _REMEDIES[match.AMBIGUOUS]

@@ -168,8 +168,11 @@ def _caveats(catalog: Catalog, sample: Sample, outcomes: dict[str, int], drivers
     if "running" in outcomes:
         caveats.append(f"Left out: {count(outcomes['running'], 'attempt')} still running.")
     if scarce := [f for f in sample.factors if f.builds and len(f.values) < _FEW_BUILDS]:
-        builds = count(max(len(factor.values) for factor in scarce), "build")
-        caveats.append(f"{builds} are too few to judge the {count(len(scarce), 'parameter')} drawn at build.")
+        builds = count(max(len(factor.values) for factor in scarce), "time")
+        caveats.append(
+            f"The scene was built only {builds}, which is too few to judge the "
+            f"{count(len(scarce), 'parameter')} drawn once for each build."
+        )
     if unrecorded := [parameter.name for parameter in catalog.parameters if not parameter.has_draws]:
         caveats.append(f"Not tried, since their draws were not recorded: {', '.join(unrecorded)}.")
     declared = [p.declaration for p in catalog.parameters if p.has_draws and p.declaration]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dr_audit.audit.analyses.bins import Bin
-from dr_audit.audit.analyses.coverage import Atlas
+from dr_audit.audit.analyses.coverage import CoverageReport
 from dr_audit.audit.analyses.triage import Selection
 
 WIDTH, HEIGHT = 460, 250
@@ -73,7 +73,7 @@ def shares(selection: Selection) -> tuple[list[tuple[float, float, float]], floa
     return each_bin, min(math.ceil(max(map(max, each_bin)) * 5) / 5, 1) or 1
 
 
-def amounts(atlas: Atlas, side: str | None) -> list[int]:
+def amounts(atlas: CoverageReport, side: str | None) -> list[int]:
     return [cell.sides[side] if side else cell.count for cell in atlas.cells]
 
 

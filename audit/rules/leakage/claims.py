@@ -13,8 +13,8 @@ from dr_audit.audit.rules.leakage.leaks import (
     listed,
     other_claim,
     placed,
+    resplit_remedy,
     side_refs,
-    sound_split,
     split_of,
     without_attempt,
 )
@@ -62,7 +62,7 @@ def hold_out_unmet(audit: Audit) -> Results:
         remedy = (
             "Record the two datasets with ranges that do not overlap."
             if split.eval_catalog
-            else sound_split(audit)
+            else resplit_remedy(audit)
         )
         message = f"the held-out range {split.hold_out} {', and '.join(parts)}"
         yield placed(audit, chain(*wrong.values()), Finding(message=message, remedy=remedy))
@@ -125,7 +125,9 @@ def distribution_differs(audit: Audit) -> Results:
                 differing[side] |= regime.episodes
                 evidence += lines
     if wrong := _by_side(audit, differing):
-        remedy = "Record both datasets with the same settings." if split.eval_catalog else sound_split(audit)
+        remedy = (
+            "Record both datasets with the same settings." if split.eval_catalog else resplit_remedy(audit)
+        )
         advice = other_claim(split, "if the shift is meant, pass --claim ood or --hold-out")
         message = f"the declared distributions of {listed(wrong)} are not those of training"
         yield placed(

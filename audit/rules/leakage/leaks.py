@@ -134,7 +134,7 @@ def leak_finding(
         message=f"{listed(concerned)} {what}",
         pairs=list(islice(pairs, _MOST_PAIRS)),
         evidence=evidence + ([f"and {len(leaks) - EVIDENCE_LINES:,} more"] if leaks[EVIDENCE_LINES:] else []),
-        remedy=" ".join(filter(None, [sound_split(audit), advice])),
+        remedy=" ".join(filter(None, [resplit_remedy(audit), advice])),
     )
     return placed(audit, chain(*concerned.values()), finding)
 
@@ -168,7 +168,7 @@ def without_attempt(catalog: Catalog) -> set[int]:
     return catalog.dataset.episodes.keys() - attempts_by_episode(catalog).keys()
 
 
-def sound_split(audit: Audit) -> str:
+def resplit_remedy(audit: Audit) -> str:
     """The remedy for any leak."""
     split = split_of(audit)
     if split.eval_catalog:
@@ -181,7 +181,7 @@ def sound_split(audit: Audit) -> str:
         command += ["--eval-fraction", f"{min(max(split.eval_fraction, 0.001), 0.99):.2g}"]
     # Never a file that is there: a policy may have been trained on it.
     output = next(name for n in count(1) if not Path(name := f"split{f'-{n}' * (n > 1)}.json").exists())
-    return f"Make a sound split with `{shlex.join([*command, '--output', output])}`."
+    return f"Make a split without this leak with `{shlex.join([*command, '--output', output])}`."
 
 
 def other_claim(split: Split, instead: str) -> str:

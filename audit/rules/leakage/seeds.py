@@ -17,8 +17,8 @@ from dr_audit.audit.rules.leakage.leaks import (
     listed,
     on_several_sides,
     placed,
+    resplit_remedy,
     sharing,
-    sound_split,
     split_of,
     without_attempt,
 )
@@ -47,7 +47,7 @@ def episode_leak(audit: Audit) -> Results:
     if refs := [leak.refs[0] for leak in audit.shared(on_several_sides)]:
         which, sides = named("episode", (ref.episode for ref in refs)), " and in ".join(by_side(audit, refs))
         message = f"{which} {'are' if refs[1:] else 'is'} in {sides}"
-        yield placed(audit, refs, Finding(message=message, remedy=sound_split(audit)))
+        yield placed(audit, refs, Finding(message=message, remedy=resplit_remedy(audit)))
 
 
 @rule("leakage", needs=("split",), about=subjects.EVAL_EPISODES, caused_by=("episode-leak",))

@@ -72,7 +72,7 @@ def eval_dataset_damaged(audit: Audit) -> Results:
     A score on it cannot be trusted, and what cannot be read cannot be compared with training. If it only
     lacks provenance, that is reported as `provenance-missing`.
 
-    Remedy: run `dr-audit check` on it, and mend what that finds.
+    Remedy: run `dr-audit check` on it, and fix what that finds.
     """
     other = split_of(audit).eval_catalog
     assert other is not None

@@ -101,7 +101,7 @@ def test_many_attempts_of_a_few_builds_are_little_evidence(report_of):
 
     report = report_of(unlucky_builds)
     assert not report.drivers
-    assert "4 builds are too few" in " ".join(report.caveats)
+    assert "built only 4 times" in " ".join(report.caveats)
 
 
 def test_enough_builds_convict_a_colour(report_of):

@@ -57,7 +57,7 @@ class Cell(Model):
         return self.sparse if side is None else side in self.sparse_sides
 
 
-class Atlas(Document):
+class CoverageReport(Document):
     """What `coverage` gives: how much was recorded in each cell of one or two columns."""
 
     dataset: str
@@ -104,7 +104,7 @@ def coverage(
     where: str | None = None,
     bins: Sequence[int] = (),
     sparse_below: int = SPARSE_BELOW,
-) -> Atlas:
+) -> CoverageReport:
     """`by` and `where` are as a user typed them. Raises AuditError.
 
     Without a `unit`, it is frames for recorded values, else episodes, or attempts if no episode has a value.
@@ -150,7 +150,7 @@ def coverage(
         points = points.drop_columns(f"axis{place}").append_column(f"bin{place}", pa.array(binned.index))
 
     counts = _Counts(points, unit, split, len(axes))
-    return Atlas(
+    return CoverageReport(
         dataset=str(catalog.dataset.root),
         unit=unit,
         where=where,
