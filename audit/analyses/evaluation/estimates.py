@@ -21,6 +21,8 @@ from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 
 TRAINING_SEED = "training seed"
 Z = 1.959963984540054
+# For few or skewed clusters, the t-test alone errs slightly more often than it says.
+_CAUTION = 1.2
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Spread:
     variance: float
     clusters: dict[str, int]
     """How many there are of each kind. Empty where the rollouts are independent."""
-    freedom: int
+    freedom: float
 
     @property
     def margin(self) -> float:
@@ -66,7 +68,7 @@ class Spread:
     def p_value(self, difference: float) -> float:
         if self.variance < 1e-18:
             # Clusters that agree perfectly show no more than coins that all fall alike.
-            return 0.5**self.freedom if difference else 1.0
+            return float(0.5**self.freedom) if difference else 1.0
         return float(2 * scipy.special.stdtr(self.freedom, -abs(difference) / math.sqrt(self.variance)))
 
 
@@ -76,12 +78,14 @@ def spread(*arms: Arm) -> Spread:
     variance, clusters = base, dict[str, int]()
     if any(own < len(arm.cases) for own, arm in zip(cases, arms, strict=True)):
         clusters[CASE] = min(cases)
+    freedom = min(cases) - 1.0
     for kind in dict.fromkeys(kind for arm in arms for kind in arm.groups):
         grouped, counts = _jackknife(arms, [arm.groups.get(kind, arm.cases) for arm in arms])
         # With one build alone, the rate is that of this build.
         if shared := [own for own, most in zip(counts, cases, strict=True) if 1 < own < most]:
             variance, clusters[kind] = variance + max(grouped - base, 0), min(shared)
-    freedom = min([*cases, *clusters.values()]) - 1
+            grouped_arms = (arm for arm, own in zip(arms, counts, strict=True) if own > 1 and kind in arm.groups)
+            freedom = min([freedom, *(_even_clusters(arm, kind) - 1 for arm in grouped_arms)])
     seeds = [(len(np.unique(arm.training_seeds)), arm) for arm in arms]
     if several := [(count, arm) for count, arm in seeds if count > 1]:
         # A policy with one training seed is taken to vary between seeds as the other does.
@@ -89,7 +93,7 @@ def spread(*arms: Arm) -> Spread:
         variance += sum(_between_seeds(arm) if count > 1 else usual for count, arm in seeds)
         clusters[TRAINING_SEED] = min(count for count, _ in several)
         freedom = min(freedom, sum(count - 1 for count, _ in several))
-    return Spread(variance, clusters, max(freedom, 1))
+    return Spread(variance * (_CAUTION if clusters else 1), clusters, max(freedom, 1))
 
 
 def rate_interval(policy: Policy, rows: Mask) -> tuple[float, float]:
@@ -125,6 +129,12 @@ def _jackknife(arms: Sequence[Arm], keys: Sequence[NDArray[Any]]) -> tuple[float
     return float(shifts @ shifts) * (count - 1) / count, [
         int(np.count_nonzero(np.bincount(p))) for p in parts
     ]
+
+
+def _even_clusters(arm: Arm, kind: str) -> float:
+    """How many of one size its clusters are worth. One that is much the largest leaves few (Kish, 1965)."""
+    sizes = np.bincount(combine(arm.groups[kind]), arm.weights)
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def _between_seeds(arm: Arm) -> float:
