@@ -195,9 +195,9 @@ def _explained(finding: Finding, findings: list[Finding]) -> bool:
     causes = [f for f in findings if f.rule in caused_by and SEVERITIES.index(f.severity) <= rank]
     if any(not cause.episodes and not cause.attempts for cause in causes):
         return True  # the cause concerns the whole dataset
-    if finding.episodes and set(finding.episodes) <= {
-        episode for cause in causes for episode in cause.episodes
-    }:
+    covered = {episode for cause in causes for episode in cause.episodes}
+    # A cause that covers one cohort says which of them is wrong.
+    if any(episodes and covered.issuperset(episodes) for episodes in (finding.episodes, *finding.cohorts)):
         return True
     attempts = {attempt for cause in causes for attempt in cause.attempts}
     return (

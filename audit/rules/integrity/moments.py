@@ -1,4 +1,4 @@
-"""Each episode's range, mean and spread in every numeric feature."""
+"""Each episode's range, mean, spread and ends in every numeric feature."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from dr_audit.audit.rules import Audit, row_measure
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
-# A wider feature is a picture or a point cloud, and four numbers an episode for each element add up.
+# A wider feature is a picture or a point cloud, and six numbers an episode for each element add up.
 WIDEST = 512
 
 
@@ -24,6 +24,8 @@ class Moments:
     high: Floats
     mean: Floats
     variance: Floats
+    first: Floats
+    last: Floats
 
     def pooled(self) -> tuple[Floats, Floats]:
         """The mean and the standard deviation over all frames."""
@@ -52,7 +54,8 @@ def _moments(audit: Audit, batch: RowBatch) -> dict[str, Moments]:
                 mean, squares = (sums / counts).transpose(1, 2, 0)
                 variance = (squares - mean**2).clip(0)
             found[name] = Moments(
-                np.array(batch.episodes), counts, low.T.astype(float), high.T.astype(float), mean, variance
+                *(np.array(batch.episodes), counts, low.T.astype(float), high.T.astype(float)),
+                *(mean, variance, matrix[starts].astype(float), matrix[starts + counts - 1].astype(float)),
             )
     return found
 
