@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.diff.results import Diff as Diff
     from dr_audit.audit.analyses.evaluation import EvalReport as EvalReport
     from dr_audit.audit.analyses.importing import ImportReport as ImportReport
+    from dr_audit.audit.analyses.plan import CollectionPlan as CollectionPlan
     from dr_audit.audit.analyses.relink import RelinkReport as RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport as EditReport
     from dr_audit.audit.analyses.repair import RepairReport as RepairReport
@@ -66,6 +67,7 @@ _MODULES = {
     "Finding": "foundation.findings",
     "CoverageReport": "analyses.coverage",
     "CheckReport": "rules.verdict",
+    "CollectionPlan": "analyses.plan",
     "Details": "analyses.details",
     "Diff": "analyses.diff.results",
     "EditReport": "analyses.relink.edit",

@@ -4,6 +4,7 @@ from dr_audit.recorder.attempt import LiveAttempt
 from dr_audit.recorder.core import Recorder
 from dr_audit.recorder.dataset import RecordedDataset
 from dr_audit.recorder.declarations import Param
+from dr_audit.recorder.plan import Case, Plan, PlanError
 from dr_audit.recorder.resume import settle_runs
 from dr_audit.recorder.saving import NeedsRepairError
 from dr_audit.schemas import (
@@ -30,6 +31,7 @@ __all__ = [
     "Action",
     "AlreadyRecordingError",
     "Bucket",
+    "Case",
     "Choice",
     "Constant",
     "Contract",
@@ -41,6 +43,8 @@ __all__ = [
     "NeedsRepairError",
     "Normal",
     "Param",
+    "Plan",
+    "PlanError",
     "RecordedDataset",
     "Recorder",
     "Schedule",

@@ -53,7 +53,7 @@ class Recorder:
             raise ValueError("fps must be finite and above 0, and clip_budget_mb at least 0")
         self.root, self.fps = Path(root).expanduser().absolute(), fps
         run = new_run(details)
-        self._declarations = Declarations(parameters, run.run_id)
+        self.declarations = Declarations(parameters, run.run_id)
         with ExitStack() as stack:
             stack.enter_context(sole_recorder(self.root))
             clear_recording_folder(self.root)
@@ -62,11 +62,11 @@ class Recorder:
             resumes = earlier[-1].run.run_id if earlier else None
             self.run = run.model_copy(update={"resumes": resumes, "fps": float(fps)})
             self._clips = ClipStore(self.root, clip_budget_mb)
-            self._journals = Journals(self.root, self.run, self._declarations.records())
+            self._journals = Journals(self.root, self.run, self.declarations.records())
             stack.callback(self._journals.close)
             self._locks = stack.pop_all()
         last = [pc.max(records.attempts["attempt_index"]).as_py() for records in earlier if records.attempts]
-        self._ledger = Ledger(self._journals, self._declarations, max(last, default=-1) + 1)
+        self._ledger = Ledger(self._journals, self.declarations, max(last, default=-1) + 1)
         self._earlier_successes = sum(map(self._successes, earlier))
         self.batch = Batch(self._ledger, WeakMethod(self._restarted))
         self.current: LiveAttempt | None = None
@@ -92,6 +92,10 @@ class Recorder:
     def tolerating(self, subject: str) -> AbstractContextManager[None]:
         """For adapters: an error in the block is reported as `subject` not being recorded, and not raised."""
         return self._ledger.problems.tolerating(subject)
+
+    def staged(self, stage: str) -> AbstractContextManager[list[Entry]]:
+        """For `Plan`: every attempt that starts in the block is in this stage, and is added to the list."""
+        return self._ledger.staged(stage)
 
     def build(
         self, draws: Values | None = None, *, read_back: Values | None = None, group: Group | None = None
@@ -256,7 +260,7 @@ class Recorder:
             successes = self._earlier_successes + self._successes(records)
             complete = episodes_closed and successes >= (self.run.target_episodes or 0)
         self.run = self.run.model_copy(update={"status": "complete" if complete else "incomplete"})
-        records = dataclasses.replace(records, run=self.run, parameters=self._declarations.records())
+        records = dataclasses.replace(records, run=self.run, parameters=self.declarations.records())
         write_run(self._journals.folder, records)
 
     def _close_unasked(self, error: BaseException | None, complete: bool | None = None) -> None:

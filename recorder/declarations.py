@@ -93,6 +93,11 @@ class Declarations:
             self.changed = True
         return self._by_name[name]
 
+    def add_stage(self, name: str, stage: Stage) -> None:
+        if (declared := self.find(name)) and stage.name not in [each.name for each in declared.stages]:
+            self._by_name[name] = declared.model_copy(update={"stages": [*declared.stages, stage]})
+            self.changed = True
+
     def flatten(self, name: str, value: Any, count: int | None) -> Iterator[tuple[str, Column]]:
         """Scalar columns from one attempt's value, or from `count` attempts' along the first axis."""
         if isinstance(value, Mapping):

@@ -1,7 +1,8 @@
 """Numbers attempts and writes them down. One attempt is a batch of one."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,7 @@ class Ledger:
         self._row_type = pa.struct(arrow_schema(Attempt))
         self._used: list[range] = []
         self._builds: dict[str, _Build] = {}
+        self._staged: tuple[str, list[Entry]] | None = None
 
     @property
     def closed(self) -> bool:
@@ -49,6 +51,16 @@ class Ledger:
     def build(self, draws: Values | None, read_back: Values | None, group: Group | None) -> None:
         build = _Build(group, self.draws.columns(draws, None), self.draws.columns(read_back, None))
         self._builds[getattr(group, "name", APPEARANCE)] = build
+
+    @contextmanager
+    def staged(self, stage: str) -> Iterator[list[Entry]]:
+        started: list[Entry] = []
+        self._staged = staged = stage, started
+        try:
+            yield started
+        finally:
+            if self._staged is staged:
+                self._staged = None
 
     def new_entries(self, count: int, first_index: Any = None) -> list[Entry]:
         """Raises OSError on a disk that still refuses earlier rows: better to stop than to run unrecorded."""
@@ -83,6 +95,10 @@ class Ledger:
             draws = {name: column * len(entries) for name, column in build.draws.items()} | draws
             read_back = {name: column * len(entries) for name, column in build.read_back.items()} | read_back
         self.set(entries, **fields)
+        if self._staged:
+            stage, started = self._staged
+            self.set(entries, stage=stage)
+            started += entries
         self.add_draws(entries, self.draws.drawn(entries, draws, read_back, buckets, now=0))
 
     def set(self, entries: Sequence[Entry], **fields: Any) -> None:

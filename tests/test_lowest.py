@@ -35,6 +35,7 @@ USES = {
     "triage": {"triage demo --weights weights.csv": 0},
     "eval": {"eval a=demo b=lab --format html": 0, "eval demo --trained-on demo": 1},
     "coverage": {"coverage demo --by friction_ratio": 0},
+    "plan": {"plan demo --episodes 10 --output plan.json": 0},
     "replay": {"replay demo --attempt 6": 2},
     "record": {"record --output-dir new": 2},
     "preview": {"preview": 2},

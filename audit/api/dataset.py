@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from dr_audit.audit.analyses.diff.results import Diff
     from dr_audit.audit.analyses.evaluation import EvalReport, Training
     from dr_audit.audit.analyses.importing import ImportReport
+    from dr_audit.audit.analyses.plan import CollectionPlan
     from dr_audit.audit.analyses.relink import RelinkReport
     from dr_audit.audit.analyses.relink.edit import EditReport
     from dr_audit.audit.analyses.repair import RepairReport
@@ -306,6 +307,27 @@ class AuditedDataset:
             bins=several(bins),
             sparse_below=least,
         )
+
+    @refusing()
+    def plan(
+        self,
+        output: Place,
+        *,
+        episodes: int,
+        rollouts: Rollouts = (),
+        map: Mapping[str, str] | None = None,
+        seed: int | None = None,
+        **split: Unpack[SplitArguments],
+    ) -> CollectionPlan:
+        """Say where to collect the next `episodes`, and save that as a plan for `dr_audit.recorder.Plan`.
+
+        `rollouts`, `map` and `seed` are as for `audit.eval`. Without rollouts, it fills the gaps in coverage.
+        """
+        from dr_audit.audit.analyses.evaluation import read_policies
+        from dr_audit.audit.analyses.plan import plan
+
+        policies = read_policies(paths, seed, map) if (paths := named_paths(rollouts)) else []
+        return plan(self.training(split), policies, episodes, Path(output))
 
     @refusing()
     def split(

@@ -66,9 +66,13 @@ class Names:
 
     def require_clear_query(self, database: Database, query: str, *, with_frames: bool = False) -> None:
         if self._taken or (with_frames and self.shadowed):
-            tree = json.loads(database.value("SELECT json_serialize_sql($query::TEXT)", query=query))
-            for name in _bare_columns(tree):
+            for name in columns_named(database, query):
                 self.require_clear(name, with_frames=with_frames)
+
+
+def columns_named(database: Database, query: str) -> Iterator[str]:
+    """Those that it names without a table."""
+    return _bare_columns(json.loads(database.value("SELECT json_serialize_sql($query::TEXT)", query=query)))
 
 
 def _bare_columns(node: Any) -> Iterator[str]:

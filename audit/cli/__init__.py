@@ -24,7 +24,7 @@ DEBUG_VARIABLE = "DR_AUDIT_DEBUG"
 SECTIONS = {
     "Look at a dataset": ["inspect", "demo", "show", "sql", "import"],
     "Audit it": ["check", "diff", "contract", "split", "explain", "edit", "relink", "repair"],
-    "Understand failures": ["triage", "coverage", "replay", "eval"],
+    "Understand failures": ["triage", "coverage", "replay", "eval", "plan"],
     "Record in Genesis": ["record", "preview"],
 }
 

@@ -40,12 +40,12 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def collector_errors() -> Iterator[None]:
-    from dr_audit.recorder import AlreadyRecordingError, NeedsRepairError
+    from dr_audit.recorder import AlreadyRecordingError, NeedsRepairError, PlanError
     from dr_audit.recorder.genesis.settings import CollectorError
 
     try:
         yield
-    except (CollectorError, AlreadyRecordingError, NeedsRepairError) as error:
+    except (CollectorError, AlreadyRecordingError, NeedsRepairError, PlanError) as error:
         raise AuditError(str(error)) from error
 
 

@@ -15,7 +15,7 @@ from dr_audit.audit.cli._collector import (
     simulator_terminal,
     verbose_option,
 )
-from dr_audit.audit.cli.options import examples
+from dr_audit.audit.cli.options import FILE, examples
 from dr_audit.audit.foundation.text import count, printable
 
 
@@ -26,6 +26,7 @@ from dr_audit.audit.foundation.text import count, printable
     epilog=examples(
         "record --output-dir datasets/fruit --episodes 4 --fps 5 --dr-appearance --dr-runtime",
         "record --output-dir datasets/fruit --resume --episodes 8",
+        "record --output-dir datasets/fruit --plan plan.json",
     ),
 )
 @click.option(
@@ -33,6 +34,7 @@ from dr_audit.audit.foundation.text import count, printable
 )
 @click.option("--overwrite", is_flag=True, help="Delete the dataset that is there.")
 @click.option("--resume", is_flag=True, help="Continue the dataset that is there, with its settings.")
+@click.option("--plan", type=FILE, help="Add what this file of `dr-audit plan` asks for.")
 @click.option("--episodes", default=10, help="How many successes to keep.")
 @click.option(
     "--max-attempts", type=int, help="Give up after this many attempts.  [default: 5 for each episode]"
@@ -104,7 +106,9 @@ from dr_audit.audit.foundation.text import count, printable
 )
 @cpu_option
 @verbose_option
-def command(output_dir: Path, overwrite: bool, resume: bool, verbose: bool, **options: Any) -> None:
+def command(
+    output_dir: Path, overwrite: bool, resume: bool, plan: Path | None, verbose: bool, **options: Any
+) -> None:
     """Record a simulated Franka arm putting fruit in a bowl.
 
     It writes a LeRobot dataset, with the seed, random values and outcome of every attempt. It needs the
@@ -116,9 +120,12 @@ def command(output_dir: Path, overwrite: bool, resume: bool, verbose: bool, **op
     from dr_audit.recorder.genesis.collector import Collection
     from dr_audit.recorder.genesis.libraries import require_sim_extra
 
-    if overwrite and resume:
-        raise click.UsageError("--overwrite and --resume exclude each other")
+    if overwrite and (resume or plan):
+        raise click.UsageError(f"--overwrite and {'--resume' if resume else '--plan'} exclude each other")
     folder = printable(shlex.quote(str(output_dir)))
+    if plan:
+        _record_plan(output_dir, folder, plan, given(options), verbose)
+        return
     again = f"dr-audit record --resume --output-dir {folder}"
     with collector_errors():
         collection = Collection(output_dir, given(options), overwrite=overwrite, resume=resume)
@@ -140,4 +147,29 @@ def command(output_dir: Path, overwrite: bool, resume: bool, verbose: bool, **op
             f"To go on: {again} --max-attempts {2 * settings.attempt_limit}",
             err=True,
         )
+        sys.exit(1)
+
+
+def _record_plan(root: Path, folder: str, path: Path, settings: dict[str, Any], verbose: bool) -> None:
+    from dr_audit.recorder import Plan
+    from dr_audit.recorder.genesis.libraries import require_sim_extra
+    from dr_audit.recorder.genesis.planned import PlannedCollection
+
+    with collector_errors():
+        collection = PlannedCollection(root, settings, plan := Plan(path))
+        require_sim_extra()
+        try:
+            with simulator_terminal("recording", verbose) as report:
+                collection.run(report)
+        except KeyboardInterrupt:
+            click.echo("Interrupted. To go on, give the same command again.", err=True)
+            raise
+    click.echo(
+        f"{plan.episodes_made:,} of the plan's {count(plan.file.episodes, 'episode')}. "
+        f"To look at them: dr-audit inspect {folder}"
+    )
+    for region in plan.short:
+        click.echo(f"The seeds ran out where {printable(region.condition)}.", err=True)
+    if plan.short:
+        click.echo(f"To see why: dr-audit triage {folder}", err=True)
         sys.exit(1)

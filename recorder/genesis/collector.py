@@ -50,7 +50,7 @@ class Collection:
         report(FIRST_BUILD_NOTE)
         with closing(scenes or SceneCache()) as scenes:
             scene = scenes.get(settings, self._draw(first))
-            with _deferred_interrupts() as stop_if_asked, self._start(scene) as recording:
+            with deferred_interrupts() as stop_if_asked, self._start(scene) as recording:
                 for index in chain([first], due):
                     stop_if_asked()
                     report(self._attempt(index, recording, scenes, stop_if_asked))
@@ -98,7 +98,7 @@ class Collection:
 
 
 @contextmanager
-def _deferred_interrupts() -> Iterator[Callable[[], None]]:
+def deferred_interrupts() -> Iterator[Callable[[], None]]:
     """Hold Ctrl-C and SIGTERM until the yielded function is called: a simulator step must not be cut off."""
     received: list[int] = []
 

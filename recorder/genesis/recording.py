@@ -28,7 +28,7 @@ class Recording:
         self._knobs = [knob for knob in knobs if knob.distribution is not None]
         self.recorder = RecordedDataset(
             output.open(settings),
-            map(_declaration, self._knobs),
+            map(declaration, self._knobs),
             collector=COLLECTOR,
             collector_version=version("dr-audit"),
             settings=settings,
@@ -84,7 +84,7 @@ class Recording:
         self.recorder.__exit__(kind, error, trace)
 
 
-def _declaration(knob: Knob) -> Param:
+def declaration(knob: Knob) -> Param:
     return Param(
         knob.name,
         knob.category,

@@ -69,5 +69,7 @@ def _recorded_domain(
             low, high = knob.limits
             raise ReplayError(f"{knob.name} must be a number from {low:g} to {high:g}, not {value}")
         domain[knob.name] = value
-        declared.append(replace(knob, distribution=Constant(value=value)) if knob.name in overrides else knob)
+        # A plan may have varied one that the settings leave alone.
+        fixed = knob.name in overrides or (knob.name in drawn and not knob.distribution)
+        declared.append(replace(knob, distribution=Constant(value=value)) if fixed else knob)
     return declared, domain

@@ -24,6 +24,7 @@ PRINTS = {
     "Details": ["show", "OURS", "--episode", 0],
     "TriageReport": ["triage", DEMO],
     "CoverageReport": ["coverage", DEMO, "--by", "friction_ratio", "--eval", "24:30"],
+    "CollectionPlan": ["plan", DEMO, "--episodes", 5, "--output", "plan.json"],
     "Diff": ["diff", DEMO, L11, "--quick"],
     "SavedSplit": ["split", "OURS", "--output", "split.json", "--claim", "in-distribution"],
     "Explanations": ["explain"],

@@ -10,6 +10,7 @@ from support import FIXTURES, run
 HEAVY = FIXTURES / "heavy_banana"
 COMMANDS = {
     "weights.csv": ["triage", HEAVY, "--weights"],
+    "plan.json": ["plan", HEAVY, "--episodes", 5, "--output"],
     "sheet.png": ["show", HEAVY, "--episode", 0, "--frames"],
     "sheet.JPG": ["show", HEAVY, "--episode", 0, "--frames"],
     "sheet.webp": ["diff", HEAVY, HEAVY, "--frames"],

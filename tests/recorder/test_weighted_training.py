@@ -89,6 +89,8 @@ def test_the_manuals_command_trains(tmp_path, monkeypatch, capsys):
         --steps=1 --batch_size={frames} --num_workers=0 --save_checkpoint=false --policy.device=cpu
         --policy.pretrained_backbone_weights=null --policy.dim_model=16 --policy.chunk_size=2
         --policy.n_action_steps=2""".split()
+    if hasattr(lerobot_train, "make_trackio_logger"):
+        arguments.append("--trackio.enable=false")
     monkeypatch.setattr(sys, "argv", arguments)
     train.main()
     total = sum(weights[episode] * lengths[episode] for episode in episodes)

@@ -54,14 +54,13 @@ def support(limits: list[Limit], weak: Sequence[list[Limit]], policy: Policy, tr
     there = f"{count(whole['episodes'], 'training episode')} from {count(whole['attempts'], 'attempt')}"
     due = rest["shown"] * asked / max(asked_elsewhere, 1)
     usual_yield = rest["kept"] / rest["attempts"] if rest["attempts"] else 1
-    hoped = usual_yield * inside["attempts"]
     cause: Cause
     if not inside["attempts"] or _beyond_reach(limits, rollouts, data) > _MOST:
         edge = ", short of where most rollouts fail" * bool(whole["attempts"])
         cause, why = "never_attempted", f"It has {there}{edge}. Widen the range."
     elif inside["shown"] >= max(_DENSE * due, SPARSE_BELOW):
         cause, why = "covered", f"It has {there}, about as dense as elsewhere. More is unlikely to help."
-    elif hoped >= SPARSE_BELOW and inside["kept"] < _YIELD * hoped:
+    elif expert_fails(inside["attempts"], inside["kept"], usual_yield):
         cause = "expert_failed"
         why = f"It has {there}, against a yield of {percent(usual_yield)} elsewhere. Mend the expert."
     elif inside["kept"] >= SPARSE_BELOW and not inside["shown"]:
@@ -74,6 +73,11 @@ def support(limits: list[Limit], weak: Sequence[list[Limit]], policy: Policy, tr
         )
         cause, why = "thin", f"It has {there}{dense}. Collect more."
     return replace(found, cause=cause, explanation=why)
+
+
+def expert_fails(attempts: int, kept: int, usual_yield: float) -> bool:
+    hoped = usual_yield * attempts
+    return hoped >= SPARSE_BELOW and kept < _YIELD * hoped
 
 
 def _unknown(limits: list[Limit], policy: Policy, data: Catalog) -> str | None:

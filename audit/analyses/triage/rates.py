@@ -60,10 +60,10 @@ class YieldTable(Model):
     """Of more than 50 rows, those with the fewest failures are left out."""
 
 
-def overall_yield(catalog: Catalog) -> Rate:
+def overall_yield(catalog: Catalog, among: str = "true") -> Rate:
     (row,) = catalog.rows(f"""
         SELECT count(*) FILTER (outcome = 'success') AS count, count(*) AS total
-        FROM attempts WHERE {FINISHED}
+        FROM attempts WHERE {FINISHED} AND {among}
     """)
     return Rate.of(**row)
 
