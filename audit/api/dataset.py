@@ -260,10 +260,13 @@ class AuditedDataset:
 
         if weights:
             WEIGHTS_FILE.require_writable(Path(weights))
-        reading = self._read_with(split, with_rows=bool(weights or where))
-        result = triage(reading.catalog, where, reading.split.train if reading.split else None)
+        # The settings' split may be out of date, which must not keep anyone from asking why attempts failed.
+        is_asked = weights or as_flags(split).over(self.flags).side_flags
+        sides = self._read_with(split).split if is_asked else None
+        catalog = self._catalog(with_rows=bool(is_asked or where))
+        result = triage(catalog, where, sides.train if sides else None)
         if weights:
-            write_weights(Path(weights), result.weights, reading.catalog)
+            write_weights(Path(weights), result.weights, catalog)
         return result.report
 
     @refusing()

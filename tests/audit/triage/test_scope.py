@@ -77,3 +77,11 @@ def test_weights_restore_what_was_attempted_outside_a_held_out_range(two_tasks, 
 def test_a_bad_condition_is_refused(two_tasks, where, message):
     result = run("triage", two_tasks, "--where", where)
     assert result.exit_code == 2 and message in result.stderr and "--where" in result.stderr
+
+
+def test_the_settings_split_concerns_the_weights_alone(two_tasks, tmp_path):
+    (settings := tmp_path / "dr-audit.toml").write_text('eval = "9000:9010"')
+    data = audit.open(two_tasks, config=settings)
+    assert data.triage().drivers
+    with pytest.raises(audit.AuditError, match="9000"):
+        data.triage(weights=tmp_path / "w.csv")
