@@ -5,7 +5,14 @@ import click
 
 from dr_audit.audit.analyses.splits import SplitOptions
 from dr_audit.audit.api.evaluation import evaluation
-from dr_audit.audit.cli.options import FILE, INDEX, examples, format_option, parse_roles, split_options
+from dr_audit.audit.cli.options import (
+    FILE,
+    examples,
+    format_option,
+    rollout_roles_option,
+    rollout_seed_option,
+    split_options,
+)
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.reports import formats
 from dr_audit.audit.reports.console import write
@@ -31,17 +38,8 @@ from dr_audit.audit.reports.progress import progress_bar
     help="The training data, which gives each weak region its cause and shows leaks.",
 )
 @click.option("--baseline", metavar="NAME", help="Fail if another policy is shown to be worse than this one.")
-@click.option(
-    "--seed", type=INDEX, metavar="N", help="The --seed of lerobot-eval, for logs that do not record it."
-)
-@click.option(
-    "--map",
-    "roles",
-    metavar="ROLE=COLUMN",
-    multiple=True,
-    callback=parse_roles,
-    help="The column of a table that has a role, such as outcome, case, policy or results. Repeatable.",
-)
+@rollout_seed_option
+@rollout_roles_option
 @split_options
 @click.option("--config", type=FILE, help="The settings file for --trained-on. Default: the nearest.")
 @click.option("--inspect", is_flag=True, help="Browse the result and the rollouts in the terminal.")

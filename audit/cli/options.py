@@ -142,3 +142,16 @@ def examples(*commands: str) -> str:
 def report(document: Document, output_format: str, text: Iterable[RenderableType]) -> None:
     """Print a result as JSON or as text."""
     write(json_text(document) if output_format == "json" else text)
+
+
+rollout_seed_option: Decorator = click.option(
+    "--seed", type=INDEX, metavar="N", help="The --seed of lerobot-eval, for logs that do not record it."
+)
+rollout_roles_option: Decorator = click.option(
+    "--map",
+    "roles",
+    metavar="ROLE=COLUMN",
+    multiple=True,
+    callback=parse_roles,
+    help="The column of a table that has a role, such as outcome, case, policy or results. Repeatable.",
+)

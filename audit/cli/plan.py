@@ -11,6 +11,8 @@ from dr_audit.audit.cli.options import (
     format_option,
     opened,
     report,
+    rollout_roles_option,
+    rollout_seed_option,
     split_options,
 )
 from dr_audit.audit.reports.plan import plan_text
@@ -34,15 +36,22 @@ from dr_audit.audit.reports.plan import plan_text
     "--episodes", type=click.IntRange(min=1), required=True, metavar="N", help="How many to collect."
 )
 @click.option("--output", type=FILE, required=True, help="The plan file.")
+@rollout_seed_option
+@rollout_roles_option
 @split_options
 @format_option()
 def command(
-    dataset: str, output: Path, split_options: SplitOptions, output_format: str, **options: Any
+    dataset: str,
+    output: Path,
+    roles: dict[str, str],
+    split_options: SplitOptions,
+    output_format: str,
+    **options: Any,
 ) -> None:
     """Say where to collect the next episodes, and save that as a plan.
 
     `dr-audit record --plan` or `dr_audit.recorder.Plan` carries it out.
     """
     with opened(dataset, split_options) as data:
-        result = data.plan(output=output, **options)
+        result = data.plan(output=output, map=roles, **options)
     report(result, output_format, plan_text(dataset, output, result))

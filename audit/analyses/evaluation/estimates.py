@@ -84,7 +84,9 @@ def spread(*arms: Arm) -> Spread:
         # With one build alone, the rate is that of this build.
         if shared := [own for own, most in zip(counts, cases, strict=True) if 1 < own < most]:
             variance, clusters[kind] = variance + max(grouped - base, 0), min(shared)
-            grouped_arms = (arm for arm, own in zip(arms, counts, strict=True) if own > 1 and kind in arm.groups)
+            grouped_arms = (
+                arm for arm, own in zip(arms, counts, strict=True) if own > 1 and kind in arm.groups
+            )
             freedom = min([freedom, *(_even_clusters(arm, kind) - 1 for arm in grouped_arms)])
     seeds = [(len(np.unique(arm.training_seeds)), arm) for arm in arms]
     if several := [(count, arm) for count, arm in seeds if count > 1]:
