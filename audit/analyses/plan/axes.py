@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dr_audit.audit.analyses.bins import Bin, cut, floats
-from dr_audit.audit.analyses.coverage.atlas import BINS
+from dr_audit.audit.analyses.coverage.report import BINS
 from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.foundation.arrays import Floats, Integers
 from dr_audit.schemas import Choice, Distribution, Jitter, LogUniform, Mixture, Normal, Uniform
