@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -90,6 +91,8 @@ class _Planner:
         self.source = self.catalog, TRIED if self.may_widen else training.trained
         self.space = Space(self.catalog, axes_of([self.source]))
         self.barred: list[str] = []
+        self.incurable: list[str] = []
+        """Weak regions that more data would not help."""
         self.allowed = self.space.whole()
         for condition in held_out(training, self.space):
             try:
@@ -118,6 +121,7 @@ class _Planner:
                 self.notes.append(f"{said}, which is not planned for. {region.explanation}")
             elif region.cause in ("covered", "expert_failed"):
                 self._decline(region.condition, region.cause, f"{said}. {region.explanation}")
+                self.incurable.append(condition_of(region.limits, self.catalog))
             else:
                 try:
                     boxes, space = self._reachable(region, policy)
@@ -134,8 +138,13 @@ class _Planner:
 
     def for_coverage(self, episodes: int) -> list[_Need]:
         """The gaps are brought up to the density of the rest, and what is left over is spread evenly."""
-        space = self.space
-        gaps, rest = find_gaps(space, self.allowed, self.training.trained)
+        space, allowed = self.space, self.allowed
+        for condition in self.incurable:
+            with suppress(UnsteerableError):
+                allowed = space.outside(allowed, condition)
+        if not allowed:
+            raise self._nothing()
+        gaps, rest = find_gaps(space, allowed, self.training.trained)
         needs = []
         for gap in gaps:
             there = f"It has {count(gap.episodes, 'training episode')}"
@@ -248,7 +257,9 @@ class _Planner:
 
     def _nothing(self) -> AuditError:
         why = "".join(f" Where {region.condition}: {region.reason}" for region in self.declined)
-        return AuditError(f"there is nowhere to collect in which the expert has succeeded.{why}")
+        return AuditError(
+            f"there is nowhere to collect: no region is left in which the expert succeeds.{why}"
+        )
 
 
 def _apportioned(total: int, weights: list[float]) -> list[int]:

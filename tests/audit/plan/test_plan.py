@@ -183,9 +183,10 @@ def test_a_weak_region_that_is_barred_gets_nothing(tmp_path, rollouts, options, 
     assert all(ranges(region)["x"][1] < 0.91 for region in plan.regions if region.episodes)
 
 
-def test_a_covered_region_gets_no_more_than_its_share(tmp_path, rollouts):
+def test_a_covered_region_gets_nothing(tmp_path, rollouts):
     plan = planned(recorded(tmp_path / "d", world(0, 300, x=(0, 1.3)), 0), rollouts=rollouts)
     assert [(r.episodes, r.cause) for r in plan.regions] == [(40, "covered"), (0, "covered")]
+    assert ranges(plan.regions[0]) == {"x": approx((0, 1), abs=0.01)}
     assert "no weak region that data can cure" in plan.notes[-1]
 
 
