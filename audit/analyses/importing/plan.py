@@ -97,7 +97,10 @@ def _supersedes(new: LinkedRun, old: LinkedRun) -> bool:
     """The same episodes; or where one has none to go by, a source of the same name or the same attempts."""
     if new.episode_set and old.episode_set:
         return bool(new.episode_set & old.episode_set)
-    if (new.origin.kind, new.origin.source) == (old.origin.kind, old.origin.source):
+    names = {(run.origin.kind, run.origin.source, run.records.run.collector) for run in (new, old)}
+    ours, theirs = (set(run.records.attempts["seed"].drop_null().to_pylist()) for run in (new, old))
+    # Each worker and each task may write a file of the same name.
+    if len(names) == 1 and (ours & theirs or not ours or not theirs):
         return True
     attempts = [run.records.attempts.select(["seed", "outcome", "frame_count"]) for run in (new, old)]
     values = [run.records.draws.select(["attempt_index", "value", "label"]) for run in (new, old)]

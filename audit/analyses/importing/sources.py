@@ -65,6 +65,8 @@ def read_sources(
             raise AuditError(f"{path} holds no attempts")
         known = {source.records.location for source in sources} - {None}
         sources += [Source(path, found, records) for records in collections if records.location not in known]
+    if roles and not any(source.kind.takes_roles for source in sources):
+        raise AuditError("--map names columns of a table, and none of these sources is one")
     return sources
 
 

@@ -43,6 +43,8 @@ class ImportKind(ABC):
     """It reads whatever has a certain shape, and so is asked only after every other kind."""
     describes_episodes: ClassVar[bool] = False
     """Its source is the dataset itself. It states each episode's index, and adds to what others imported."""
+    takes_roles: ClassVar[bool] = False
+    """It has columns whose roles `--map` can name."""
     infers: ClassVar[bool] = False
     """What it gives is worked out, and was never written down."""
 

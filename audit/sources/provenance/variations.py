@@ -41,7 +41,7 @@ class Variations(ProvenanceSource):
             Attempt(
                 run_id=run_id,
                 attempt_index=index,
-                outcome="success",
+                outcome="unknown",
                 frame_count=episode.length,
                 episode_index=index,
                 episode_status="saved",

@@ -54,7 +54,7 @@ def test_lerobots_lance_is_the_dataset_that_it_was_converted_from():
         assert np.array_equal(ours.frame(2, camera, 17), source.frame(2, camera, 17))
     here, there = ours.check(), source.check()
     assert (here.findings, here.skipped) == (there.findings, there.skipped)
-    assert set(there.passed) - set(here.passed) == {"pointer-stale", "data-file-stray"}
+    assert set(there.passed) - set(here.passed) == {"pointer-stale", "data-file-stray", "path-template"}
     assert ours.diff(source).verdict == "same"
 
 

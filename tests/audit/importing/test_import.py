@@ -210,3 +210,11 @@ def test_bad_input_changes_nothing(root, table, monkeypatch, arguments, complain
     result = run("import", root, *arguments)
     assert (result.exit_code, complaint in result.stderr) == (2, True), result.stderr
     assert sorted(root.rglob("*")) == before
+
+
+def test_each_workers_table_may_have_the_same_name(tmp_path):
+    for worker, seeds in (("a", [1, 2]), ("b", [3, 4]), ("a", [1, 2, 5])):
+        (tmp_path / worker).mkdir(exist_ok=True)
+        rows = [{"seed": seed, "success": True, "mass": seed / 7} for seed in seeds]
+        audit.import_(tmp_path / "all", write_csv(tmp_path / worker / "attempts.csv", rows))
+    assert query(tmp_path / "all", "SELECT seed FROM attempts ORDER BY 1") == [(n,) for n in range(1, 6)]

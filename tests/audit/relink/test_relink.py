@@ -291,7 +291,7 @@ def test_what_cannot_be_done_is_said(first, tmp_path):
         assert "being recorded" in relink(root, first, status=2)
 
 
-@pytest.mark.parametrize("stop", ["kill", "full disk"])
+@pytest.mark.parametrize("stop", ["kill", pytest.param("full disk", marks=pytest.mark.sweep)])
 def test_stopping_at_any_step_leaves_the_old_or_the_new_provenance(tmp_path, monkeypatch, stop):
     originals = [
         recorded(tmp_path / n, [(p, 0), (p + 1, 0)], p * 9 + 1, cameras=False)

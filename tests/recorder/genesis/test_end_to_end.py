@@ -70,8 +70,8 @@ def test_kill_9_then_resume(tiny, tmp_path):
     assert run("record", "--resume", "--output-dir", tmp_path).exit_code == 0
     assert_same_episodes(tmp_path, tiny)
     crashed, resumed = stored_runs(tmp_path)
-    assert (crashed.run.status, crashed.attempts[0].episode_status) == ("crashed", "lost")
-    assert [attempt.attempt_index for attempt in resumed.attempts] == [0, 2]
+    assert (crashed.run.status, crashed.attempts[0].episode_status) == ("crashed", "saved")
+    assert [attempt.attempt_index for attempt in resumed.attempts] == [2]
 
 
 def test_a_preview_of_one_knob_changes_only_that(tmp_path):

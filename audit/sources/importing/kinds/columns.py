@@ -41,6 +41,7 @@ _EXACT_IN_FLOAT32 = 2**24
 
 class ColumnsKind(ImportKind):
     name = "columns"
+    takes_roles = True
     is_general = describes_episodes = True
 
     def recognizes(self, source: Path) -> bool:

@@ -16,6 +16,7 @@ _LEROBOTS_OWN = re.compile(r"meta/(info|modality|tasks|episodes|\w*stats\w*)\.\w
 
 class TableKind(ImportKind):
     name = "table"
+    takes_roles = True
     is_general = True
 
     def recognizes(self, source: Path) -> bool:
