@@ -4,6 +4,7 @@
 
 Each run is one seeded simulation of a design in tests/support/rollouts.py. The exit status is 1 if a share of
 false alarms is above 5%.
+"A lead" makes each further policy better by 1 in log odds, in a fifth as many runs.
 """
 
 import argparse

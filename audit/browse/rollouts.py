@@ -12,6 +12,7 @@ from dr_audit.audit.browse.playback import Playback, pair_up
 from dr_audit.audit.catalog import Catalog, Row, open_catalog
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.frames import Footage
+from dr_audit.audit.sources.frames.pairs import viewing_order
 from dr_audit.audit.sources.frames.video import DECODE_ERRORS, open_video
 from dr_audit.audit.sources.rollouts.log import Log, without_episodes
 from dr_audit.schemas.store import RunRecords
@@ -92,9 +93,12 @@ class RolloutBrowser:
             return playable
         if row not in log.videos:
             return replace(playable, footage=Footage(why_none="The log has no video of this rollout."))
-        video = log.videos[row].as_posix()
-        footage = Footage(_frames_and_rate(log, Path(video))[0], (_VIDEO,), clips=((_VIDEO, video),))
-        return replace(playable, footage=footage)
+        # A log does not name its camera. It stands over the training data's first one.
+        training = self.evaluation.training
+        cameras = viewing_order(training.catalog.dataset.cameras) if training else []
+        key, video = cameras[0].key if cameras else _VIDEO, log.videos[row].as_posix()
+        footage = Footage(_frames_and_rate(log, Path(video))[0], (key,), clips=((key, video),))
+        return replace(playable, footage=footage, role="the log's video")
 
 
 def _catalog_of(log: Log) -> Catalog:

@@ -12,7 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from dr_audit.audit.analyses.evaluation import EvalReport, Evaluation
-from dr_audit.audit.analyses.evaluation.success_map import factors, success_map
+from dr_audit.audit.analyses.evaluation.success_map import factors, leading_factors, success_map
 from dr_audit.audit.analyses.evaluation.summary import PolicyResult
 from dr_audit.audit.browse.rollouts import RolloutBrowser
 from dr_audit.audit.foundation.text import count
@@ -60,7 +60,7 @@ class Overview(Screen[None]):
         super().__init__()
         self._evaluation, self._graphics, self._browser = evaluation, graphics, RolloutBrowser(evaluation)
         self._factors = factors(evaluation)
-        self._by = self._factors[:2]
+        self._by = leading_factors(evaluation)
         self._jobs = JobRunner(self, "map")
         self._title, self._rates, self._cell = Canvas(id="title"), Canvas(id="rates"), Static(id="cell")
         self.grid, self._conclusions = pane(SuccessGrid()), pane(Prose(), "Conclusions")
@@ -131,6 +131,8 @@ class Overview(Screen[None]):
             line(say(f"{name} ", MUTED), f"{shown.successes[name][place]:,} of {judged[place]:,}")
             for name, judged in shown.judged.items()
         ]
+        absent = [policy.name for policy in self._evaluation.policies if policy.name not in shown.judged]
+        counts += [say(f"{name} does not record these", WARN) for name in absent]
         if shown.training is not None:
             counts.insert(0, say(count(int(shown.training[place]), "training episode"), OTHER))
         unrecorded = "the training data does not record these" * bool(self._evaluation.training)

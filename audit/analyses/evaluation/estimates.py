@@ -79,8 +79,12 @@ def spread(*arms: Arm) -> Spread:
     if any(own < len(arm.cases) for own, arm in zip(cases, arms, strict=True)):
         clusters[CASE] = min(cases)
     freedom = min(cases) - 1.0
+    seen = set()
     for kind in dict.fromkeys(kind for arm in arms for kind in arm.groups):
         grouped, counts = _jackknife(arms, [arm.groups.get(kind, arm.cases) for arm in arms])
+        if (same := (round(grouped, 14), *counts)) in seen:  # the same clusters under another name
+            continue
+        seen.add(same)
         # With one build alone, the rate is that of this build.
         if shared := [own for own, most in zip(counts, cases, strict=True) if 1 < own < most]:
             variance, clusters[kind] = variance + max(grouped - base, 0), min(shared)

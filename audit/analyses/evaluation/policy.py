@@ -74,6 +74,8 @@ class Policy:
             FROM attempts a
         """)[0]
         marks = {name: sql for name, sql in (marks | {APPEARANCE: "g.scene"}).items() if known[name]}
+        groups = [name for name in self.catalog.columns("attempts") if name.startswith("groups.")]
+        marks |= {name: f"a.{identifier(name)}" for name in groups}
         for parameter in self.conditions:
             value = f"a.{parameter.sql}"
             marks[f"draw.{parameter.name}"] = value if parameter.is_categorical else f"comparable({value})"
@@ -133,11 +135,21 @@ class Policy:
     @cached_property
     def groups(self) -> dict[str, Keys]:
         """By kind: what each rollout shares with others, such as a scene build or a base task."""
-        columns = [name for name in self.catalog.columns("attempts") if name.startswith("groups.")]
-        kinds = {name.removeprefix("groups."): f"a.{identifier(name)}" for name in columns}
-        if APPEARANCE in self.marks:
+        kinds = {
+            name.removeprefix("groups."): sql
+            for name, sql in self.marks.items()
+            if name.startswith("groups.")
+        }
+        # A colour that each reset picks from a short list is a factor like any other, and no build.
+        if self.catalog.value(f"""
+            SELECT EXISTS (FROM described_groups WHERE name = '{APPEARANCE}' AND origin NOT LIKE 'draws %')
+                OR EXISTS (FROM appearance_draws WHERE is_continuous)
+        """):
             kinds[APPEARANCE] = self.marks[APPEARANCE]
-        elif built := [p for p in self.conditions if p.declaration and p.declaration.when == "build"]:
+        built = [p for p in self.conditions if p.declaration and p.declaration.when == "build"]
+        if any(
+            APPEARANCE not in kinds or (p.declaration and p.declaration.category != APPEARANCE) for p in built
+        ):
             kinds["build"] = f"hash({', '.join(f'a.{parameter.sql}' for parameter in built)})"
         return {
             kind: self.column(f"if({sql} IS NULL, {self._unique}, hash({sql}))")

@@ -54,8 +54,17 @@ def factors(evaluation: Evaluation) -> list[str]:
     return list(dict.fromkeys([*weak, *drawn, *tasks]))
 
 
+def leading_factors(evaluation: Evaluation) -> list[str]:
+    """At most two, and if possible ones that every policy records."""
+    varying = factors(evaluation)
+    common = [
+        name for name in varying if all({name, f"draw.{name}"} & p.marks.keys() for p in evaluation.policies)
+    ]
+    return (common or varying)[:2]
+
+
 def leading_map(evaluation: Evaluation) -> SuccessMap | None:
-    by = factors(evaluation)[:2]
+    by = leading_factors(evaluation)
     return success_map(evaluation, by) if by else None
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from dr_audit import audit
-from support import SHARED
+from support import SHARED, toy
 from support.rollouts import DESIGNS, recorded, table, world
 
 EXAMPLES = SHARED.parent / "examples"
@@ -155,10 +155,22 @@ def test_a_lead_in_one_build_or_base_task_makes_no_winner(shared, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["five policies", "20 builds", "each case 5 times", "3 training seeds against 1"]
+    "name", ["five policies", "10 builds of uneven size", "each case 5 times", "3 training seeds against 1"]
 )
 def test_equal_policies_are_seldom_called_different(name):
     assert sum(map(DESIGNS[name].calls_different, range(100))) <= 8
+
+
+def test_a_colour_from_a_short_list_is_no_cluster(tmp_path):
+    report = audit.eval(toy.collect(tmp_path, 12))
+    assert report.policies[0].clusters == {} and "block" in report.policies[0].by_factor
+
+
+def test_one_seed_in_two_scenes_is_two_cases(tmp_path):
+    report = audit.eval(
+        table(tmp_path / "a.csv", scene_id=[1, 1, 2, 2], seed=[0, 1] * 2, success=[1, 0, 1, 1])
+    )
+    assert report.findings == [] and report.policies[0].clusters == {"scene": 2}
 
 
 @examples
