@@ -1,5 +1,6 @@
 """Carrying out what `dr-audit plan` wrote."""
 
+import json
 import os
 import zlib
 from collections import Counter
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from dr_audit.recorder.core import Recorder
 from dr_audit.recorder.declarations import Declarations
@@ -83,8 +83,8 @@ class Plan:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         try:
-            self.file = PlanFile.model_validate_json(self.path.read_bytes())
-        except (OSError, ValidationError) as error:
+            self.file = PlanFile.model_validate(json.loads(self.path.read_bytes()))
+        except (OSError, ValueError, RecursionError) as error:
             raise PlanError(f"cannot read the plan {self.path}: {explain(error)}") from None
         self.regions = [region for region in self.file.regions if region.episodes]
         self.attempts, self.episodes = Counter[str | None](), Counter[str | None]()

@@ -131,3 +131,10 @@ def test_a_damaged_plan_is_refused_by_name(path, damage):
     path.write_text(damage(path.read_text()))
     with pytest.raises(PlanError, match=r"cannot read the plan .*plan\.json"):
         Plan(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_plan_that_was_saved_on_windows_is_read(path, encoding):
+    expected = Plan(path).file
+    path.write_text(path.read_text(), encoding)
+    assert Plan(path).file == expected
