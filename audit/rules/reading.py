@@ -271,7 +271,7 @@ def provenance_mismatch() -> None:
     """
 
 
-@_reading_rule("provenance", needs=("provenance",), about=subjects.EPISODES)
+@_reading_rule("provenance", needs=("provenance",), about=subjects.EPISODES, caused_by=("episode-gap",))
 def provenance_stale() -> None:
     """Episodes are no longer at the indices that the provenance records.
 

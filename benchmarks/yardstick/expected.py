@@ -57,10 +57,10 @@ _RULES = {
     "joint-stored-as-zero": "joint-zero",
     "pictures-trail-rows": "",
     # Design
-    "few-distinct-starts": "draw-distribution draws-repeated",
-    "task-told-by-background": "",
-    "eval-task-never-trained": "",
-    "task-names-another-object": "",
+    "few-distinct-starts": "draw-few-values",
+    "task-told-by-background": "appearance-tells-task",
+    "eval-task-never-trained": "eval-task-untrained",
+    "task-names-another-object": "task-names-other-object",
     # Frames
     "first-frame-stale": "first-frame-stale",
     "last-frame-of-next-episode": "video-cut",
@@ -74,8 +74,8 @@ _RULES = {
     "non-finite-value": "non-finite",
     "buffer-reused": "rows-repeated",
     "statistics-of-other-data": "stats-mismatch",
-    "image-deviation-of-zero": "stats-invalid stats-mismatch",
-    "quantiles-averaged-over-episodes": "stats-invalid stats-mismatch",
+    "image-deviation-of-zero": "stats-invalid",
+    "quantiles-averaged-over-episodes": "stats-quantiles",
     # Files and pointers
     "video-too-long": "video-length",
     "one-video-too-short": "video-length",

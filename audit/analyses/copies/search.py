@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +12,7 @@ from dr_audit.audit.analyses.copies.appearance import Appearances
 from dr_audit.audit.analyses.copies.closeness import EQUAL, Closeness, Link, close_tracks
 from dr_audit.audit.analyses.copies.neighbours import nearest, squared
 from dr_audit.audit.analyses.copies.pixels import Pixels
+from dr_audit.audit.analyses.copies.resampling import contained_tracks
 from dr_audit.audit.analyses.copies.tracks import Projection, Ref, TrackBatch, Tracks, fit_projection
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.sets import Sets
@@ -95,6 +96,18 @@ class Content:
                 found = self._by_frames(pixels, progress) if frames else self._by_values()
                 self._copies[frames] = list(found)
         return self._copies[frames]
+
+    @cached_property
+    def equal_rows(self) -> list[list[Ref]]:
+        """Sets of episodes that make one motion to the last bit, or a part of it, whatever they look like."""
+        tracks, joined = self.tracks, Sets[Ref]()
+        pairs = [(link.first, link.second) for link in self._links if link.difference < EQUAL]
+        pairs += [(track, track) for track, owners in enumerate(tracks.owners) if owners[1:]]
+        for first, second in [*pairs, *contained_tracks(tracks)]:
+            if np.ptp(tracks[first], axis=0).max() > EQUAL:
+                for ref in (*tracks.owners[first], *tracks.owners[second]):
+                    joined.join(tracks.owners[first][0], ref)
+        return sorted(map(sorted, joined.all()))
 
     def _trajectories(self, least: Closeness) -> list[Trajectory]:
         joined: Sets[int] = Sets()

@@ -154,7 +154,8 @@ def _overlaps(catalog: Catalog, progress: Progress, *, by_values: bool, doubtful
         for copy in content.copies(frames=frames, progress=progress)
         if copy.certain or doubtful
     )
-    return [*([ref.episode for ref in overlap.refs] for overlap in shared), *copies.all()]
+    sets = [*(overlap.refs for overlap in shared), *(content.equal_rows if by_values else ())]
+    return [*([ref.episode for ref in refs] for refs in sets), *copies.all()]
 
 
 def _off_fraction(split: Split, fraction: float, kept: Earlier | None) -> list[str]:

@@ -4,14 +4,27 @@ import math
 
 import numpy as np
 
-from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, rule, subjects
+from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.rules import (
+    Audit,
+    Finding,
+    NotChecked,
+    Results,
+    Subject,
+    examples,
+    row_measure,
+    rule,
+    subjects,
+)
 from dr_audit.audit.rules.integrity.common import incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
+from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.dataset.stats import FeatureStats, Stats, read_stats
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # An error of this share of a feature's spread changes what a policy sees.
 _TOLERANCE = 0.1
+_SAMPLED_ROWS = 2000
 _CAUSES = ("file-unfinished", "dataset-empty", "non-finite", "column-shape", "column-undeclared")
 
 
@@ -65,7 +78,8 @@ def stats_missing(audit: Audit) -> Results:
 def stats_invalid(audit: Audit) -> Results:
     """A feature's statistics are not finite, have the wrong length, or contradict themselves.
 
-    Normalizing with them fails, or turns every value into NaN.
+    Normalizing with them fails, or turns every value into NaN. A camera whose deviation is 0, though its
+    minimum and maximum differ, is a warning: only a policy that normalizes its images by it is harmed.
 
     Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
@@ -76,6 +90,14 @@ def stats_invalid(audit: Audit) -> Results:
             wrong[name] = f"it has {found} elements, not {width}"
     if wrong:
         yield _wrong_for(stats, "cannot be used for", wrong)
+    flat = {
+        camera.key: f"its values go from {own.low.min():.4g} to {own.high.max():.4g}"
+        for camera in audit.dataset.cameras
+        if (own := stats.features.get(camera.key)) and ((own.std == 0) & (own.low < own.high)).any()
+    }
+    if flat:
+        finding = _wrong_for(stats, "has a deviation of 0 for", flat)
+        yield finding.model_copy(update={"severity": "warning"})
 
 
 @rule(
@@ -109,6 +131,59 @@ def stats_mismatch(audit: Audit) -> Results:
         yield _wrong_for(stats, "does not describe", wrong)
     if unjudged:
         yield NotChecked(f"{', '.join(unjudged)}: damaged, or wider than {WIDEST} values")
+
+
+def _with_quantiles(audit: Audit) -> dict[str, FeatureStats]:
+    stored = audit.shared(_stored).features
+    return {
+        name: stored[name]
+        for name, width in _vectors(audit).items()
+        if _normalized(name) and name in stored and stored[name].quantiles and stored[name].mean.size == width
+    }
+
+
+@row_measure
+def _beyond_quantiles(audit: Audit, batch: RowBatch) -> dict[str, Floats]:
+    """For each element, how many rows lie well outside q01 to q99, and how many within the extremes."""
+    found = {}
+    for name, stored in audit.shared(_with_quantiles).items():
+        if stored.quantiles and name in batch.values and batch.values[name].shape[1] == stored.mean.size:
+            stride = batch.offsets[-1] // _SAMPLED_ROWS | 1
+            rows, (low, high) = batch.values[name][::stride], stored.quantiles
+            # Averaging always narrows them somewhat, and a histogram misses a gripper's two values a little.
+            slack = 0.02 * (stored.high - stored.low) + 1e-6 * np.abs(high)
+            margin = high - low + slack
+            known = (rows >= stored.low - slack) & (rows <= stored.high + slack)
+            beyond = known & ((rows < low - margin) | (rows > high + margin))
+            found[name] = np.array([beyond.sum(axis=0), known.sum(axis=0)], float) * stride
+    return found
+
+
+@rule(
+    "integrity",
+    about=(subjects.ROWS, subjects.LEROBOT, Subject("no stored quantiles", _with_quantiles)),
+    caused_by=(*_CAUSES, "stats-mismatch", "rows-repeated", "two-conventions"),
+)
+def stats_quantiles(audit: Audit) -> Results:
+    """Most values of some element lie far outside its stored q01 to q99.
+
+    LeRobot averages each episode's quantiles, which squeezes them together for a joint that moves little
+    within an episode. A policy that normalizes by quantiles then gets mostly values beyond -3 to 3, in place
+    of -1 to 1.
+
+    Remedy: if your policy normalizes by quantiles, compute q01 and q99 over all frames, for example with
+    `quantile_cont` in `dr-audit sql`, and write them to `meta/stats.json`.
+    """
+    wrong, parts = {}, audit.measured(_beyond_quantiles)
+    for name, stored in audit.shared(_with_quantiles).items():
+        beyond, known = sum((part[name] for part in parts if name in part), np.zeros((2, stored.mean.size)))
+        extent = stored.high - stored.low
+        shares = np.where(extent > extent.max() / 100, beyond / known.clip(1), 0)
+        if shares[at := int(shares.argmax())] > 0.5:
+            wrong[name] = f"{shares[at]:.0%} of element {at} lies far outside them"
+    if wrong:
+        finding = _wrong_for(audit.shared(_stored), "has too narrow quantiles for", wrong)
+        yield finding.model_copy(update={"severity": "warning"})
 
 
 def _wrong_for(stats: Stats, how: str, reasons: dict[str, str]) -> Finding:

@@ -1,10 +1,12 @@
 """The same episode twice, whatever its provenance says."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from dr_audit.audit.analyses.copies import Content, Copy, Ref, content_of
 from dr_audit.audit.analyses.copies.search import projection_of
 from dr_audit.audit.analyses.copies.tracks import TrackBatch
+from dr_audit.audit.analyses.splits.groups import episode_groups
 from dr_audit.audit.analyses.splits.overlaps import seed_overlaps
 from dr_audit.audit.foundation.findings import EVIDENCE_LINES, Finding, Pair
 from dr_audit.audit.foundation.sets import Sets
@@ -21,9 +23,13 @@ from dr_audit.audit.rules.leakage.leaks import (
     listed,
     placed,
     sharing,
+    split_of,
 )
 from dr_audit.audit.sources.dataset import RowBatch
 from dr_audit.audit.sources.similarity.thumbnails import Likeness
+
+_MANY_TAKES = 3
+_ONLY_APPEARANCE = "Read the score as a test of new appearances, and not of new motions."
 
 
 @row_measure
@@ -78,6 +84,24 @@ def _unseen(audit: Audit) -> Results:
         yield NotChecked("some frames cannot be read, so those episodes were compared by their values alone")
 
 
+def _replays_by_design(audit: Audit) -> bool:
+    """Whether most motions are filmed many times, or the claim cannot be met without parting them."""
+    split, found = split_of(audit), content(audit)
+    often = sum(len(refs) for refs in found.equal_rows if len(refs) >= _MANY_TAKES)
+    repeated = sum(map(len, found.equal_rows))
+    if 2 * often > len(found.compared):
+        return True
+    if split.hold_out is not None or split.claim == "ood":
+        return 2 * repeated > len(found.compared)
+    if not split.by_group or split.eval_catalog:
+        return False
+    members = defaultdict(list)
+    for episode, group in episode_groups(audit.catalog, split.group).items():
+        members[group].append(Ref(False, episode))
+    tied = Sets([*found.equal_rows, *members.values()])
+    return len({tied.root(refs[0]) for refs in members.values()}) == 1
+
+
 @rule(
     "leakage",
     needs=("split",),
@@ -91,17 +115,30 @@ def content_leak(audit: Audit) -> Results:
     The policy is then scored on what it was trained on. Episodes whose values match are copies if their
     frames agree on every camera. Without frames, a match far closer than the dataset's own nearest
     neighbours is an error, unless the provenance shows that only appearance differs. A doubtful match is a
-    warning, and so are equal values under other frames, if the provenance records one appearance for both.
+    warning. So are rows that are equal to the last bit under other frames or at another rate. That is only
+    noted where the dataset films its trajectories under many appearances, or no split could part them.
 
     Remedy: let `dr-audit split` keep the copies on one side.
     """
     certain, seeds = audit.shared(certain_copies), shared_seeds(audit)
-    for leaks in by_cause(audit, certain, seeds):
-        yield leak_finding(audit, leaks, "hold the same content")
     proven = {ref for leak in certain if crosses(audit, leak.refs) for ref in leak.refs}
     doubtful = [leak for leak in audit.shared(_all_copies) if proven.isdisjoint(leak.refs)]
+    told = proven | {ref for leak in doubtful if crosses(audit, leak.refs) for ref in leak.refs}
+    replays = [
+        sharing(refs, "rows that are equal to the last bit")
+        for refs in content(audit).equal_rows
+        if crosses(audit, set(refs) - told)
+    ]
+    by_design = bool(replays) and _replays_by_design(audit)
+    if proven and not by_design:
+        certain, replays = [*certain, *replays], []
+    for leaks in by_cause(audit, certain, seeds):
+        yield leak_finding(audit, leaks, "hold the same content")
     for leaks in by_cause(audit, doubtful, seeds):
         yield leak_finding(audit, leaks, "may hold the same content", "warning")
+    for leaks in by_cause(audit, replays, seeds):
+        finding = leak_finding(audit, leaks, "make the same motion", "info" if by_design else "warning")
+        yield finding.model_copy(update={"remedy": _ONLY_APPEARANCE}) if by_design else finding
 
     compared, both = content(audit).compared, catalogs(audit)
     if not projection_of(both).weights:

@@ -72,7 +72,7 @@ _REPEATED_SEEDS = subjects.any_row(
 )
 
 
-@rule("provenance", needs=("provenance",), about=_SEEDS, caused_by=("seed-draws-differ",))
+@rule("provenance", needs=("provenance",), about=_SEEDS, caused_by=("seed-draws-differ", "seed-leak"))
 def seed_reused(audit: Audit) -> Results:
     """Several attempts have the same seed, and so the same scene.
 

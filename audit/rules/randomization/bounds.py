@@ -3,7 +3,7 @@
 import numpy as np
 
 from dr_audit.audit.foundation.arrays import Floats, Mask
-from dr_audit.audit.foundation.text import count, number
+from dr_audit.audit.foundation.text import count, number, some
 from dr_audit.audit.rules.randomization.draws import DrawSeries
 from dr_audit.audit.rules.randomization.faults import Fault
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, firsts
@@ -12,6 +12,7 @@ from dr_audit.schemas.parts import ROUNDING, Part, held
 
 # Fewer draws than this can be equal by chance, if they come from a few pre-drawn buckets.
 _TOO_MANY_TO_BE_EQUAL = 4
+_MANY_STARTS = 32
 
 
 def strays(series: DrawSeries, parts: list[Part]) -> Mask:
@@ -59,6 +60,30 @@ def never_varies(series: DrawSeries) -> Fault | None:
         + (", its nominal value" if is_nominal else "")
     )
     return Fault("draw-constant", series.name, "never varied", series.attempts(), evidence)
+
+
+def few_values(series: DrawSeries) -> Fault | None:
+    """Physics often comes from a handful of pre-drawn buckets, so there it takes two values to tell."""
+    if not (series.distribution and series.is_continuous and series.when == "reset") or series.is_array:
+        return None
+    drawn, most = series.values[series.sample], 2
+    if series.declared and series.declared.category == "task":
+        # A start has several coordinates, and repeats in each.
+        most = max(3, min(len(drawn) // 4, _MANY_STARTS - 1)) if "." in series.name else 3
+    if len(np.unique(drawn[: 50 * most])) > most:
+        return None
+    distinct, counts = np.unique(drawn, return_counts=True)
+    if not 1 < len(distinct) <= most or len(drawn) < max(4 * len(distinct), 12) or counts.min() < 2:
+        return None
+    # Whole numbers, or other rounded draws, cover the range that was declared.
+    gaps = np.diff(distinct)
+    if len(distinct) > 3 and np.allclose(gaps / gaps.min(), (gaps / gaps.min()).round(), atol=0.01):
+        return None
+    evidence = (
+        f"{series.title}: declared {series.distribution}; "
+        f"{count(len(drawn), 'draw')} are only {some(map(number, distinct.tolist()))}"
+    )
+    return Fault("draw-few-values", series.name, "took few values", series.attempts(), evidence, "warning")
 
 
 def _outside_best_window(values: Floats, width: float) -> Mask:

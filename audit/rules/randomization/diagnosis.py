@@ -26,6 +26,7 @@ def diagnose(audit: Audit) -> dict[DrawSeries, Fault]:
         fault = (
             bounds.out_of_range(series)
             or bounds.never_varies(series)
+            or bounds.few_values(series)
             or _too_cautious(series, audit.alpha / max(staged, 1))
             or (None if series.lineage in imported else order.drift(series, audit.alpha / max(varying, 1)))
             or _bucket_share(series, audit.alpha / max(mixed, 1))

@@ -59,6 +59,19 @@ def draw_constant() -> None:
     """
 
 
+@draw_rule(about=CONTINUOUS, caused_by=("draws-repeated",), diagnosis=diagnosed)
+def draw_few_values() -> None:
+    """A parameter that is declared continuous takes a few values over and over, under many seeds.
+
+    The dataset has far fewer starts than episodes, and any split has the same ones on both sides. Two values
+    are too few for any parameter. For the task's own, such as where an object lies, so are a handful. Physics
+    from pre-drawn buckets is not reported.
+
+    Remedy: check that every reset draws anew from the attempt's seed. If the list is meant, declare it with
+    `Choice`.
+    """
+
+
 @draw_rule(about=NUMBERS, statistical=True, diagnosis=_tested)
 def draw_drift() -> None:
     """A parameter's draws depend on when they were made, even if they stay in range.

@@ -21,7 +21,7 @@ _MATERIAL = re.compile("friction|restitution|material", re.IGNORECASE)
 _BEYOND_DOUBT = 1e-5
 
 
-@draw_rule(about=CONTINUOUS, statistical=True)
+@draw_rule(about=CONTINUOUS, statistical=True, caused_by=("scene-leak",))
 def draws_repeated(audit: Audit) -> Results:
     """Attempts with different seeds drew the same value of every continuous parameter.
 

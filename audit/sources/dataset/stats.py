@@ -30,6 +30,8 @@ class FeatureStats:
     mean: Floats
     std: Floats
     count: float | None
+    quantiles: tuple[Floats, Floats] | None = None
+    """q01 and q99, where they are stored for the whole dataset."""
 
 
 @dataclass
@@ -132,6 +134,12 @@ def _pooled(parts: list[Any]) -> FeatureStats:
     with np.errstate(all="ignore"):
         mean = np.average(means, axis=0, weights=counts)
         std = np.sqrt(np.average(stds**2 + (means - mean) ** 2, axis=0, weights=counts))
+    ends = [
+        columns[name][0]
+        for name in ("q01", "q99")
+        if name in columns and columns[name].shape == (1, len(mean))
+    ]
     return FeatureStats(
-        low.min(axis=0), high.max(axis=0), mean, std, None if counts is None else counts.sum()
+        *(low.min(axis=0), high.max(axis=0), mean, std, None if counts is None else counts.sum()),
+        (ends[0], ends[1]) if len(ends) == 2 else None,
     )

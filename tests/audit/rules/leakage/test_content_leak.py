@@ -8,7 +8,7 @@ from dr_audit.audit.rules.verdict import Waiver
 from dr_audit.audit.sources.dataset import open_dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.frames import source as frame_source
-from support import FIXTURES, WORLD, WRIST, video
+from support import FIXTURES, WORLD, WRIST, run, run_json, video
 from support.leaks import (
     TIME_CHANGES,
     VALUE_CHANGES,
@@ -69,7 +69,7 @@ def test_reencoded_copies_in_another_dataset_are_named_in_its_numbering(tmp_path
             tmp_path, copies, fps=5, cameras={key: camera(key) for key in (WORLD, WRIST)}, codec=codec
         )
     report = leakage(HEAVY, eval_dataset=str(tmp_path), claim="in-distribution")
-    (finding,) = report.findings
+    (finding,) = [each for each in report.findings if each.severity != "info"]
     assert (finding.rule, finding.severity) == ("content-leak", "error")
     assert (finding.episodes, finding.eval_episodes) == ([3, 9, 14], [0, 1, 2])
     pairs = [(pair.train, pair.eval, pair.in_eval_dataset, pair.shift) for pair in finding.pairs]
@@ -128,7 +128,33 @@ def test_copies_within_one_side_or_without_a_split_are_a_warning(tmp_path):
 def test_an_equal_trajectory_under_another_appearance_is_no_copy(tmp_path, other):
     episodes = list(trajectories(4))
     filmed(tmp_path, [*episodes, episodes[0], episodes[1]], [scene()] * 4 + [other, scene()])
-    assert leaks(tmp_path, eval="4:") == leak(1, 5)
+    assert leaks(tmp_path, eval="5") == leak(1, 5)
+    assert leaks(tmp_path, eval="4")[0] == leak(0, 4, severity="warning")[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda m: m[::2], lambda m: m[1::3], lambda m: m.repeat(2, axis=0), lambda m: m[30:42]],
+    ids=["half rate", "a third", "doubled", "a short piece"],
+)
+def test_a_trajectory_at_another_rate_is_found_and_split_keeps_it_together(tmp_path, change):
+    episodes = list(trajectories(9, length=60))
+    write_dataset(root := tmp_path / "d", [*episodes, each_column(change)(episodes[2])])
+    assert leaks(root, eval="7:") == leak(2, 9, severity="warning")
+    file = tmp_path / "split.json"
+    assert (
+        run("split", root, "--claim", "in-distribution", "--eval-fraction", 0.3, "--output", file).exit_code
+        == 0
+    )
+    findings = run_json("check", root, "--split", file)["findings"]
+    assert "content-leak" not in [finding["rule"] for finding in findings]
+
+
+def test_motions_that_are_each_filmed_many_times_are_only_noted(tmp_path):
+    scenes = [scene(table=(40 + 60 * (index // 3), 90, 60)) for index in range(9)]
+    filmed(tmp_path, list(trajectories(3, length=12)) * 3, scenes)
+    assert leaks(tmp_path, eval="6:") == []
+    assert "content-leak" in [finding.rule for finding in leakage(tmp_path, eval="6:").findings]
 
 
 def test_among_many_appearances_of_one_trajectory_the_copy_is_found(tmp_path):
@@ -144,7 +170,7 @@ def test_every_camera_must_agree(tmp_path):
         WORLD: lambda index, values: scene(table=(60 + 30 * index, 90, 60))(values),
     }
     write_dataset(tmp_path, [*episodes, episodes[0]], cameras=cameras)
-    assert leaks(tmp_path, eval="3") == []
+    assert leaks(tmp_path, eval="3") == leak(0, 3, severity="warning")
 
 
 def test_without_frames_the_provenance_may_show_that_only_appearance_differs(tmp_path):

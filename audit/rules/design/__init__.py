@@ -1,0 +1,1 @@
+"""Whether the design of the data allows what is claimed of it."""
