@@ -94,7 +94,8 @@ def recollection_line(again: Recollection) -> str:
     cost = (
         f"about {count(again.attempts_needed, 'attempt')} at the yield there, {again.success}"
         if again.attempts_needed
-        else f"all {again.success.total:,} attempts there failed, so improve the controller that collects the data, or narrow the range"
+        else f"all {again.success.total:,} attempts there failed, "
+        "so improve the controller that collects the data, or narrow the range"
     )
     return f"{where}: {count(again.episodes_short, 'episode')} short; {cost}."
 
