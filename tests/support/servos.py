@@ -61,6 +61,21 @@ def _at_random(rng, index, count):
     return {STATE: HOME + 0.05 * (action.cumsum(axis=0) - action), ACTION: action}
 
 
+def _turned_over(rng, index, count):
+    """An angle near half a turn wraps around, from whichever side it starts."""
+    rows = reach(rng, HOME + SIDEWAYS * rng.uniform(-0.05, 0.05))
+    for values in rows.values():
+        values[:, 0] = (values[:, 0] - HOME[0]) % (2 * np.pi) - np.pi
+    return rows
+
+
+def _quaternion(rng, index, count):
+    rows, sign = reach(rng), rng.choice([-1, 1])
+    for values in rows.values():
+        values[:, 1:5] *= sign / np.linalg.norm(values[:, 1:5], axis=1, keepdims=True)
+    return rows
+
+
 def _second_half(first, second):
     return lambda rng, index, count: reach(rng, **(second if 2 * index >= count else first))
 
@@ -101,6 +116,8 @@ HEALTHY = {
     "hand delta": _acting(lambda targets, states: 20 * (_hand_pose(targets) - _hand_pose(states))),
     "gripper in percent": _acting(lambda targets, states: targets * [1, 1, 1, 1, 1, 2500]),
     "gripper closes at 1": _acting(lambda targets, states: _with_gripper(targets, 0.04 - targets)),
+    "an angle that wraps": _turned_over,
+    "quaternions of either sign": _quaternion,
     "walking": _walking,
     "random actions": _at_random,
 }

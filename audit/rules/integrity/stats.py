@@ -144,46 +144,46 @@ def _with_quantiles(audit: Audit) -> dict[str, FeatureStats]:
 
 @row_measure
 def _beyond_quantiles(audit: Audit, batch: RowBatch) -> dict[str, Floats]:
-    """For each element, how many rows lie well outside q01 to q99, and how many within the extremes."""
+    """For each element, how many rows lie within the extremes, outside q01 to q99, and far outside."""
     found = {}
     for name, stored in audit.shared(_with_quantiles).items():
         if stored.quantiles and name in batch.values and batch.values[name].shape[1] == stored.mean.size:
             stride = batch.offsets[-1] // _SAMPLED_ROWS | 1
             rows, (low, high) = batch.values[name][::stride], stored.quantiles
-            # Averaging always narrows them somewhat, and a histogram misses a gripper's two values a little.
+            # A histogram misses the two values of a gripper a little.
             slack = 0.02 * (stored.high - stored.low) + 1e-6 * np.abs(high)
-            margin = high - low + slack
             known = (rows >= stored.low - slack) & (rows <= stored.high + slack)
-            beyond = known & ((rows < low - margin) | (rows > high + margin))
-            found[name] = np.array([beyond.sum(axis=0), known.sum(axis=0)], float) * stride
+            beyond = np.where(known, np.maximum(low - rows, rows - high) - slack, 0)
+            found[name] = np.sum([known, beyond > 0, beyond > high - low], axis=1, dtype=float) * stride
     return found
 
 
 @rule(
     "integrity",
-    about=(subjects.ROWS, subjects.LEROBOT, Subject("no stored quantiles", _with_quantiles)),
+    about=(subjects.episodes(8), subjects.LEROBOT, Subject("no stored quantiles", _with_quantiles)),
     caused_by=(*_CAUSES, "stats-mismatch", "rows-repeated", "two-conventions"),
 )
 def stats_quantiles(audit: Audit) -> Results:
-    """Most values of some element lie far outside its stored q01 to q99.
+    """Most values of some element lie outside its stored q01 to q99.
 
     LeRobot averages each episode's quantiles, which squeezes them together for a joint that moves little
-    within an episode. A policy that normalizes by quantiles then gets mostly values beyond -3 to 3, in place
-    of -1 to 1.
+    within an episode. Normalizing by quantiles should give values from -1 to 1. It is a warning where most
+    would lie beyond -3 to 3, and is otherwise only noted.
 
     Remedy: if your policy normalizes by quantiles, compute q01 and q99 over all frames, for example with
     `quantile_cont` in `dr-audit sql`, and write them to `meta/stats.json`.
     """
-    wrong, parts = {}, audit.measured(_beyond_quantiles)
+    wrong, is_far, parts = {}, False, audit.measured(_beyond_quantiles)
     for name, stored in audit.shared(_with_quantiles).items():
-        beyond, known = sum((part[name] for part in parts if name in part), np.zeros((2, stored.mean.size)))
+        counts = sum((part[name] for part in parts if name in part), np.zeros((3, stored.mean.size)))
         extent = stored.high - stored.low
-        shares = np.where(extent > extent.max() / 100, beyond / known.clip(1), 0)
-        if shares[at := int(shares.argmax())] > 0.5:
-            wrong[name] = f"{shares[at]:.0%} of element {at} lies far outside them"
+        outside, far = np.where(extent > extent.max() / 100, counts[1:] / counts[0].clip(1), 0)
+        if outside[at := int(outside.argmax())] > 0.5:
+            wrong[name] = f"{outside[at]:.0%} of element {at} lies outside them"
+            is_far |= far.max() > 0.5
     if wrong:
         finding = _wrong_for(audit.shared(_stored), "has too narrow quantiles for", wrong)
-        yield finding.model_copy(update={"severity": "warning"})
+        yield finding.model_copy(update={"severity": "warning" if is_far else "info"})
 
 
 def _wrong_for(stats: Stats, how: str, reasons: dict[str, str]) -> Finding:

@@ -211,7 +211,11 @@ def _is_foreign(audit: Audit, found: Motion, scale: Floats, off: Mask) -> bool:
         (np.abs([low - least, high - most]) < 0.2 * (most - least)).all()
         for least, most in _NORMALIZED_RANGES
     )
-    return fills_a_range or not 0.5 < np.median(scale[off]) < 12
+    # Normalizing gives each joint a factor of its own.
+    factors = [np.median(scale[at, off[at]]) for at in np.flatnonzero(concerned)]
+    # No policy's raw output runs to 100.
+    is_one_gain = max(factors) < 1.3 * min(factors) and high.max() < 50
+    return not 0.5 < np.median(factors) < 12 or (fills_a_range and not is_one_gain)
 
 
 def _span(found: Moments, chosen: Mask, element: int) -> str:

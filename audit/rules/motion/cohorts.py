@@ -7,7 +7,7 @@ moves, mirrors, scales or reorders it whole.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -109,7 +109,9 @@ def changes(first: Floats, second: Floats, vectors: list[range]) -> list[Change]
                 continue
             if (change := _change(ours, theirs, element, vector)) is None:
                 return []
-            own.append(change)
+            own.append(
+                replace(change, is_evident=False) if _is_one_rotation(ours, theirs, element) else change
+            )
         if not _is_one_convention(own, ours.travel[vector], theirs.travel[vector]):
             return []
         found += own
@@ -117,6 +119,17 @@ def changes(first: Floats, second: Floats, vectors: list[range]) -> list[Change]
         if found and not any(change.is_evident for change in found):
             return []
     return found
+
+
+def _is_one_rotation(ours: _Outline, theirs: _Outline, element: int) -> bool:
+    """Half a turn may be written with either sign, and so may any quaternion."""
+    was, now = ours.values[:, START], theirs.values[:, START]
+    if any(
+        np.allclose(sorted([was[element], now[element]]), [-half, half], rtol=0.1) for half in (math.pi, 180)
+    ):
+        return True
+    fours = (slice(at, at + 4) for at in range(max(element - 3, 0), min(element + 1, len(was) - 3)))
+    return any(abs(np.linalg.norm(was[four]) - 1) < 0.03 and was[four] @ now[four] < -0.95 for four in fours)
 
 
 def _is_one_convention(found: list[Change], ours: Floats, theirs: Floats) -> bool:

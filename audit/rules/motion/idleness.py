@@ -8,7 +8,7 @@ from dr_audit.audit.sources.dataset import RowBatch
 
 _LONG_SECONDS = 2
 # Of an element's range in the episode.
-_MOVED = 0.05
+_MOVED = 0.02
 _PROBES = 16
 
 

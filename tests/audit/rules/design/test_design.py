@@ -106,14 +106,14 @@ def test_few_values_behind_many_seeds(tmp_path, name, category, values, is_fault
     assert rules == ["draw-few-values"] * is_fault
 
 
-@pytest.mark.parametrize(("apart", "is_fault"), [(0, False), (20, True)])
-def test_quantiles_that_were_averaged_over_episodes(tmp_path, apart, is_fault):
+@pytest.mark.parametrize(("apart", "severities"), [(0, []), (1.2, ["info"]), (20, ["warning"])])
+def test_quantiles_that_were_averaged_over_episodes(tmp_path, apart, severities):
     states = [each["observation.state"] + apart * (n % 2) for n, each in enumerate(trajectories(8))]
     write_dataset(tmp_path, ({"observation.state": state} for state in states))
     low, high = np.quantile(states, [0.01, 0.99], axis=1).mean(axis=1).tolist()
     with edit_json(tmp_path / "meta/stats.json") as stats:
         stats["observation.state"] |= {"q01": low, "q99": high}
-    assert len(findings_of("stats-quantiles", tmp_path)) == is_fault
+    assert [finding.severity for finding in findings_of("stats-quantiles", tmp_path)] == severities
 
 
 @pytest.mark.parametrize(("brightest", "is_fault"), [(0.0, False), (1.0, True)])
