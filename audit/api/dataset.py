@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from dr_audit.audit.analyses.splits import Claim, SplitOptions, resolve_split
+from dr_audit.audit.analyses.splits.options import OPTION_NAMES, NoSidesError
 from dr_audit.audit.api.arguments import (
     Place,
     Rollouts,
@@ -24,7 +25,7 @@ from dr_audit.audit.api.arguments import (
     several,
 )
 from dr_audit.audit.api.reading import Reading
-from dr_audit.audit.api.settings import Settings, load_settings
+from dr_audit.audit.api.settings import Settings, load_settings, settings_file
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.stamps import Stamp, stamp
@@ -167,7 +168,7 @@ class AuditedDataset:
                 for where, share in (shares.items() if isinstance(shares, Mapping) else shares)
             ],
         )
-        reading = self._read_with(split)
+        reading = self._read_with(split, tests_claim=True)
         reading = replace(reading, settings=reading.settings.under(flags))
         audit = reading.audit(self.progress, cluster)
         return reading.judge(audit, run_rules(audit))
@@ -494,9 +495,12 @@ class AuditedDataset:
     def reopened(self) -> AuditedDataset:
         return AuditedDataset(self.name, self.flags, self.config, self.progress)
 
-    def _read_with(self, arguments: SplitArguments, *, with_rows: bool = True) -> Reading:
+    def _read_with(
+        self, arguments: SplitArguments, *, with_rows: bool = True, tests_claim: bool = False
+    ) -> Reading:
         settings = self.settings()
-        reading = self._reading(settings, self._options(arguments, settings), with_rows=with_rows)
+        options = self._options(arguments, settings)
+        reading = self._reading(settings, options, with_rows=with_rows, tests_claim=tests_claim)
         reading.required_split()
         return reading
 
@@ -504,10 +508,22 @@ class AuditedDataset:
         flags = replace(as_flags(arguments).over(self.flags), from_files=frozenset())
         return flags.over(settings.own_split_options)
 
-    def _reading(self, settings: Settings, options: SplitOptions, *, with_rows: bool = True) -> Reading:
+    def _reading(
+        self, settings: Settings, options: SplitOptions, *, with_rows: bool = True, tests_claim: bool = True
+    ) -> Reading:
+        """Unless it `tests_claim`, a command has no need of sides for a claim that the settings make."""
         # A split may know its episodes by their values.
         catalog = self._catalog(with_rows=with_rows or bool(options.side_flags))
         try:
             return Reading(catalog, settings, options, resolve_split(catalog, options))
         except AuditError as error:
-            return Reading(catalog, settings, options, split_problem=str(error))
+            if (
+                isinstance(error, NoSidesError)
+                and not tests_claim
+                and not any(map(options.flag, OPTION_NAMES))
+            ):
+                return Reading(catalog, settings, options)
+            keys = [name for name in sorted(options.from_files) if name != "split"]
+            file = settings_file(None if isinstance(self.config, bool) else Path(self.config))
+            origin = f" ({file} sets {', '.join(keys).replace('_', '-')})" if keys else ""
+            return Reading(catalog, settings, options, split_problem=f"{error}{origin}")

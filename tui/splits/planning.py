@@ -10,10 +10,19 @@ from textual.content import Content
 from textual.widgets import Static
 
 from dr_audit.audit.analyses.splits import CLAIMS, Claim, Split, SplitOptions
-from dr_audit.audit.analyses.splits.plan import DEFAULT_EVAL_FRACTION, Plan, PlanOptions, plan_split
+from dr_audit.audit.analyses.splits.earlier import earlier_if_any
+from dr_audit.audit.analyses.splits.plan import (
+    DEFAULT_EVAL_FRACTION,
+    Plan,
+    PlanOptions,
+    edited_plan,
+    plan_split,
+)
 from dr_audit.audit.analyses.splits.save import SavedSplit, save_split
+from dr_audit.audit.analyses.splits.split_file import stated_fraction
 from dr_audit.audit.browse.split_editing import options_naming, typed_path
-from dr_audit.audit.foundation.text import printable
+from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.text import count, printable
 from dr_audit.audit.reports.split import split_commands
 from dr_audit.audit.rules.verdict import CancelledError
 from dr_audit.tui.jobs import JobRunner
@@ -27,19 +36,23 @@ class Planning:
     def __init__(self, view: View, change: Callable[[SplitOptions, Split | None], None]) -> None:
         self._view, self._session, self._change = view, view.session, change
         self._planning, self._saving = JobRunner(view, "plan"), JobRunner(view, "save")
-        self._fraction, self._file = (
-            f"{DEFAULT_EVAL_FRACTION:g}",
-            str(self._session.options.split or "split.json"),
-        )
+        self._fraction: str | None = None
+        self._file = str(self._session.options.split or "split.json")
         self._planned: Plan | None = None
+
+    @property
+    def _origin(self) -> Path:
+        """The split file that a plan or an edit carries on."""
+        return self._session.options.split or typed_path(self._file)
 
     def plan(self, shown: Split | None) -> None:
         def ask_fraction(claim: Claim | None) -> None:
             hold_out = shown.hold_out if shown and claim == "held-out" else None
+            fraction = self._fraction or f"{stated_fraction(self._origin) or DEFAULT_EVAL_FRACTION:g}"
             if claim and hold_out:
-                self._plan(claim, self._fraction, hold_out)
+                self._plan(claim, fraction, hold_out)
             elif claim:
-                prompt = Prompt("Eval fraction", "The share of episodes to evaluate on.", self._fraction)
+                prompt = Prompt("Eval fraction", "The share of episodes to evaluate on.", fraction)
                 self._view.app.push_screen(
                     prompt, lambda text: self._plan(claim, text, None) if text else None
                 )
@@ -77,29 +90,40 @@ class Planning:
 
         self._view.notify("Planning…", timeout=1)
         terms = SplitOptions(claim=claim, group=options.group, hold_out=hold_out)
-        wanted = PlanOptions(eval_fraction=fraction, output=options.split or typed_path(self._file))
+        wanted = PlanOptions(eval_fraction=fraction, output=self._origin)
         self._planning.submit(lambda: plan_split(catalog, terms, wanted, progress), planned)
 
     def _confirm(self, typed: str | None) -> None:
-        if not typed:
+        catalog, split, origin = self._session.catalog, self._session.split, self._origin
+        if not typed or not split:
             return
-        self._file, path = typed, typed_path(typed)
-        if path.is_file():
+        self._file, path, planned = typed, typed_path(typed), self._planned
+
+        def prepare() -> tuple[Plan, list[int]]:
+            replaced = earlier_if_any(catalog, path)
+            if planned and planned.split is split:
+                plan = planned
+            else:
+                plan = edited_plan(catalog, split, path if replaced else origin)
+            return plan, replaced.changing_sides(split) if replaced else []
+
+        def ask(plan: Plan, changing: list[int]) -> None:
+            if not path.is_file():
+                self._write(catalog, plan, path)
+                return
+            moved = f"{count(len(changing), 'episode')} would change sides in {typed}"
+            title = moved if changing else f"{typed} exists"
             choices = [Choice("Keep it", False), Choice("Replace it", True)]
             self._view.app.push_screen(
-                Picker(f"{typed} exists", choices), lambda yes: self._write(path) if yes else None
+                Picker(title, choices), lambda yes: self._write(catalog, plan, path) if yes else None
             )
-        else:
-            self._write(path)
 
-    def _write(self, path: Path) -> None:
-        catalog, split = self._session.catalog, self._session.split
-        if split:
-            plan = self._planned if self._planned and self._planned.split is split else Plan(split)
-            self._saving.submit(
-                lambda: save_split(catalog, plan, path),
-                lambda saved: self._view.app.push_screen(Saved(saved)),
-            )
+        self._saving.submit(prepare, lambda found: ask(*found))
+
+    def _write(self, catalog: Catalog, plan: Plan, path: Path) -> None:
+        self._saving.submit(
+            lambda: save_split(catalog, plan, path), lambda saved: self._view.app.push_screen(Saved(saved))
+        )
 
 
 class Saved(Dialog[None]):

@@ -1,4 +1,4 @@
-"""The two sides of a split: naming them, comparing their groups, and planning sound ones."""
+"""The two sides of a split: naming them, comparing their groups, and planning ones with no leak."""
 
 from dr_audit.audit.analyses.splits.groups import GroupSides, episode_groups, group_sides
 from dr_audit.audit.analyses.splits.options import SplitOptions, resolve_split

@@ -3,12 +3,13 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dr_audit.audit.analyses.splits.options import file_sides
-from dr_audit.audit.analyses.splits.split import EVAL, EXCLUDED, TRAIN
+from dr_audit.audit.analyses.splits.split import EVAL, EXCLUDED, TRAIN, Split
 from dr_audit.audit.analyses.splits.split_file import Known, SplitFile, attempt_names, read_model
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.catalog.matching import fingerprints_of, with_equal_values
@@ -38,10 +39,9 @@ class Earlier:
     doubt: str | None = None
     """Why it cannot be told which episodes it placed."""
 
-    def changing_sides(self, sides: Mapping[str, Iterable[int]]) -> list[int]:
-        return sorted(
-            e for side, episodes in sides.items() for e in episodes if self.sides.get(e, side) != side
-        )
+    def changing_sides(self, split: Split) -> list[int]:
+        now = {e: TRAIN if side == TRAIN else EVAL for side, own in split.sides.items() for e in own}
+        return sorted(episode for episode, side in now.items() if self.sides.get(episode, side) != side)
 
 
 def read_earlier(catalog: Catalog, path: Path) -> Earlier:
@@ -54,7 +54,8 @@ def read_earlier(catalog: Catalog, path: Path) -> Earlier:
             doubt = "it knows its episodes by number alone, and they have been renumbered or replaced"
             return Earlier(path, file, False, doubt=doubt)
         then = file_sides(range(size), file, path)
-        sides = {episode: side for side in (TRAIN, EVAL) for episode in then[side]}
+        # One that is listed on both sides may have been trained on.
+        sides = {episode: side for side in (EVAL, TRAIN) for episode in then[side]}
         return Earlier(path, file, is_current, sides, then[EXCLUDED])
     then = file_sides([known.episode for known in file.known if known.episode is not None], file, path)
     placed = [
@@ -76,6 +77,31 @@ def read_earlier(catalog: Catalog, path: Path) -> Earlier:
         excluded=frozenset(episode for episode, known in found.items() if known.episode in then[EXCLUDED]),
         absent=[k.model_copy(update={"episode": None}) for k in placed if k.side and id(k) not in present],
     )
+
+
+def earlier_if_any(catalog: Catalog, path: Path) -> Earlier | None:
+    with suppress(AuditError):
+        return read_earlier(catalog, path)
+    return None
+
+
+def sides_of_deleted(catalog: Catalog, earlier: Earlier, group: str | None) -> dict[int, set[str]]:
+    """By present episode: the sides of the deleted ones whose seed, or whose `group`, it has."""
+    gone = {known.attempt: known.side for known in earlier.absent if known.attempt and known.side}
+    query = """
+        WITH keys AS (
+            SELECT attempt, collector || ' seed ' || seed AS key FROM attempts JOIN runs USING (run_id)
+            WHERE seed_scope = 'attempt'
+            UNION ALL SELECT attempt, 'group ' || scene FROM groups WHERE name = $group
+        ), deleted AS (
+            SELECT key, run_id || '/' || attempt_index AS name FROM attempts JOIN keys USING (attempt)
+            WHERE name IN (SELECT unnest($names))
+        )
+        SELECT episode_index, list(name) AS names
+        FROM episodes JOIN keys USING (attempt) JOIN deleted USING (key) GROUP BY ALL
+    """
+    rows = catalog.rows(query, names=list(gone), group=group) if gone else []
+    return {row["episode_index"]: {gone[name] for name in row["names"]} for row in rows}
 
 
 def identify(catalog: Catalog, former_sides: Mapping[int, str]) -> list[Known]:
@@ -113,7 +139,17 @@ def _recognize(catalog: Catalog, placed: list[Known], is_current: bool) -> dict[
             known.episode: known for known in placed if known.episode in values and known.episode is not None
         }
     by_attempt = {known.attempt: known for known in placed if known.attempt}
-    found = {episode: by_attempt[name] for episode, name in attempts.items() if name in by_attempt}
+    then, now = {known.values for known in placed}, set(values.values())
+    found = {
+        episode: known
+        for episode, name in attempts.items()
+        if (known := by_attempt.get(name))
+        # Some sources number their attempts by position, so the values overrule a name that has moved.
+        and (
+            known.values == values.get(episode)
+            or (values.get(episode) not in then and known.values not in now)
+        )
+    }
     claimed = set(map(id, found.values()))
     for episodes, twins in with_equal_values(values.items(), ((known, known.values) for known in placed)):
         left = [known for known in twins if id(known) not in claimed]

@@ -3,7 +3,8 @@
 import math
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -58,13 +59,15 @@ class SplitOptions:
             unset -= {*SIDE_OPTIONS}
         if self.claim not in (None, "held-out") or self.group:
             unset -= {"hold_out"}
-        if self.hold_out:
+        if self.hold_out or (self.group and settings.claim == "in-distribution"):
             unset -= {"claim"}
         return replace(self, from_files=frozenset(unset), **{name: getattr(settings, name) for name in unset})
 
     def under(self, file: SplitFile) -> Self:
         """With the claim of a split file. Where the settings make another, the stricter is tested."""
-        group = self.flag("group") or file.group or self.group
+        # `split` writes a group into every file, also where its claim has no use for one.
+        uses_group = file.claim in (None, "held-out") and not file.hold_out
+        group = self.flag("group") or (file.group if uses_group else None) or self.group or file.group
         from_files = self.from_files | {
             name for name in ("claim", "group", "hold_out") if not getattr(self, name)
         }
@@ -75,6 +78,8 @@ class SplitOptions:
             for claim, hold_out in ((file.claim, file.hold_out), (self.claim, self.hold_out))
         ]
         claims = [claim for claim, _ in made if claim]
+        if claims and self.flag("group"):
+            claims.append("held-out")
         # `held-out` alone in the settings agrees with a file that holds out a range.
         by_group = made[0] == ("held-out", None) or (made[1] == ("held-out", None) and not file.hold_out)
         return replace(
@@ -103,6 +108,10 @@ SIDE_OPTIONS = ("train", "eval", "split", "eval_split", "train_config", "eval_da
 OPTION_NAMES = (*SIDE_OPTIONS, "eval_seeds", "claim", "group", "hold_out", "trained_as")
 
 
+class NoSidesError(AuditError):
+    """There is a claim, and nothing to test it on."""
+
+
 def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
     """None if nothing names a split: no option, and no several `splits` in the dataset's metadata."""
     if len(options.side_flags) > 1:
@@ -119,6 +128,9 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
             )
         sides, options = file_sides(dataset.episodes, file, options.split), options.under(file)
         excluded = sides.pop(EXCLUDED)
+        for side, episodes in sides.items():
+            if both := episodes & excluded:
+                raise AuditError(f"{source} has {named('episode', both)} in {side} and in {EXCLUDED}")
     elif options.train is not None or options.eval is not None:
         listed = {TRAIN: options.train, EVAL: options.eval}
         sides, source = _listed_sides(dataset.episodes, listed, "--"), "--train/--eval"
@@ -141,7 +153,7 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
     elif options.eval_seeds is not None:
         sides, source = {TRAIN: frozenset(dataset.episodes)}, "--eval-seeds"
     elif options.claim or options.group or options.hold_out:
-        raise AuditError(
+        raise NoSidesError(
             "there is no split to test the claim on: name its sides with --train/--eval, --split, "
             "--eval-split, --train-config or --eval-dataset"
         )
@@ -150,7 +162,19 @@ def resolve_split(catalog: Catalog, options: SplitOptions) -> Split | None:
     if empty := [name for name, episodes in sides.items() if not episodes]:
         raise AuditError(f"the {empty[0]} side of the split has no episodes ({source})")
     split = Split(sides, source, eval_catalog=other, eval_seeds=_seeds(options), excluded=excluded)
-    return with_claim(catalog, split, options)
+    with naming(options.split):
+        return with_claim(catalog, split, options)
+
+
+@contextmanager
+def naming(file: Path | None) -> Iterator[None]:
+    """An error about an option says which split file may have given it."""
+    try:
+        yield
+    except AuditError as error:
+        if file is None:
+            raise
+        raise type(error)(f"{error} (with the options in {file})") from error
 
 
 def with_claim(catalog: Catalog, split: Split, options: SplitOptions) -> Split:

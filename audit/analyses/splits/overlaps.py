@@ -20,6 +20,19 @@ _MATERIAL = ("friction", "restitution")
 _VARIED_START = 0.05
 # This many starts for each task are scenes, however often each is replayed.
 _MANY_STARTS = 32
+# For each appearance group, what its first episode drew: at the build, if it drew anything then.
+_GROUP_DRAWS = """
+    WITH members AS (
+        SELECT min(attempt) AS attempt, min(groups.seed) AS seed, list(episode_index) AS episodes
+        FROM episodes JOIN groups USING (attempt) WHERE name = 'appearance' GROUP BY scene
+    )
+    SELECT
+        seed, episodes, list_sort(list(parameter)) AS names,
+        list_sort(list(coalesce(label, value::TEXT))) AS every,
+        coalesce(list(value) FILTER (is_continuous AND value <> round(value)), []) AS drawn
+    FROM (FROM appearance_draws QUALIFY at_build = bool_or(at_build) OVER (PARTITION BY attempt))
+    JOIN members USING (attempt) GROUP BY attempt, seed, episodes ORDER BY attempt
+"""
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,40 @@ def _reset_hashes(catalog: Catalog) -> dict[int, int]:
     return catalog.remember(
         _reset_hashes, lambda: {row["episode_index"]: row["at_reset"] for row in catalog.rows(query)}
     )
+
+
+def appearance_overlaps(catalogs: Sequence[Catalog]) -> list[Overlap]:
+    """Two groups of runs that record other parameters, where one has all the other's continuous draws.
+
+    That is certain if the seeds are equal and neither has a draw more: only the names differ then.
+    """
+
+    def find() -> Iterator[Overlap]:
+        recorded = "SELECT DISTINCT list_sort(list(parameter)) FROM appearance_parameters GROUP BY run_id"
+        if len({tuple(names) for catalog in catalogs for names in catalog.column(recorded)}) < 2:
+            return
+        groups = [
+            (row, frozenset(row["drawn"]), [Ref(position > 0, episode) for episode in row["episodes"]])
+            for position, catalog in enumerate(catalogs)
+            for row in catalog.rows(_GROUP_DRAWS)
+            if row["drawn"]
+        ]
+        having = defaultdict(list)
+        for position, (_, values, _) in enumerate(groups):
+            for value in values:
+                having[value].append(position)
+        for position, (row, values, refs) in enumerate(groups):
+            for other in having[min(values, key=lambda value: len(having[value]))]:
+                theirs, their_values, their_refs = groups[other]
+                same_seed = row["seed"] == theirs["seed"] is not None
+                if row["names"] == theirs["names"] or (values == their_values and other < position):
+                    continue
+                # One value alone may come twice by chance.
+                if values <= their_values and (len(values) > 1 or same_seed):
+                    certain = same_seed and row["every"] == theirs["every"]
+                    yield Overlap([*refs, *their_refs], "the same values were drawn for both", certain)
+
+    return catalogs[0].remember((appearance_overlaps, *catalogs[1:]), lambda: list(find()))
 
 
 def scene_overlaps(content: Content) -> list[Overlap]:

@@ -1,15 +1,16 @@
 """Planning a split that passes `check`. The same inputs always give the same one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from dr_audit.audit.analyses.copies import content_of
 from dr_audit.audit.analyses.splits.claims import meeting
-from dr_audit.audit.analyses.splits.earlier import Earlier, read_earlier
-from dr_audit.audit.analyses.splits.options import SplitOptions, with_claim
-from dr_audit.audit.analyses.splits.overlaps import scene_overlaps, seed_overlaps
+from dr_audit.audit.analyses.splits.earlier import Earlier, earlier_if_any, read_earlier
+from dr_audit.audit.analyses.splits.options import SplitOptions, naming, with_claim
+from dr_audit.audit.analyses.splits.overlaps import appearance_overlaps, scene_overlaps, seed_overlaps
 from dr_audit.audit.analyses.splits.planner import ImpossibleSplitError, NewTo, Planner
 from dr_audit.audit.analyses.splits.split import EVAL, TRAIN, Split
 from dr_audit.audit.analyses.splits.split_file import holds_a_split
@@ -20,6 +21,7 @@ from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.foundation.work import Progress, unreported
 
 DEFAULT_EVAL_FRACTION = 0.2
+_BY_NUMBER = re.compile(r"\b(episode_index|attempt|appearance)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,16 @@ def plan_split(
     """`terms` give the claim. Raises AuditError, with the reason, if the split is impossible."""
     kept = _kept(catalog, terms, options)
     if kept:
-        terms, file = terms.under(kept.file), kept.file
+        terms = terms.under(kept.file)
         still_excluded = kept.excluded if options.exclude is None and not options.include_failures else ()
-        inherited = {name: getattr(file, name) for name in ("eval_fraction", "exclude", "include_failures")}
-        options = replace(options, **{n: v for n, v in inherited.items() if getattr(options, n) is None})
+        options = _inheriting(options, kept)
     fraction = DEFAULT_EVAL_FRACTION if options.eval_fraction is None else options.eval_fraction
     if not 0 < fraction < 1:
         raise AuditError(f"--eval-fraction must be between 0 and 1, not {fraction:g}")
-    asked = with_claim(catalog, Split({}, "planned"), terms)
+    with naming(kept.path if kept else None):
+        asked = with_claim(catalog, Split({}, "planned"), terms)
+        excluded, notes = _excluded(catalog, options, still_excluded if kept else ())
     readable = {ref.episode for ref in content_of([catalog]).compared}
-    excluded, notes = _excluded(catalog, options, still_excluded if kept else ())
     if len(episodes := readable - excluded) < 2:
         left = f", once {count(len(excluded), 'episode')} are excluded" if excluded else ""
         left += "".join(f" ({fault})" for fault in list(catalog.dataset.rows.faults.values())[:1])
@@ -77,9 +79,11 @@ def plan_split(
 
     # Where it can, the plan also keeps together what is only suspected, and so passes `check --quick`.
     try:
-        train, evaluate, remarks = planned(_overlaps(catalog, progress, by_values=True, doubtful=True))
+        train, evaluate, remarks = planned(_overlaps(catalog, asked, progress, by_values=True, doubtful=True))
     except ImpossibleSplitError:
-        train, evaluate, remarks = planned(_overlaps(catalog, progress, by_values=False, doubtful=not kept))
+        train, evaluate, remarks = planned(
+            _overlaps(catalog, asked, progress, by_values=False, doubtful=not kept)
+        )
         remarks.append("Some episodes on two sides are much alike, so `check --quick` may not pass.")
     sides = {TRAIN: frozenset(train), EVAL: frozenset(evaluate)}
     split = replace(asked, sides=sides, claim_is_default=False, excluded=frozenset(excluded))
@@ -97,6 +101,28 @@ def plan_split(
         replace(options, eval_fraction=fraction),
         kept,
     )
+
+
+def edited_plan(catalog: Catalog, split: Split, origin: Path) -> Plan:
+    """A split that was made by hand. It remembers what the file at `origin` does, if that is a split."""
+    earlier = earlier_if_any(catalog, origin)
+    if earlier is None or not earlier.sides:
+        return Plan(split)
+    placed = frozenset[int]().union(*split.sides.values())
+    split = replace(split, excluded=(split.excluded | earlier.excluded) - placed)
+    return Plan(split, options=_inheriting(PlanOptions(), earlier), kept=earlier)
+
+
+def _inheriting(options: PlanOptions, kept: Earlier) -> PlanOptions:
+    """With what the earlier split was given, where these say nothing."""
+    file, share = kept.file, [*kept.sides.values()].count(EVAL) / len(kept.sides)
+    inherited: dict[str, Any] = {
+        "eval_fraction": file.eval_fraction or min(max(round(share, 2), 0.01), 0.99),
+        # Its numbers may come to mean other episodes. Those that it meant stay excluded without it.
+        "exclude": None if _BY_NUMBER.search(file.exclude or "") else file.exclude,
+        "include_failures": file.include_failures,
+    }
+    return replace(options, **{n: v for n, v in inherited.items() if getattr(options, n) is None})
 
 
 def _kept(catalog: Catalog, terms: SplitOptions, options: PlanOptions) -> Earlier | None:
@@ -140,12 +166,15 @@ def _excluded(catalog: Catalog, options: PlanOptions, before: Iterable[int]) -> 
     return set().union(*reasons.values()), notes
 
 
-def _overlaps(catalog: Catalog, progress: Progress, *, by_values: bool, doubtful: bool) -> list[list[int]]:
+def _overlaps(
+    catalog: Catalog, asked: Split, progress: Progress, *, by_values: bool, doubtful: bool
+) -> list[list[int]]:
     """Sets of episodes that `check` would report on two sides."""
     content = content_of([catalog])
+    appearances = appearance_overlaps([catalog]) if asked.by_appearance else []
     shared = [
         overlap
-        for overlap in (*seed_overlaps([catalog]), *scene_overlaps(content))
+        for overlap in (*seed_overlaps([catalog]), *scene_overlaps(content), *appearances)
         if overlap.certain or doubtful
     ]
     copies = Sets(

@@ -1,12 +1,13 @@
 """Deciding each episode's side under a claim, around the episodes that an earlier split placed."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Literal
 
 from dr_audit.audit.analyses.splits.balance import Unit, choose_eval, spread_over_groups
 from dr_audit.audit.analyses.splits.claims import meeting, novelty, regimes, untrained_declarations
-from dr_audit.audit.analyses.splits.earlier import Earlier
+from dr_audit.audit.analyses.splits.earlier import Earlier, sides_of_deleted
 from dr_audit.audit.analyses.splits.groups import group_sides
 from dr_audit.audit.analyses.splits.split import EVAL, TRAIN, Split
 from dr_audit.audit.catalog import Catalog
@@ -83,7 +84,7 @@ class Planner:
         return [*sorted(map(sorted, sets.all()))]
 
     def _follow(self) -> None:
-        """A new episode goes where those that it shares something with are, or were before an exclusion."""
+        """A new episode goes where those that it shares something with are, or last were."""
         formerly = self.kept.sides if self.kept else {}
         drawn_to: dict[int, set[str]] = defaultdict(set)
         shared = (
@@ -95,19 +96,16 @@ class Planner:
             sides = {formerly[episode] for episode in overlap if episode in formerly}
             for episode in self.episodes.intersection(overlap).difference(self.placed) if sides else ():
                 drawn_to[episode] |= sides
+        group = self.asked.group.removeprefix("groups.") if self.asked.by_group else None
+        for episode, sides in (sides_of_deleted(self.catalog, self.kept, group) if self.kept else {}).items():
+            if episode in self.episodes and episode not in self.placed:
+                drawn_to[episode] |= sides
         torn = {episode for episode, sides in drawn_to.items() if len(sides) > 1}
         self.fixed = dict(self.placed)
         for unit in self._units(self.episodes - self.placed.keys() - torn) if formerly else ():
             sides = set().union(*(drawn_to[episode] for episode in unit))
-            if (
-                side := TRAIN
-                if TRAIN in sides
-                else EVAL
-                if sides
-                else None
-                if self.new_to == "both"
-                else self.new_to
-            ):
+            side = TRAIN if TRAIN in sides else EVAL if sides else self.new_to
+            if side != "both":
                 torn |= {episode for episode in unit if drawn_to[episode] - {side}}
                 self.fixed |= dict.fromkeys(set(unit) - torn, side)
         self._leave_out(torn, f"{shared} is shared with both sides")
@@ -115,6 +113,11 @@ class Planner:
     def _require_groups(self) -> None:
         name, known = self.asked.group, self.episodes & self.groups.keys()
         if (groups := len({self.groups[episode] for episode in known})) < 2:
+            if self.placed and not self.catalog.provenance.records:
+                raise ImpossibleSplitError(
+                    "the dataset has no provenance, so its groups are not known. If an edit dropped it, run "
+                    f"`dr-audit relink {shlex.quote(self.catalog.dataset.argument)} --from ORIGINAL` first"
+                )
             has = "only one" if groups else "no known"
             raise ImpossibleSplitError(
                 f"held-out needs two {name} groups, and the dataset has {has} {name} group. Record more, "

@@ -2,10 +2,9 @@
 
 import json
 import shlex
-from contextlib import suppress
 from pathlib import Path
 
-from dr_audit.audit.analyses.splits.earlier import Earlier, identify, read_earlier
+from dr_audit.audit.analyses.splits.earlier import Earlier, earlier_if_any, identify
 from dr_audit.audit.analyses.splits.plan import Plan
 from dr_audit.audit.analyses.splits.split import EVAL, TRAIN, Claim
 from dr_audit.audit.analyses.splits.split_file import SplitFile, holds_a_split
@@ -83,8 +82,8 @@ def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
         raise AuditError(f"episode {min(split.train.intersection(evaluate))} is on both sides of the split")
     require_writable(catalog, output)
     statistics, kept = training_statistics(dataset, train)
-    earlier = plan.kept or _replaced(catalog, output)
-    changed = earlier.changing_sides({TRAIN: train, EVAL: evaluate}) if earlier else []
+    replaced = _replaced(catalog, plan, output)
+    changed = replaced.changing_sides(split) if replaced else []
     placed = {*train, *evaluate}
     former = {e: side for e, side in plan.kept.sides.items() if e not in placed} if plan.kept else {}
     file = SplitFile(
@@ -140,7 +139,8 @@ def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
             ["dr-audit", "check", dataset.argument, "--split", str(output), "--claim", split.claim]
         ),
         notes=[
-            *_since(earlier, plan, placed, changed),
+            *_kept_note(plan, placed),
+            *_replaced_note(replaced, plan, changed),
             *plan.notes,
             *trainer.notes,
             *(unpooled if kept else []),
@@ -148,23 +148,25 @@ def save_split(catalog: Catalog, plan: Plan, output: Path) -> SavedSplit:
     )
 
 
-def _replaced(catalog: Catalog, output: Path) -> Earlier | None:
-    with suppress(AuditError):
-        return read_earlier(catalog, output)
-    return None
+def _replaced(catalog: Catalog, plan: Plan, output: Path) -> Earlier | None:
+    if plan.kept and plan.kept.path.resolve() == output.resolve():
+        return plan.kept
+    return earlier_if_any(catalog, output)
 
 
-def _since(earlier: Earlier | None, plan: Plan, placed: set[int], changed: list[int]) -> list[str]:
-    """What became of the earlier split."""
-    if earlier is None:
+def _kept_note(plan: Plan, placed: set[int]) -> list[str]:
+    if plan.kept is None:
         return []
-    if plan.kept:
-        stayed, new = placed & earlier.sides.keys(), placed - earlier.sides.keys()
-        evaluated = len(new - plan.split.train)
-        added = f" Of {len(new):,} new, {len(new) - evaluated:,} train and {evaluated:,} evaluate." * bool(
-            new
-        )
-        return [f"Kept {count(len(stayed), 'episode')} as {earlier.path} had them.{added}"]
+    new = placed - plan.kept.sides.keys()
+    stayed = (placed - new).difference(plan.kept.changing_sides(plan.split))
+    evaluated = len(new - plan.split.train)
+    added = f" Of {len(new):,} new, {len(new) - evaluated:,} train and {evaluated:,} evaluate." if new else ""
+    return [f"Kept {count(len(stayed), 'episode')} as {plan.kept.path} had them.{added}"]
+
+
+def _replaced_note(earlier: Earlier | None, plan: Plan, changed: list[int]) -> list[str]:
+    if earlier is None or (earlier is plan.kept and not changed):
+        return []
     if earlier.doubt or not earlier.sides:
         return [f"{earlier.path} was replaced. None of its episodes is known in this dataset."]
     moved = f": {index_list(changed)}. Scores from before and after cannot be compared." if changed else "."

@@ -40,6 +40,10 @@ class Split:
         return self.also_by_group or (self.claim == "held-out" and self.hold_out is None)
 
     @property
+    def by_appearance(self) -> bool:
+        return self.by_group and self.group == APPEARANCE
+
+    @property
     def train(self) -> frozenset[int]:
         return self.sides[TRAIN]
 

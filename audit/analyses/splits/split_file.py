@@ -1,6 +1,7 @@
 """The split file. People write and edit these too."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -96,3 +97,10 @@ def read_model(path: Path, model: type[M]) -> M:
         raise AuditError(f"cannot read {path}: {error}") from error
     except ValidationError as error:
         raise AuditError(f"cannot read {path}: {first_complaint(error)}") from error
+
+
+def stated_fraction(path: Path) -> float | None:
+    """The fraction that a split file was planned for, if there is one at `path`."""
+    with suppress(AuditError):
+        return read_model(path, SplitFile).eval_fraction
+    return None

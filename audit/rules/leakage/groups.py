@@ -8,6 +8,7 @@ from dr_audit.audit.analyses.copies import Ref
 from dr_audit.audit.analyses.copies.pixels import Pixels
 from dr_audit.audit.analyses.copies.tracks import Floats
 from dr_audit.audit.analyses.splits import GroupSides, episode_groups, group_sides
+from dr_audit.audit.analyses.splits.overlaps import appearance_overlaps
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.text import some
 from dr_audit.audit.rules import Audit, NotChecked, Results, Subject, Unverifiable, rule, subjects
@@ -133,6 +134,10 @@ def group_leak(audit: Audit) -> Results:
         which = some(labels[leak.refs[0]] for leak in shared)
         what = f"share {split.group} {'groups' if shared[1:] else 'group'} {which}"
         yield leak_finding(audit, shared, what, advice=advice)
+    for shared in by_cause(audit, _same_values(audit, certain=True), audit.shared(certain_copies)):
+        yield leak_finding(
+            audit, shared, "share appearance seeds and draws, under other names", advice=advice
+        )
 
     if any(split.group.removeprefix("groups.") in each.inferred_groups for each in catalogs(audit)):
         yield NotChecked(f"the {split.group} groups are inferred, and cannot prove that the sides share none")
@@ -160,13 +165,15 @@ def group_leak(audit: Audit) -> Results:
 def group_lookalike(audit: Audit) -> Results:
     """Under the claim `held-out`, two groups that plainly show one appearance are on two sides.
 
-    By the provenance these are different groups. But two collectors drew the same values for them, under
-    other names or beside other parameters; or their frames have the same colours where other groups differ.
+    By the provenance these are different groups. But two collectors drew the same values for them, from
+    other seeds or beside other parameters; or their frames have the same colours where other groups differ.
     A copied collector does this, and so does a rebuild that did not take.
 
     Remedy: look at the two episodes. If they show one scene, put both groups on one side.
     """
-    for leaks in by_cause(audit, [*_lookalikes(audit), *_same_values(audit)], audit.shared(certain_copies)):
+    for leaks in by_cause(
+        audit, [*_lookalikes(audit), *_same_values(audit, certain=False)], audit.shared(certain_copies)
+    ):
         finding = leak_finding(audit, leaks, "seem to show one appearance", "warning")
         yield finding.model_copy(update={"remedy": "If they show one scene, put both groups on one side."})
     if audit.depth == "quick" and audit.dataset.cameras:
@@ -189,38 +196,9 @@ def _same_seed_unseen(audit: Audit) -> bool:
     )
 
 
-def _same_values(audit: Audit) -> Iterator[Leak]:
-    """All continuous draws of one group are another's too, though the two runs record other parameters."""
-    recorded = "SELECT DISTINCT list_sort(list(parameter)) FROM appearance_parameters GROUP BY run_id"
-    if len({tuple(names) for catalog in catalogs(audit) for names in catalog.column(recorded)}) < 2:
-        return
-    draws = {
-        Ref(position > 0, row["episode_index"]): (row["names"], frozenset(row["drawn"]))
-        for position, catalog in enumerate(catalogs(audit))
-        for row in catalog.rows("""
-            SELECT episode_index, list_sort(list(parameter)) AS names, list(value) AS drawn
-            FROM appearance_draws JOIN episodes USING (attempt) WHERE is_continuous AND value <> round(value)
-            GROUP BY episode_index
-        """)
-    }
-    groups = [
-        (group.key.seed, refs, *draws[refs[0]]) for group, refs in audit.shared(_groups) if refs[0] in draws
-    ]
-    having = defaultdict(list)
-    for position, (*_, values) in enumerate(groups):
-        for value in values:
-            having[value].append(position)
-    pairs = {
-        tuple(sorted((position, other)))
-        for position, (seed, _, names, values) in enumerate(groups)
-        for other in having[min(values, key=lambda value: len(having[value]))]
-        # One value alone may come twice by chance.
-        if names != groups[other][2]
-        and values <= groups[other][3]
-        and (len(values) > 1 or seed == groups[other][0] is not None)
-    }
-    for first, second in sorted(pairs):
-        yield sharing([*groups[first][1], *groups[second][1]], "the same values were drawn for both")
+def _same_values(audit: Audit, *, certain: bool) -> list[Leak]:
+    found = appearance_overlaps(catalogs(audit)) if split_of(audit).by_appearance else []
+    return [sharing(each.refs, each.shared) for each in found if each.certain == certain]
 
 
 def _lookalikes(audit: Audit) -> Iterator[Leak]:

@@ -15,7 +15,7 @@ from dr_audit.schemas.store import PROVENANCE_DIR
 from support import FIXTURES, edit_json, run, run_json
 from support.leaks import filmed, recorded, scene
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
-from support.tui import opened
+from support.tui import opened, press, screen_text
 
 PATHS = list(trajectories(60, 12))
 FRICTION = {"name": "friction", "distribution": Uniform(low=0, high=1)}
@@ -195,6 +195,62 @@ def test_an_episode_that_was_deleted_or_excluded_returns_to_its_side(data):
     assert [data.episodes[index] for index in data.saved["excluded"]] == [10]
     data.root, data.episodes = whole, episodes
     assert data.split("--exclude", "false", "--new-to", "train") == before
+
+
+def test_an_exclusion_by_number_does_not_pass_to_the_episode_that_takes_the_number(data):
+    data.split("--exclude", "episode_index = 3")
+    data.delete({0})
+    data.split()
+    assert [data.episodes[index] for index in data.saved["excluded"]] == [3]
+
+
+def test_a_group_that_was_deleted_and_collected_again_returns_to_its_side(data):
+    data.delete({0, 1})
+    sides = data.top_up([10, 11], [0, 5]).split("--new-to", "eval")
+    assert (sides[10], sides[11]) == ("train", "eval")
+
+
+def test_a_file_by_hand_passes_on_its_share_and_never_evaluates_what_it_trains_on(data):
+    data.file.write_text('{"train": "0:6", "eval": "5:10", "claim": "in-distribution"}')
+    assert data.split()[5] == "train"
+    assert json.loads(data.file.read_text())["eval_fraction"] == 0.4
+
+
+def test_keep_says_what_changes_in_the_file_that_it_replaces(data, tmp_path):
+    (tmp_path / "other.json").write_text('{"eval": [0, 1]}')
+    data.split("--keep", tmp_path / "other.json")
+    assert data.saved["changed_sides"] == [0, 1, 8, 9]
+
+
+def test_an_edit_that_dropped_the_provenance_is_told_to_relink(data):
+    shutil.rmtree(data.root / PROVENANCE_DIR)
+    assert "dr-audit relink" in data.run_split().stderr
+
+
+def test_episodes_are_known_by_their_values_where_attempts_are_numbered_by_position(data):
+    before, name = data.sides, data.root.name
+    data.episodes = data.episodes[::-1]
+    data.root, fingerprints = data._written(data.episodes)
+    attempts = [kept(place, fingerprints) | {"groups": [Group(seed=place // 2)]} for place in range(10)]
+    write_provenance(data.root, attempts, run_id=name)
+    assert data.split() == before
+
+
+async def test_the_tui_keeps_what_a_file_remembers_and_warns_before_episodes_change_sides(data):
+    data.delete({2})
+    data.split("--exclude", "seed = 3", "--eval-fraction", 0.4)
+    before = json.loads(data.file.read_text())
+    async with opened(data.root, size=(200, 40), split=data.file) as pilot:
+        for keys in (["5"], ["a"], ["enter"], ["enter"]):
+            await press(pilot, *keys)
+        assert "keeping the sides" in screen_text(pilot)
+        for keys in (["m"], ["w"], ["enter"]):
+            await press(pilot, *keys)
+        assert "would change sides" in screen_text(pilot)
+        await press(pilot, *"rep", "enter")
+    after = json.loads(data.file.read_text())
+    assert after["eval"][:2] == [0, 1] != before["eval"][:2]
+    assert [after[key] for key in ("known", "exclude", "excluded")] == [before["known"], "seed = 3", [2]]
 
 
 def test_failures_and_labelled_episodes_are_excluded_and_stay_so(data):

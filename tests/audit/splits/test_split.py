@@ -14,10 +14,10 @@ from dr_audit.audit.analyses.splits.planner import ImpossibleSplitError
 from dr_audit.audit.analyses.splits.trainer import trainer_flags
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.foundation.index_lists import format_ranges
-from dr_audit.schemas import Stage, Uniform
+from dr_audit.schemas import Group, Stage, Uniform
 from support import FIXTURES, WORLD, copy_dataset, run, run_json
 from support.leaks import each_column, filmed, leakage, leaks, recorded, scene
-from support.synthetic import trajectories, write_dataset
+from support.synthetic import kept, trajectories, write_dataset, write_provenance
 
 L11, HEAVY = FIXTURES / "l11_banana_dr", FIXTURES / "heavy_banana"
 STAGED = {
@@ -118,6 +118,18 @@ def test_tasks_are_balanced(tmp_path, claim):
     root = recorded(tmp_path / "d", 60, tasks=tasks, group=[i // 4 for i in range(60)])
     _, evaluate = planned(root, claim, 0.2)
     assert Counter(tasks[episode] for episode in evaluate) == {"a": 8, "b": 4}
+
+
+def test_one_appearance_under_two_names_stays_on_one_side(tmp_path):
+    names = ["table", "table", "desk", "desk"]
+    declared = {"category": "appearance", "when": "build", "distribution": Uniform(low=0, high=1)}
+    fingerprints = write_dataset(tmp_path / "d", list(trajectories(4)))
+    for place, (name, seed) in enumerate(zip(names, [1, 2, 3, 1], strict=True)):
+        attempt = kept(place, fingerprints) | {"groups": [Group(seed=seed)], "draws": {name: seed / 7}}
+        write_provenance(
+            tmp_path / "d", [attempt | {"seed": place}], [{"name": name} | declared], run_id=f"r{place}"
+        )
+    assert run_json("split", tmp_path / "d", "--output", tmp_path / "s.json")["eval"] in ([0, 3], [1], [2])
 
 
 def test_in_distribution_takes_from_every_group_and_leaves_it_in_training(tmp_path):

@@ -39,6 +39,14 @@ def errors(file, settings, *flags):
         ({"claim": "held-out", "hold_out": "seed % 2 = 1"}, 'claim = "held-out"', [], set()),
         ({"hold_out": "seed > 1101"}, 'claim = "in-distribution"', [], {"hold-out-unmet"}),
         ({"hold_out": "seed % 2 = 1"}, "", ["--group", "appearance"], {"group-leak"}),
+        ({"claim": "in-distribution"}, "", ["--group", "appearance"], {"group-leak"}),
+        ({}, 'claim = "in-distribution"', ["--group", "appearance"], {"group-leak"}),
+        (
+            {"claim": "in-distribution", "group": "seed"},
+            'claim = "held-out"\ngroup = "appearance"',
+            [],
+            {"group-leak"},
+        ),
     ],
 )
 def test_a_flag_outranks_both_files_and_of_those_the_stricter_is_tested(file, settings, flags, found):
@@ -53,6 +61,27 @@ def test_split_follows_the_settings_and_check_then_passes(settings, evaluate):
     Path("dr-audit.toml").write_text(f'split = "split.json"\n{settings}')
     assert run_json("split", L11, "--eval-fraction", 0.5, "--output", "split.json")["eval"] == evaluate
     assert run("check", L11, "--quick").exit_code == 0
+
+
+def test_a_claim_in_the_settings_needs_sides_only_to_be_checked():
+    Path("dr-audit.toml").write_text('claim = "held-out"')
+    commands = [["show"], ["triage"], ["coverage", "--by", "seed"], ["check"], ["show", "--claim", "ood"]]
+    assert [run(*command, L11).exit_code for command in commands] == [0, 0, 0, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("file", "settings", "named"),
+    [
+        ({"group": "nope"}, "", "split.json"),
+        ({"hold_out": "nope > 1"}, "", "split.json"),
+        ({"excluded": [1]}, "", "split.json has episode 1 in eval and in excluded"),
+        ({}, 'eval-seeds = "5:1"', "dr-audit.toml sets eval-seeds"),
+    ],
+)
+def test_a_bad_option_is_reported_with_its_file(file, settings, named):
+    Path("split.json").write_text(json.dumps({"eval": [1, 3]} | file))
+    Path("dr-audit.toml").write_text(f'split = "split.json"\n{settings}')
+    assert named in json.loads(run("show", L11, "--format", "json").stdout)["error"]
 
 
 def test_the_remedy_for_a_leak_never_overwrites_a_split_file():
