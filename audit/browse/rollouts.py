@@ -47,7 +47,10 @@ class RolloutBrowser:
             return Playback(rollout)
         if id(training) not in self._browsers:
             self._browsers[id(training)] = Browser(training.catalog)
-        return pair_up(rollout, load_playable(self._browsers[id(training)], nearest, "nearest in training"))
+        episode = load_playable(self._browsers[id(training)], nearest, "nearest in training")
+        if shared := tuple(key for key in episode.footage.camera_keys if key in rollout.footage.camera_keys):
+            episode = replace(episode, footage=replace(episode.footage, camera_keys=shared))
+        return pair_up(rollout, episode)
 
     def _nearest(self, policy: Policy, attempt: int, axes: list[str]) -> int | None:
         """By the draws that both record, and most of all by those on the map."""

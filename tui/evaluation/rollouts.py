@@ -27,6 +27,7 @@ class RolloutsScreen(Screen[None]):
         Binding("right,l", "step(1)", "Step", key_display="←→"),
         Binding("left,h", "step(-1)", show=False),
         Binding("v", "cameras", "Cameras"),
+        Binding("t", "plots", "Plots"),
         Binding("escape", "dismiss", "Back"),
         Binding("q", "app.quit", "Quit"),
     ]
@@ -57,6 +58,9 @@ class RolloutsScreen(Screen[None]):
 
     def action_cameras(self) -> None:
         self.player.other_cameras()
+
+    def action_plots(self) -> None:
+        self.player.plots.turn_page()
 
     def _list(self, rows: list[Row]) -> None:
         self.table.border_subtitle = say(count(len(rows), "rollout"))

@@ -29,9 +29,10 @@ def match(a: Policy, b: Policy) -> Matching:
     marks = [name for name in shared if name == TASK or name in a.varying or name in b.varying]
     cases = _codes(*(policy.case_keys(marks, len(policy.attempts) / 100) for policy in (a, b)))
     sizes, common = _overlap(cases)
-    lacks_tasks = TASK not in shared and TASK in (*a.varying, *b.varying)
-    paired = 2 * common >= min(sizes) and not lacks_tasks
-    tasks = _codes(*(policy.tasks if TASK in shared else np.zeros_like(policy.tasks) for policy in (a, b)))
+    # A log that names no task may be of the other's only one, but not of its several.
+    by_task = TASK in (*shared, *a.varying, *b.varying)
+    paired = 2 * common >= min(sizes) and by_task == (TASK in shared)
+    tasks = _codes(*(policy.tasks if by_task else np.zeros_like(policy.tasks) for policy in (a, b)))
     caveats = [] if paired else [_why_unpaired(a, b, marks, common)]
     noun, (totals, both) = ("case", (sizes, common)) if paired else ("task", _overlap(tasks))
     for policy, total in zip((a, b), totals, strict=True):

@@ -101,6 +101,11 @@ def test_with_no_task_in_common_there_is_no_number_and_no_pass(tmp_path):
     assert "no task in common" in report.error
 
 
+def test_a_log_without_tasks_is_not_compared_with_one_of_several(tmp_path):
+    several = {"task": [*"ab"] * 40, "seed": range(80), "success": [1, 0] * 40}
+    assert compared(tmp_path, several, {"seed": range(80), "success": [1] * 80}).p_value is None
+
+
 def test_p_values_are_corrected_for_the_number_of_comparisons(tmp_path):
     logs = [table(tmp_path / f"{n}.csv", success=np.arange(80) < n) for n in (40, 54, 55, 41)]
     found = audit.eval(logs).comparisons
