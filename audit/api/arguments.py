@@ -1,11 +1,14 @@
 """What callers pass, checked as a settings file is, and what they get when the job cannot be done."""
 
+import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypedDict
 
+import pyarrow as pa
 from pydantic import ValidationError
 
 from dr_audit.audit.analyses.splits import Claim, SplitOptions
@@ -50,11 +53,17 @@ class SplitArguments(TypedDict, total=False):
 def as_settings(**arguments: Any) -> Settings:
     """Those that are None stay unset."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    plain = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in given.items()}
+    plain = {name: _plain(value) for name, value in given.items()}
     try:
         return Settings.model_validate(plain)
     except ValidationError as error:
         raise AuditError(first_complaint(error)) from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pa.Array | pa.ChunkedArray):  # a column of what `sql` returned
+        return value.to_pylist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def as_flags(arguments: Mapping[str, Any]) -> SplitOptions:
@@ -65,7 +74,12 @@ def as_flags(arguments: Mapping[str, Any]) -> SplitOptions:
 
 def several(value: Any) -> list[Any]:
     """One name or path, or any number of them."""
-    return [value] if isinstance(value, str | int | os.PathLike) else list(value)
+    return [value] if isinstance(value, str | Integral | os.PathLike) else list(value)
+
+
+def number(value: int | None) -> int | None:
+    """An episode's or attempt's number may come from NumPy or Arrow."""
+    return None if value is None else operator.index(value.as_py() if isinstance(value, pa.Scalar) else value)
 
 
 def named_paths(rollouts: Rollouts) -> list[tuple[str | None, Path]]:

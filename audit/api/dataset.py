@@ -21,6 +21,7 @@ from dr_audit.audit.api.arguments import (
     as_flags,
     as_settings,
     named_paths,
+    number,
     refusing,
     several,
 )
@@ -207,7 +208,7 @@ class AuditedDataset:
         catalog = reading.catalog
         if episode is None and attempt is None:
             return summarize(catalog, reading.split, fingerprint_at_hand(catalog.dataset, self.progress))
-        details, footage = details_of(catalog, episode, attempt, reading.split)
+        details, footage = details_of(catalog, number(episode), number(attempt), reading.split)
         if frames:
             write_frames(Path(frames), catalog, details, footage)
         return details
@@ -236,7 +237,7 @@ class AuditedDataset:
         from dr_audit.audit.sources.frames import FrameSource
 
         catalog = self.catalog
-        footage = footage_of(catalog, episode, attempt)
+        footage = footage_of(catalog, number(episode), number(attempt))
         if camera and footage.camera_keys and camera not in footage.camera_keys:
             raise AuditError(f"there is no camera {camera}; there are {', '.join(footage.camera_keys)}")
         if self._frames is None or self._frames.dataset is not catalog.dataset:

@@ -48,6 +48,15 @@ def test_a_method_returns_the_document_that_its_command_prints(demo, capfd, comm
     assert json.loads(document.model_dump_json(by_alias=True)) == printed
 
 
+def test_what_sql_returns_can_be_passed_back(demo):
+    episodes = demo.sql("SELECT episode_index FROM episodes WHERE episode_index >= 24")["episode_index"]
+    assert demo.show(eval=episodes) == demo.show(eval="24:30")
+    for episode in (episodes[0], episodes.to_numpy()[0]):
+        assert demo.show(episode=episode) == demo.show(episode=24)
+        assert np.array_equal(demo.frame(episode), demo.frame(24))
+    assert len(demo.coverage("friction_ratio", bins=np.int64(3)).cells) == 3
+
+
 def test_sql_and_frames(demo):
     table = demo.sql("FROM attempts WHERE outcome = 'failure' ORDER BY attempt")
     assert isinstance(table, pa.Table)
