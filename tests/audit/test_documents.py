@@ -25,6 +25,7 @@ PRINTS = {
     "TriageReport": ["triage", DEMO],
     "CoverageReport": ["coverage", DEMO, "--by", "friction_ratio", "--eval", "24:30"],
     "CollectionPlan": ["plan", DEMO, "--episodes", 5, "--output", "plan.json"],
+    "EvalReport": ["eval", DEMO, L11, "--trained-on", DEMO],
     "Diff": ["diff", DEMO, L11, "--quick"],
     "SavedSplit": ["split", "OURS", "--output", "split.json", "--claim", "in-distribution"],
     "Explanations": ["explain"],
