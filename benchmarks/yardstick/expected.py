@@ -5,7 +5,7 @@ When a rule is added, merged or renamed, change this table. No dataset needs gen
 
 _COPY = "content-leak"
 _UNAPPLIED = "draw-not-applied read-back-differs"
-_LOOK_UNAPPLIED = "draw-not-applied groups-look-alike"
+_LOOK_UNAPPLIED = "draw-not-applied draw-not-shown"
 
 _RULES = {
     # Leakage
@@ -40,13 +40,13 @@ _RULES = {
     "table-colour-unapplied": _LOOK_UNAPPLIED,
     "light-unapplied": _LOOK_UNAPPLIED,
     "no-appearance-applied": _LOOK_UNAPPLIED,
-    "red-and-blue-swapped": "",
+    "red-and-blue-swapped": "colours-swapped",
     # Two conventions in one dataset
     "cohort-in-degrees": "two-conventions",
     "joint-zero-moved": "two-conventions",
     "gripper-reversed": "two-conventions",
     "cohort-joints-out-of-order": "two-conventions",
-    "frames-upside-down": "",
+    "frames-upside-down": "frames-flipped",
     "cameras-swapped": "camera-swapped",
     # Streams that disagree in time or meaning
     "observation-after-action": "observation-after-action",
@@ -55,7 +55,7 @@ _RULES = {
     "action-normalized": "action-unit",
     "action-joints-out-of-order": "action-joint-order",
     "joint-stored-as-zero": "joint-zero",
-    "pictures-trail-rows": "",
+    "pictures-trail-rows": "frames-trail-rows",
     # Design
     "few-distinct-starts": "draw-few-values",
     "task-told-by-background": "appearance-tells-task",
@@ -63,7 +63,7 @@ _RULES = {
     "task-names-another-object": "task-names-other-object",
     # Frames
     "first-frame-stale": "first-frame-stale",
-    "last-frame-of-next-episode": "video-cut",
+    "last-frame-of-next-episode": "last-frame-reset",
     "camera-freezes": "camera-frozen",
     "black-frames-with-specks": "frames-blank",
     "camera-stored-twice": "camera-duplicate",

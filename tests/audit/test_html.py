@@ -6,6 +6,7 @@ from PIL import Image
 
 from support import DATA, FIXTURES, WORLD, WRIST, cut, run, run_json, video
 from support.synthetic import kept, trajectories, write_dataset, write_provenance
+from support.tabletop import tabletop
 
 HEAVY = FIXTURES / "heavy_banana"
 
@@ -77,3 +78,11 @@ def test_a_damaged_dataset_gets_a_page(l11):
     page = Page(l11)
     assert (page.result.exit_code, page.all("img")) == (1, [])
     assert "file-unfinished" in page.text and "Group 1" in page.text
+
+
+def test_a_finding_shows_its_frames(tmp_path):
+    page = Page(tabletop(tmp_path, [4], lambda frames: frames[:, ::-1]))
+    assert [image["alt"] for image in page.all("img")[:2]] == [
+        f"front, episode {e}, frame 15" for e in (6, 4)
+    ]
+    assert page.is_inert()

@@ -1,14 +1,17 @@
 """The footage that pixel rules may judge, and how far the robot moves in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.findings import CitedFrame
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, noted
+from dr_audit.audit.rules import Audit, NotChecked, Results, noted
 from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
 from dr_audit.audit.rules.scanned import scanned
@@ -21,6 +24,23 @@ from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 # Positions in `View.thumbnails`.
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
 _MOTION_SAMPLE = 64
+_CITED_FRAMES = 6
+# Of suspects that need more frames decoded: how many get a trial, and how many are examined if one is guilty.
+_TRIED, _EXAMINED = 8, 256
+
+Suspect = TypeVar("Suspect")
+Proof = TypeVar("Proof")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What is wrong with an episode, as a line of evidence, and the frames that show it."""
+
+    text: str
+    frames: tuple[CitedFrame, ...] = ()
+
+
+Sightings = dict[int, Sighting]
 
 
 @dataclass(frozen=True)
@@ -40,11 +60,18 @@ class View:
     def places(self) -> dict[int, int]:
         return {episode: place for place, episode in enumerate(self.scans)}
 
-    def decoded(self, source: FrameSource, episode: int, frames: Iterable[int]) -> Iterator[Pixels]:
+    def cite(self, episode: int, *frames: int) -> tuple[CitedFrame, ...]:
+        """By default the middle frame. Negative numbers count from the end."""
+        length = int(self.scans[episode].decoded[-1]) + 1
+        chosen = [frame % length for frame in frames] or [length // 2]
+        return tuple(CitedFrame(episode=episode, camera=self.camera.key, frame=frame) for frame in chosen)
+
+    def decoded(self, source: FrameSource, episode: int, frames: Iterable[int]) -> Pixels:
         """Thumbnails of any frames. Raises UnreadableError."""
         footage, side = episode_footage(source.dataset, episode), self.thumbnails.shape[2]
-        for frame in frames:
-            yield thumbnail(source.picture(footage, self.camera.key, frame).rgb, (side, side))
+        return np.stack(
+            [thumbnail(source.picture(footage, self.camera.key, at).rgb, (side, side)) for at in frames]
+        )
 
     @cached_property
     def medians(self) -> Pixels:
@@ -69,10 +96,40 @@ def unseen(audit: Audit) -> list[NotChecked]:
     return [NotChecked(f"the frames of {which} are unreadable or misaligned{rest}")] if which else []
 
 
-def suspected(audit: Audit, notes: Notes, message: str) -> Results:
-    """As `noted`, with what was not seen. It only warns, since pixels can mislead."""
-    yield from noted(dict(sorted(notes.items())), message, "warning")
+def suspected(audit: Audit, sightings: Mapping[int, Sighting], message: str) -> Results:
+    """As `noted`, with frames to look at and what was not seen. It only warns, since pixels can mislead."""
+    ordered = sorted(sightings.items())
+    frames: list[CitedFrame] = []
+    for _, sighting in ordered[:_CITED_FRAMES]:
+        if len(frames) + len(sighting.frames) <= _CITED_FRAMES:
+            frames += [frame for frame in sighting.frames if frame not in frames]
+    for finding in noted({episode: each.text for episode, each in ordered}, message, "warning"):
+        yield finding.model_copy(update={"frames": frames})
     yield from unseen(audit)
+
+
+def examined(
+    suspects: Sequence[Suspect], prove: Callable[[Suspect], Proof | None]
+) -> tuple[dict[Suspect, Proof], Sequence[Suspect]]:
+    """What a closer look proves of the likeliest suspects, and which are left that may be guilty too.
+
+    Decoding is slow, so it ends early if the first few are all innocent.
+    """
+    proven: dict[Suspect, Proof] = {}
+    for rank, suspect in enumerate(suspects[:_EXAMINED]):
+        if rank == _TRIED and not proven:
+            return {}, []
+        try:
+            proof = prove(suspect)
+        except UnreadableError:
+            continue  # a matter for the rules on files
+        if proof is not None:
+            proven[suspect] = proof
+    return proven, suspects[_EXAMINED:]
+
+
+def unexamined(episodes: Sequence[int]) -> list[NotChecked]:
+    return [NotChecked(f"{named('episode', episodes)} may have the same fault")] if episodes else []
 
 
 def _views(audit: Audit) -> tuple[list[View], dict[str, set[int]]]:

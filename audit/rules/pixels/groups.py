@@ -1,14 +1,14 @@
 """Appearance groups, against how their episodes look."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.text import count
-from dr_audit.audit.rules import Audit, Finding, Notes, Results, Subject, all_rules, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import View, spaced, suspected, unseen, views
+from dr_audit.audit.rules import Audit, Finding, Results, Subject, all_rules, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import Sighting, Sightings, View, spaced, suspected, unseen, views
+from dr_audit.audit.rules.pixels.looks import is_large
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import appearance_distance
@@ -20,10 +20,6 @@ _REFERENCES = 32
 # In a smaller group, there is no majority to say how it should look.
 _MAJORITY = 3
 
-# Only a name tells a surface that fills the picture from one small object.
-_LARGE = re.compile(r"table|floor|ground|wall|back(ground|drop)|sky|counter|desk|arena|light|ambient|scene")
-_COLOUR = re.compile(r"colou?r|rgb|hue|tint|albedo|texture|material|intensity|brightness")
-_SMALL = re.compile(r"object|leg|logo")
 # A colour drawn this far apart, on a scale from 0 to 1, shows on any lit surface.
 _PLAIN = 0.1
 
@@ -55,15 +51,14 @@ def _typical(view: View, places: list[int]) -> Pixels:
 
 
 def _plain_parameters(audit: Audit) -> list[DrawnParameter]:
-    groups = spaced(list(audit.shared(_groups)), _REFERENCES)
-    return [p for p in audit.catalog.parameters if groups[1:] and _is_plain(audit, p, groups)]
+    return [p for p in audit.catalog.parameters if len(audit.shared(_groups)) > 1 and _is_plain(p)]
 
 
 _SEVERAL_IN_A_GROUP = Subject(
     "no appearance group has two episodes",
     lambda audit: any(each[1:] for each in audit.shared(_groups).values()),
 )
-_PLAIN_CHANGE = Subject("nothing large is declared to differ between appearance groups", _plain_parameters)
+_PLAIN_CHANGE = Subject("no large colour is declared without its draws", _plain_parameters)
 
 
 @rule("provenance", needs=("provenance", "video"), about=(subjects.colour_cameras(1), _SEVERAL_IN_A_GROUP))
@@ -76,7 +71,7 @@ def episode_unlike_group(audit: Audit) -> Results:
     Remedy: compare the frames with `dr-audit inspect DATASET`. Restore the videos or the provenance, or
     rebuild the scene when the group changes.
     """
-    notes: Notes = {}
+    notes: Sightings = {}
     redrawn = any(
         p.category == "appearance" and p.when != "build" for p in audit.catalog.provenance.parameters
     )
@@ -87,7 +82,10 @@ def episode_unlike_group(audit: Audit) -> Results:
             faulty = {view.places.get(episode) for episode in audit.shared(_with_wrong_frames)}
             groups = {group: [p for p in places if p not in faulty] for group, places in groups.items()}
             for episode, note in _outsiders(view, groups, redrawn):
-                notes.setdefault(episode, f"{view.camera.name} {note}")
+                own = next(places for places in groups.values() if view.places[episode] in places)
+                fellow = next(view.episodes[p] for p in own if view.episodes[p] != episode)
+                frames = view.cite(episode) + view.cite(fellow)
+                notes.setdefault(episode, Sighting(f"{view.camera.name} {note}", frames))
     yield from suspected(audit, notes, "the appearance group of {episodes} does not fit the frames")
 
 
@@ -139,17 +137,18 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
 def groups_look_alike(audit: Audit) -> Results:
     """All appearance groups look the same, although the change that was declared should be plain to see.
 
-    The colours were drawn but never reached the renderer, so a held-out group is nothing new. This is
-    judged for the colour, texture or brightness of something large: a table, floor, wall, background or
-    light, by the parameter's name. Groups that differ only in field of view or a small object are fine.
+    The colours were drawn but never reached the renderer, so a held-out group is nothing new. This is for
+    provenance that declares the colour of something large and holds no draws of it, as the course's does.
+    Where there are draws, `draw-not-shown` tests them.
 
-    Remedy: apply appearance before the scene is built, and compare two groups with `dr-audit preview`.
+    Remedy: look at the groups with `dr-audit inspect DATASET`. If they are alike, apply appearance before the
+    scene is built.
     """
     groups = audit.shared(_groups)
     cameras = [(view, _places(audit, view)) for view in views(audit)]
     compared = spaced([g for g in groups if all(g in places for _, places in cameras)], _REFERENCES)
     if cameras and len(compared) > 1:
-        plain = [p for p in audit.catalog.parameters if _is_plain(audit, p, compared)]
+        plain = _plain_parameters(audit)
         furthest = 0
         for view, places in cameras if plain else ():
             typical = np.stack([_typical(view, places[group]) for group in compared])
@@ -160,10 +159,14 @@ def groups_look_alike(audit: Audit) -> Results:
             furthest = max(furthest, int(np.minimum(*apart).max()))
         # Two draws can come out close by chance. Three hardly can, which leaves room for camera jitter.
         if plain and furthest <= (_DIFFERENT if compared[2:] else _SAME):
+            first, where = cameras[0]
             yield Finding(
                 severity="warning",
                 message=f"all {count(len(groups), 'appearance group')} look the same, "
                 f"though {plain[0].name} should set them apart",
+                frames=[
+                    frame for group in compared[:4] for frame in first.cite(first.episodes[where[group][0]])
+                ],
                 evidence=[f"no two backdrops differ by more than {count(furthest, 'level')} of 255"]
                 + [f"{parameter.name}: {parameter.requested}" for parameter in plain[:3]],
             )
@@ -177,26 +180,9 @@ def _palette_distance(a: Pixels, b: Pixels) -> Pixels:
     return np.asarray(np.quantile(off, 0.8, axis=-1).min(axis=-1), np.uint8)
 
 
-def _is_plain(audit: Audit, parameter: DrawnParameter, groups: list[int]) -> bool:
-    """Whether this parameter should make some of these groups look different."""
-    name, declared = parameter.name.lower(), parameter.declaration
-    if not (declared and declared.category == "appearance" and _LARGE.search(name)) or _SMALL.search(name):
-        return False
-    if not parameter.is_categorical and not _COLOUR.search(name):
-        return False
-    if not parameter.has_draws:
-        # Two draws of three channels from this range all but never come out alike.
-        return isinstance(declared.distribution, Jitter) and declared.distribution.half_width >= _PLAIN
-    values = audit.catalog.column(
-        f"""
-        SELECT {"mode" if parameter.is_categorical else "median"}({parameter.sql}) AS drawn FROM episodes
-        WHERE appearance IN (SELECT unnest($groups)) GROUP BY appearance HAVING drawn IS NOT NULL
-        """,
-        groups=groups,
-    )
-    if parameter.is_categorical or len(values) < 2:
-        return len(set(values)) > 1
-    if declared.when != "build":
-        return False
-    scale = max(1, *map(abs, values), *map(abs, parameter.bounds or ()))
-    return bool(max(values) - min(values) >= _PLAIN * (255 if 16 < scale < 255 else scale))
+def _is_plain(parameter: DrawnParameter) -> bool:
+    """Whether it should set groups apart, to judge by its range alone."""
+    asked = parameter.declaration.distribution if parameter.declaration else None
+    # Two draws of three channels from this range all but never come out alike.
+    is_wide = isinstance(asked, Jitter) and asked.half_width >= _PLAIN
+    return is_wide and not parameter.has_draws and is_large(parameter) and "colo" in parameter.name.lower()

@@ -1,32 +1,42 @@
 """Whether frames belong to the episode and the camera that they are stored under."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import combinations, permutations
-from typing import Any
+from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.copies.neighbours import nearest
+from dr_audit.audit.foundation.arrays import Floats
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import MIDDLE, THIRD, Motion, View, spaced, suspected, views
+from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import (
+    LAST,
+    MIDDLE,
+    THIRD,
+    Motion,
+    Sighting,
+    Sightings,
+    View,
+    suspected,
+    views,
+)
 from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.audit.sources.frames.footage import spread
 from dr_audit.audit.sources.scan import StretchScan
-from dr_audit.audit.sources.scan.results import sample_frames
-from dr_audit.audit.sources.similarity.thumbnails import cell_change, codec_noise, difference
+from dr_audit.audit.sources.scan.results import Pixels
+from dr_audit.audit.sources.similarity.thumbnails import cell_change, cells, codec_noise, difference
 
-_REFERENCES = 32
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
-_DECODED_PAIRS = 16
+_DECODED_PAIRS, _DECODED_FRAMES = 32, 12
+# In standard deviations of the state.
+_OTHER_MOVEMENT = 0.1
 
 
-def _same(a: StretchScan, b: StretchScan) -> bool:
-    if a.thumbnails is None or b.thumbnails is None:
-        return False
-    return cell_change(a.thumbnails, b.thumbnails) <= codec_noise(a.sizes | b.sizes)
+def _match(these: Pixels, those: Pixels, noise: float, typically: float = 1) -> bool:
+    """Whether two rows of thumbnails are one video. A codec's worst errors come in few frames."""
+    changes = np.abs(cells(these) - cells(those)).max(axis=1)
+    return bool(changes.max() <= 1.5 * noise and np.median(changes) <= typically * noise)
 
 
 @rule("integrity", needs=("video",), about=subjects.colour_cameras(2), caused_by=("frames-blank",))
@@ -39,59 +49,33 @@ def camera_duplicate(audit: Audit) -> Results:
     a good copy, or give each camera its own buffer and record again.
     """
     notes = {
-        episode: f"{a.camera.name} and {b.camera.name} are the same"
+        episode: Sighting(
+            f"{a.camera.name} and {b.camera.name} are the same", a.cite(episode) + b.cite(episode)
+        )
         for a, b in combinations(views(audit), 2)
-        for episode in a.places.keys() & b.places.keys()
-        if _same(a.scans[episode], b.scans[episode])
+        for episode in _same_on_both(a, b)
     }
     yield from suspected(audit, notes, "two cameras show the same frames in {episodes}")
 
 
-@rule(
-    "integrity",
-    needs=("video",),
-    about=(subjects.colour_cameras(2), subjects.episodes(2)),
-    caused_by=("frames-blank", "camera-duplicate"),
-)
-def camera_swapped(audit: Audit) -> Results:
-    """In some episodes, a camera shows what another camera shows in the rest.
-
-    Cameras that are opened by number can change places between sessions. A policy then gets the wrist view
-    where it expects the world's.
-
-    Remedy: look at the episodes with `dr-audit inspect DATASET`. If the views have changed places, swap the
-    frames back.
-    """
-    notes: Notes = {}
-    layouts = {view.camera.key: _layouts(view) for view in views(audit)}
-    for own, other in permutations(views(audit), 2):
-        found = layouts[own.camera.key]
-        like_own, like_other = (_likeness(found, own, layouts[v.camera.key], v) for v in (own, other))
-        for place in np.flatnonzero((like_other > 0.6) & (1 - like_other < 0.4 * (1 - like_own))):
-            notes.setdefault(own.episodes[place], f"{own.camera.name} shows the view of {other.camera.name}")
-    yield from suspected(audit, notes, "a camera shows another camera's view in {episodes}")
-
-
-def _layouts(view: View) -> NDArray[np.float32]:
-    """Where each backdrop is light and dark, as unit vectors: much the same in any colours."""
-    grey = view.medians.mean(axis=-1, dtype=np.float32).reshape(len(view.medians), -1)
-    grey -= grey.mean(axis=1, keepdims=True)
-    return np.asarray(grey / np.maximum(np.linalg.norm(grey, axis=1, keepdims=True), 1))
-
-
-def _likeness(layouts: NDArray[Any], of: View, references: NDArray[Any], among: View) -> NDArray[Any]:
-    """Each layout's median correlation with a camera's layouts in other episodes."""
-    chosen = spaced(list(range(len(references))), _REFERENCES)
-    correlations = layouts @ references[chosen].T
-    itself = np.equal.outer(of.episodes, np.array(among.episodes)[chosen])
-    return np.asarray(np.ma.median(np.ma.array(correlations, mask=itself), axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
+def _same_on_both(a: View, b: View) -> list[int]:
+    episodes = sorted(a.places.keys() & b.places.keys())
+    changes = [cell_change(a.thumbnails[a.places[e]], b.thumbnails[b.places[e]]) for e in episodes]
+    # Cameras that usually differ by far more leave room for a poor codec. A stereo pair does not.
+    room = sorted(changes)[len(changes) * 3 // 5] / 3 if changes else 0
+    noises = (codec_noise(a.scans[e].sizes | b.scans[e].sizes) for e in episodes)
+    return [
+        e
+        for e, change, noise in zip(episodes, changes, noises, strict=True)
+        if change <= min(max(room, noise), 1.5 * noise)
+    ]
 
 
 @rule(
     "integrity",
     needs=("video",),
     about=(subjects.colour_cameras(1), subjects.episodes(2)),
-    caused_by=("frames-blank", "camera-frozen"),
+    caused_by=("frames-blank",),
 )
 def frames_repeated(audit: Audit) -> Results:
     """A camera shows the same frames in two episodes in which the robot moves differently.
@@ -105,59 +89,72 @@ def frames_repeated(audit: Audit) -> Results:
     if views(audit) and not audit.shared(Motion).is_known:
         yield NotChecked("no state column shows when the robot moves")
         return
-    pairs = [
-        (v, *pair)
-        for v in views(audit)
-        for pair in (*_equal_thumbnails(audit, v), *_equal_openings(audit, v))
-    ]
-    involved = {episode for _, *pair in pairs for episode in pair}
-    states = audit.shared(Motion).states(involved) if pairs else ()
-    poses = dict(states)
-    notes: Notes = {}
-    for view, a, b in pairs:
-        if a not in poses or b not in poses:
-            continue
-        frames = sample_frames(min(len(poses[a]), len(poses[b])))
-        if np.median(np.abs(poses[a][frames] - poses[b][frames]), axis=1).max() > 0.1:
-            notes[a], notes[b] = (f"{view.camera.name} is the same as in episode {e}" for e in (b, a))
-    yield from suspected(audit, notes, "{episodes} share frames, though the robot moves differently in them")
+    sightings: Sightings = {}
+    with FrameSource(audit.dataset) as source:
+        for view in views(audit):
+            pairs = [*_equal_thumbnails(audit, view), *_equal_openings(audit, view)]
+            involved = {episode for pair in pairs for episode in pair}
+            states = dict(audit.shared(Motion).states(involved)) if pairs else {}
+            for a, b in pairs:
+                if a in states and b in states and (at := _shared_frame(source, view, a, b, states)):
+                    for one, other in ((a, b), (b, a)):
+                        text = f"{view.camera.name} is the same as in episode {other}"
+                        sightings[one] = Sighting(text, view.cite(one, at) + view.cite(other, at))
+    yield from suspected(
+        audit, sightings, "{episodes} share frames, though the robot moves differently in them"
+    )
 
 
-def _moves(scan: StretchScan, frames: NDArray[Any]) -> bool:
-    return cell_change(frames[:1], frames[1:]) > 3 * codec_noise(scan.sizes)
+def _shared_frame(source: FrameSource, view: View, a: int, b: int, states: dict[int, Floats]) -> int | None:
+    """If the two have one video: where it shows a movement that they do not both make."""
+    frames = spread(min(len(states[a]), len(states[b])), _DECODED_FRAMES)
+    # A camera on the wrist sees the same movement alike, wherever it began.
+    ours, theirs = (states[episode][frames] - states[episode][0] for episode in (a, b))
+    apart, noise = np.median(np.abs(ours - theirs), axis=1), codec_noise(view.scans[a].sizes)
+    if apart.max() <= _OTHER_MOVEMENT:
+        return None
+    try:
+        for chosen in ([frames[len(frames) // 2]], frames):
+            these, those = (view.decoded(source, episode, chosen) for episode in (a, b))
+            if not _match(these, those, noise if chosen is frames else 1.5 * noise):
+                return None
+    except UnreadableError:
+        return None
+    # Where the picture stands still, it says nothing about the robot.
+    moved = np.abs(np.diff(cells(these), axis=0, prepend=cells(these[:1]))).max(axis=1) > noise
+    telling = moved & (apart > _OTHER_MOVEMENT)
+    if telling.sum() < 2 or not _match(these[telling], those[telling], noise, typically=0.6):
+        return None
+    return frames[int((apart * telling).argmax())]
 
 
-def _equal_openings(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
-    """Of two lengths, only the openings line up. The likeliest such pairs have their later frames decoded."""
+def _moves(scan: StretchScan, frames: Pixels) -> bool:
+    return cell_change(frames[:1], frames[1:]) > 2 * codec_noise(scan.sizes)
+
+
+def _equal_openings(audit: Audit, view: View) -> list[tuple[int, int]]:
+    """Of two lengths, only the openings line up. These are the likeliest such pairs."""
     lengths, thumbnails = [audit.dataset.episodes[e].length for e in view.episodes], view.thumbnails
     noise = codec_noise(view.scans[view.episodes[0]].sizes)
     pairs: set[tuple[int, int]] = set()
-    for frame in (THIRD, MIDDLE) if len(set(lengths)) > 1 else ():
+    for frame in (THIRD, MIDDLE, LAST) if len(set(lengths)) > 1 else ():
         points = thumbnails[:, frame].reshape(len(lengths), -1).astype(np.float32)
         for a, b in enumerate(nearest(points, seed=0, window=_NEIGHBOURS).tolist()):
-            if lengths[a] != lengths[b] and cell_change(*thumbnails[[a, b], : THIRD + 1]) <= noise:
-                pairs.add((a, b) if lengths[a] < lengths[b] else (b, a))
+            these, those = thumbnails[[a, b], : THIRD + 1]
+            if lengths[a] != lengths[b] and _match(these, those, noise, typically=1.5):
+                pairs.add((min(a, b), max(a, b)))
     likeliest = sorted(pairs, key=lambda pair: (float(difference(*thumbnails[list(pair)]).mean()), pair))
-    with FrameSource(audit.dataset) as source, suppress(UnreadableError):
-        for short, long in likeliest[:_DECODED_PAIRS]:
-            later = sample_frames(lengths[short])[THIRD + 1 :]
-            changes = map(
-                cell_change, *(view.decoded(source, view.episodes[at], later) for at in (short, long))
-            )
-            if _moves(view.scans[view.episodes[short]], thumbnails[short]) and all(
-                c <= noise for c in changes
-            ):
-                yield view.episodes[short], view.episodes[long]
+    return [(view.episodes[a], view.episodes[b]) for a, b in likeliest[:_DECODED_PAIRS]]
 
 
 def _equal_thumbnails(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
     """Episodes with the same thumbnails lie close together in any ordering by a sum of their cells."""
-    cells = view.thumbnails.reshape(len(view.thumbnails), -1)
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (cells.shape[1], 8))
-    sums = np.concatenate([part @ signs for part in np.array_split(cells, len(cells) // 1000 + 1)])
+    flat = view.thumbnails.reshape(len(view.thumbnails), -1)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (flat.shape[1], 8))
+    sums = np.concatenate([part @ signs for part in np.array_split(flat, len(flat) // 1000 + 1)])
     lengths = np.array([audit.dataset.episodes[episode].length for episode in view.episodes])
     # Noise of a level or two in each cell adds up to about this much.
-    slack, found = 6 * np.sqrt(cells.shape[1]), set()
+    slack, found = 6 * np.sqrt(flat.shape[1]), set()
     for column in sums.T:
         order = np.lexsort((column, lengths))
         for apart in range(1, _NEIGHBOURS + 1):
@@ -166,6 +163,6 @@ def _equal_thumbnails(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
             found |= set(zip(np.minimum(a, b)[close].tolist(), np.maximum(a, b)[close].tolist(), strict=True))
     for first, second in sorted(found):
         frames, pair = view.thumbnails[first], (view.episodes[first], view.episodes[second])
-        scans = [view.scans[episode] for episode in pair]
-        if _same(*scans) and _moves(scans[0], frames):
+        scan = view.scans[pair[0]]
+        if _match(frames, view.thumbnails[second], codec_noise(scan.sizes)) and _moves(scan, frames):
             yield pair

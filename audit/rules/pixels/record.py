@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.rules import Audit, NotChecked, Notes, Results, rule, subjects
-from dr_audit.audit.rules.pixels.evidence import View, suspected, views
+from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
+from dr_audit.audit.rules.pixels.evidence import Sighting, Sightings, View, suspected, views
 from dr_audit.audit.sources.dataset.stats import recorded_colours
-from dr_audit.audit.sources.similarity.signatures import signature_distance
+from dr_audit.audit.sources.similarity.thumbnails import LUMA
 
 # The rules that say more exactly why frames are not the recorded ones.
 FRAME_CAUSES = (
@@ -20,13 +20,16 @@ FRAME_CAUSES = (
     "camera-duplicate",
     "frames-repeated",
     "first-frame-stale",
+    "last-frame-reset",
+    "frames-flipped",
+    "colours-swapped",
     "video-cut",
     "frame-size",
     "rollouts-joined",
 )
 
 # In levels of 255. No codec moves a cell of a signature by the first, or a mean colour by the second.
-_FOREIGN_SIGNATURE, _FOREIGN_COLOUR = 48, 6
+_FOREIGN_SIGNATURE, _FOREIGN_COLOUR = 36, 6
 # The most episodes for which all other records are searched for a better fit.
 _SEARCHES = 200
 
@@ -42,17 +45,17 @@ def frames_unlike_record(audit: Audit) -> Results:
     Remedy: look at the episodes with `dr-audit inspect DATASET`. If the frames are not their own, restore
     the videos from a good copy.
     """
-    notes: Notes = {}
+    notes: Sightings = {}
     cameras = views(audit)
     signatures = _signatures(audit) if cameras else {}
     colours = recorded_colours(audit.dataset) if cameras else {}
     for view in cameras:
         signed = signatures.get(view.camera.key, {})
         for episode, note in _by_signature(view, signed):
-            notes.setdefault(episode, f"{view.camera.name} {note}")
+            notes.setdefault(episode, Sighting(f"{view.camera.name} {note}", view.cite(episode)))
         for episode, note in _by_colour(view, colours):
             if episode not in signed:
-                notes.setdefault(episode, f"{view.camera.name} {note}")
+                notes.setdefault(episode, Sighting(f"{view.camera.name} {note}", view.cite(episode)))
         if not signed and not colours.get(view.camera.key):
             yield NotChecked(f"nothing was recorded of the frames of {view.camera.name}")
     yield from suspected(audit, notes, "the frames of {episodes} are not the ones that were recorded")
@@ -75,23 +78,32 @@ def _by_signature(view: View, recorded: dict[int, bytes]) -> Iterator[tuple[int,
     seen = {episode: scan.signature for episode, scan in view.scans.items() if scan.signature}
     size = len(next(iter(seen.values()), b""))
     recorded = {episode: signature for episode, signature in recorded.items() if len(signature) == size}
-    distances = {e: signature_distance(seen[e], recorded[e]) for e in seen if e in recorded}
-    if not distances:
+    episodes = [episode for episode in seen if episode in recorded]
+    if not episodes or size % 9:
         return
-    # What encoding does depends on the codec and the frame size, so the best fits set the bar.
-    noise = min(
-        max(8, 2 * np.quantile(list(distances.values()), 0.25, method="lower")), _FOREIGN_SIGNATURE / 2
+    shown, due = (
+        np.frombuffer(b"".join(side[episode] for episode in episodes), np.uint8).reshape(
+            len(episodes), 3, -1, 3
+        )
+        for side in (seen, recorded)
     )
-    everyone = np.frombuffer(b"".join(recorded.values()), np.uint8).reshape(len(recorded), -1)
-    doubtful = sorted((e for e in distances if distances[e] > noise), key=lambda e: -distances[e])
-    for rank, episode in enumerate(doubtful):
-        if rank < _SEARCHES:
-            fits = np.abs(everyone - np.frombuffer(seen[episode], np.uint8).astype(np.int16)).max(axis=1)
-            if fits.min() < 0.6 * distances[episode]:
-                yield episode, f"shows what was recorded for episode {list(recorded)[fits.argmin()]}"
-                continue
-        if distances[episode] > _FOREIGN_SIGNATURE:
-            yield episode, f"is up to {distances[episode]:.0f} levels from its frame signature"
+    # The middle one of its three frames, since a codec can spoil any one of them.
+    distances = np.median(_distances(shown, due), axis=1)
+    # What encoding does depends on the codec and the frame size, so the best fits set the bar.
+    noise = np.clip(2.5 * np.quantile(distances, 0.25, method="lower"), 6, _FOREIGN_SIGNATURE / 2)
+    for rank, at in enumerate(np.argsort(-distances, kind="stable")[: (distances > noise).sum()]):
+        if rank < _SEARCHES and (fits := _distances(shown[at], due).mean(axis=1)).min() < min(
+            0.6 * distances[at], noise
+        ):
+            yield episodes[at], f"shows what was recorded for episode {episodes[fits.argmin()]}"
+        elif distances[at] > _FOREIGN_SIGNATURE:
+            yield episodes[at], f"is up to {distances[at]:.0f} levels from its frame signature"
+
+
+def _distances(these: NDArray[np.uint8], those: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """A codec can lose a small object's colour, but neither its brightness nor a large area's colour."""
+    gaps = np.subtract(these, those, dtype=np.float32)
+    return np.asarray(np.maximum(np.abs(gaps @ LUMA).max(axis=-1), 4 * np.abs(gaps).mean(axis=(-1, -2))))
 
 
 def _by_colour(view: View, colours: dict[str, dict[int, NDArray[Any]]]) -> Iterator[tuple[int, str]]:

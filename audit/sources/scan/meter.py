@@ -18,6 +18,8 @@ from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 _SIDE = 32
 # The most that the cells of a blank frame differ, in levels of 255.
 _BLANK = 4
+# A black frame with specks: its mean, and the most that they lift a cell of its thumbnail.
+_BLACK, _SPECK = 2, 48
 _BATCH = 128
 # From version 18, PyAV starts a thread a core for each scaler. Our tasks already fill the cores.
 _ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 18 else {}
@@ -98,8 +100,10 @@ class FrameMeter:
         self._waiting.clear()
         self._steps.append(difference(frames[1:], frames[:-1]))
         pictures, noise = cells(_halved(frames)), codec_noise(self.scan.sizes)
-        for at in np.flatnonzero(np.ptp(pictures[1:, ::4], axis=1) <= _BLANK):
-            if np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:
+        brightness = pictures[1:, ::4]
+        black = (brightness.mean(axis=1) <= _BLACK) & (brightness.max(axis=1) <= _SPECK)
+        for at in np.flatnonzero(black | (np.ptp(brightness, axis=1) <= _BLANK)):
+            if black[at] or np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:
                 self.scan.blank.append(rows[at])
         for at in np.flatnonzero(np.abs(np.diff(pictures, axis=0)).max(axis=1) <= noise):
             if rows_before[at] == rows[at]:

@@ -74,8 +74,10 @@ class StretchScan:
     decoded: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
     steps: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     """For each decoded frame, its mean difference from the one before, in levels of 255."""
+    costs: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    """For each frame of a video, its bytes, which hint at how much moved. 0 for a keyframe."""
     blank: list[int] = field(default_factory=list)
-    """Frames of one flat colour."""
+    """Frames of one flat colour, or black but for specks."""
     stills: list[tuple[int, int]] = field(default_factory=list)
     """The first and last frame of each run of decoded frames that show one picture."""
     thumbnails: Pixels | None = None

@@ -63,6 +63,7 @@ def _scan_stretch(
         rows_at[packets.packets[positions[row]].pts].append(row)
     meter = FrameMeter(stretch.length)
     meter.scan.timing, meter.scan.is_depth = timing, task.camera.is_depth
+    meter.scan.costs = np.array([0 if packet.is_keyframe else packet.size for packet in own], np.float32)
     for run in _runs(packets, set(positions[rows].tolist())):
         for frame in _decode(decoder, run, checkpoint):
             for row in rows_at.pop(frame.pts, ()):

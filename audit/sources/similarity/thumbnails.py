@@ -9,8 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
+LUMA = np.array([0.3, 0.59, 0.11], np.float32)
 # Codecs keep brightness far better than colour, so a cell is its brightness and a third of each channel.
-_WEIGHTS = np.column_stack([[0.3, 0.59, 0.11], np.eye(3) / 3]).astype(np.float32)
+_WEIGHTS = np.column_stack([LUMA, np.eye(3) / 3]).astype(np.float32)
 # From one frame to the next, a whole picture flickers by up to this many levels.
 _FLICKER = 3
 # Re-encoding shifts a whole frame by a level or two, and a patch of cells by far more.
