@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from dr_audit.schemas.base import Model
 
@@ -66,6 +66,20 @@ class Choice(Model):
     kind: Literal["choice"] = "choice"
     options: Annotated[list[FiniteFloat] | list[str], Field(min_length=1)]
     weights: list[Positive] | None = None
+    boolean: bool = False
+    """Set if the options were given as True and False. They and their draws are stored as 1 and 0."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_booleans(cls, fields: Any) -> Any:
+        options = fields.get("options") if isinstance(fields, dict) else None
+        given = list(options) if isinstance(options, list | tuple) else []
+        return fields | {"boolean": True} if given and all(isinstance(o, bool) for o in given) else fields
+
+    @model_serializer(mode="wrap")
+    def _boolean_only_if_set(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # With a return type, pydantic would put that in the JSON Schema in place of the fields.
+        return {name: value for name, value in dump(self).items() if name != "boolean" or value}
 
     @model_validator(mode="after")
     def _one_weight_each(self) -> Self:
@@ -78,7 +92,9 @@ class Choice(Model):
         return (min(numbers), max(numbers)) if numbers else None
 
     def __str__(self) -> str:
-        return "one of " + ", ".join(map(_short, self.options))
+        return "one of " + ", ".join(
+            truth(option) if self.boolean else _short(option) for option in self.options
+        )
 
 
 class Constant(Model):
@@ -172,6 +188,11 @@ def enclosing(parts: list[Bounds | None]) -> Bounds | None:
     if not known or len(known) < len(parts):
         return None
     return min(low for low, _ in known), max(high for _, high in known)
+
+
+def truth(value: float | str) -> str:
+    """A draw of a boolean choice, in words."""
+    return str(value == 1).lower() if value in (0, 1) else _short(value)
 
 
 def _short(value: float | str) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dr_audit.audit.catalog import DrawnParameter, literal
 from dr_audit.schemas import Choice, Constant, LogUniform
 from dr_audit.schemas.base import Model
+from dr_audit.schemas.distributions import truth
 
 MAX_CATEGORIES = 30
 _HUGE = 1e295
@@ -73,7 +74,8 @@ def cut(column: pa.ChunkedArray, count: int, parameter: DrawnParameter | None = 
     ends = [*distinct[:1], *distinct[-1:], *(bounds or ())]
     repeats = bool(options) or 2 * len(distinct) <= len(known) or pa.types.is_integer(column.type)
     if not ends or min(ends) == max(ends) or (len(distinct) <= count and repeats and not continuous):
-        bins = [Bin(label=label, values=[v]) for v, label in zip(distinct, _short(distinct), strict=True)]
+        labels = list(map(truth, distinct)) if parameter and parameter.is_boolean else _short(distinct)
+        bins = [Bin(label=label, values=[v]) for v, label in zip(distinct, labels, strict=True)]
         return Binned(bins, np.where(np.isnan(values), -1, np.searchsorted(distinct, values)))
     low, high = float(min(ends)), float(max(ends))
     if low > 0 and distributions and all(isinstance(d, LogUniform) for d in distributions):

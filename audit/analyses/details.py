@@ -12,13 +12,14 @@ from dr_audit.audit.catalog.footage import attempt_footage
 from dr_audit.audit.foundation.document import Document, NumberOrText
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
-from dr_audit.audit.foundation.text import named
+from dr_audit.audit.foundation.text import named, number
 from dr_audit.audit.sources.dataset import Episode
 from dr_audit.audit.sources.frames.contact_sheet import footage_tiles, write_contact_sheet
 from dr_audit.audit.sources.frames.footage import Footage, episode_footage
 from dr_audit.audit.sources.frames.image_file import IMAGE_FILE
 from dr_audit.schemas import APPEARANCE, LogUniform, Phase
 from dr_audit.schemas.base import Model
+from dr_audit.schemas.distributions import truth
 
 _ATTEMPT_BRIEF = "attempt, seed, outcome, failure_reason, failure_phase, failure_frame"
 
@@ -86,6 +87,14 @@ class DrawnValue(Model):
     low: float | None
     high: float | None
     is_logarithmic: bool
+    is_boolean: bool = False
+    """Its `value` of 1 or 0 stands for true or false."""
+
+    def in_words(self, value: float | str | None) -> str:
+        """Its own value, or another of the same parameter."""
+        if value is not None and self.is_boolean:
+            return truth(value)
+        return value if isinstance(value, str) else number(value)
 
 
 class Details(Document):
@@ -246,6 +255,7 @@ def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
                 low=low,
                 high=high,
                 is_logarithmic=isinstance(distribution, LogUniform),
+                is_boolean=parameter.is_boolean,
             )
         )
     return values

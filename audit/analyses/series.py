@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.catalog.contracts import episodes_by_contract
+from dr_audit.audit.catalog.names import MAX_WIDTH
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Feature, RowBatch
 from dr_audit.audit.sources.dataset.files import diagnose, inside
@@ -18,9 +19,6 @@ from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.frames import Footage
 from dr_audit.schemas import Contract, Vector
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
-
-# A wider feature is a point cloud or a map, which no one reads line by line.
-MAX_WIDTH = 4096
 
 GRIPPER_NAME = re.compile(r"grip|finger|jaw", re.IGNORECASE)
 _FIRST = ("observation.state", "action")

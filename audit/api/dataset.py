@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from dr_audit.audit.analyses.splits import Claim, SplitOptions, resolve_split
+from dr_audit.audit.analyses.splits.column import knowing_split, names_split
 from dr_audit.audit.analyses.splits.options import OPTION_NAMES, NoSidesError
 from dr_audit.audit.api.arguments import (
     Place,
@@ -214,9 +215,9 @@ class AuditedDataset:
         return details
 
     @refusing()
-    def sql(self, query: str) -> pa.Table:
+    def sql(self, query: str, **split: Unpack[SplitArguments]) -> pa.Table:
         """Run one read-only DuckDB query over the dataset's views, such as `FROM attempts`."""
-        catalog = self.catalog
+        catalog = self.catalog_for(query, split)
         return catalog.table(catalog.user_query(query))
 
     @refusing()
@@ -265,7 +266,7 @@ class AuditedDataset:
         # The settings' split may be out of date, which must not keep anyone from asking why attempts failed.
         is_asked = weights or as_flags(split).over(self.flags).side_flags
         sides = self._read_with(split).split if is_asked else None
-        catalog = self._catalog(with_rows=bool(is_asked or where))
+        catalog = self.catalog_for(where, split) if where else self._catalog(with_rows=bool(is_asked))
         result = triage(catalog, where, sides.train if sides else None)
         if weights:
             write_weights(Path(weights), result.weights, catalog)
@@ -459,6 +460,14 @@ class AuditedDataset:
     def catalog_of_metadata(self) -> Catalog:
         """The same, without downloading any rows for it."""
         return self._catalog(with_rows=False)
+
+    def catalog_for(self, query: str, split: SplitArguments | None = None) -> Catalog:
+        """The one to ask a user's query of. The split is read only if the query uses it."""
+        catalog = self.catalog
+        if not names_split(catalog, query):
+            return catalog
+        reading = self._read_with(split or {})
+        return knowing_split(reading.catalog, reading.split, query)
 
     def _catalog(self, *, with_rows: bool) -> Catalog:
         with_rows |= not self._downloads

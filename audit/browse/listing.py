@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.splits import Split
+from dr_audit.audit.analyses.splits.column import side_table
 from dr_audit.audit.browse.browser import KEY, Browser, episode_key
 from dr_audit.audit.catalog import QueryError, Row, identifier
 
@@ -128,15 +129,8 @@ def as_typed(browser: Browser, condition: str) -> str:
 
 
 def _sides(browser: Browser, split: Split | None) -> pa.Table:
-    episodes = browser.catalog.dataset.episodes
-    names = [split and split.sides_of(index) for index in episodes]
-    return pa.table(
-        {
-            "episode_index": pa.array(episodes, pa.int64()),
-            "split": pa.array(["+".join(sides) if sides else None for sides in names], pa.string()),
-            "length": pa.array([episode.length for episode in episodes.values()], pa.int64()),
-        }
-    )
+    lengths = [episode.length for episode in browser.catalog.dataset.episodes.values()]
+    return side_table(browser.catalog, split).append_column("length", pa.array(lengths, pa.int64()))
 
 
 def _as_sql(browser: Browser, text: str) -> str | None:

@@ -7,10 +7,10 @@ from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
-from dr_audit.audit.catalog.database import Database, QueryError, Row, identifier
+from dr_audit.audit.catalog.database import Database, QueryError, Row, identifier, literal
 from dr_audit.audit.catalog.labels import Labels
 from dr_audit.audit.catalog.links import link_episodes
-from dr_audit.audit.catalog.names import Names, quote_dotted
+from dr_audit.audit.catalog.names import Names, element_sql, quote_dotted
 from dr_audit.audit.catalog.views import build_views
 from dr_audit.audit.foundation.findings import Finding, worst_first
 from dr_audit.audit.foundation.work import Progress, unreported
@@ -152,9 +152,16 @@ class Catalog(Database):
 
     def user_query(self, sql: str) -> str:
         """A query that a user typed, made ready to run. Raises QueryError unless it only reads."""
-        query = self.require_select(quote_dotted(sql, self.names.dotted))
+        elements = element_sql(self, self.dataset)
+        query = self.require_select(quote_dotted(sql, {name: name for name in elements} | self.names.dotted))
         self.names.require_clear_query(self, query)
-        return query
+        used = [name for name in elements if identifier(name) in query and name not in self.names.dotted]
+        added = "".join(f", {elements[name]} AS {identifier(name)}" for name in used)
+        return (
+            f"WITH frames AS (SELECT *{added} FROM main.frames) FROM query({literal(query)})"
+            if used
+            else query
+        )
 
     def user_expression(self, sql: str, *, with_frames: bool = False) -> str:
         """An expression that a user typed, made ready to stand inside a query of ours.
@@ -163,14 +170,15 @@ class Catalog(Database):
         """
         names = self.names
         meanings = names.dotted | names.qualified | {f"frames.{c}": f"frames.{c}" for c in names.shadowed}
-        expression = quote_dotted(sql, meanings)
+        elements = element_sql(self, self.dataset, names.shadowed) if with_frames else {}
+        expression = quote_dotted(sql, meanings, elements)
         # Only a whole expression parses in both places, so it cannot close our bracket and go on.
         try:
             self.require_select(f"SELECT ({expression}\n)")
             self.require_select(f"SELECT CASE WHEN {expression}\nTHEN 1 END")
         except QueryError as error:
             raise QueryError(f"not a SQL expression: {sql}") from error
-        as_typed = quote_dotted(sql, {name: name for name in meanings})
+        as_typed = quote_dotted(sql, {name: name for name in [*meanings, *elements]})
         names.require_clear_query(self, f"SELECT ({as_typed}\n)", with_frames=with_frames)
         return f"({expression}\n)"
 

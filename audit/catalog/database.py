@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, get_ident
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import duckdb
 import pyarrow as pa
@@ -54,13 +54,13 @@ class Database:
         with self._attaching:
             self._connection.from_arrow(arrow).create_view(name, replace=True)
 
-    def shadowed(self, **queries: str) -> Self:
+    def shadowed(self, kind: Literal["TABLE", "VIEW"] = "TABLE", /, **queries: str) -> Self:
         """The same database, except that these names stand for the results of these queries."""
         other = copy.copy(self)
         other._schema = f"shadows_{secrets.token_hex(8)}"
         self.execute(f"CREATE SCHEMA {other._schema}")
         for name, query in queries.items():
-            self.execute(f"CREATE TABLE {other._schema}.{name} AS {query}")
+            self.execute(f"CREATE {kind} {other._schema}.{name} AS {query}")
         return other
 
     def interrupt(self, thread: int | None = None) -> None:

@@ -7,6 +7,11 @@ from typing import Any
 
 from dr_audit.audit.catalog.database import Database, QueryError, identifier
 from dr_audit.audit.catalog.parameters import DrawnParameter
+from dr_audit.audit.sources.dataset import Dataset
+from dr_audit.schemas.fingerprint import INDEX_COLUMNS
+
+# A wider feature is a point cloud or a map, which no one reads element by element.
+MAX_WIDTH = 4096
 
 _QUOTED_OR_DOTTED = re.compile(r"""'[^']*'|"(?:[^"]|"")*"|\w+(?:\.\w+)+""")
 
@@ -15,14 +20,41 @@ class AmbiguousNameError(QueryError):
     """A name that stands for a drawn parameter and for a column as well."""
 
 
-def quote_dotted(sql: str, columns: Mapping[str, str]) -> str:
-    """Let people type `mass_ratios.011_banana` without quotes. `columns` gives each name's column."""
+def quote_dotted(sql: str, columns: Mapping[str, str], elements: Mapping[str, str] | None = None) -> str:
+    """Let people type `mass_ratios.011_banana` without quotes.
+
+    `columns` gives each name's column, and `elements` the SQL of names that are no column.
+    """
 
     def replaced(match: re.Match[str]) -> str:
         name = match[0][1:-1].replace('""', '"') if match[0].startswith('"') else match[0]
-        return identifier(columns[name]) if name in columns else match[0]
+        return identifier(columns[name]) if name in columns else (elements or {}).get(name, match[0])
 
     return _QUOTED_OR_DOTTED.sub(replaced, sql)
+
+
+def element_names(dataset: Dataset) -> dict[str, list[str]]:
+    """Of each recorded vector. Where it names none, their numbers from 0."""
+    features = dataset.info.features
+    return {
+        key: features[key].element_names or [str(place) for place in range(features[key].shape[0])]
+        for key in dataset.value_columns
+        if key not in INDEX_COLUMNS and key in features and len(features[key].shape) == 1
+        if features[key].shape[0] <= MAX_WIDTH
+    }
+
+
+def element_sql(database: Database, dataset: Dataset, renamed: Collection[str] = ()) -> dict[str, str]:
+    """The SQL for `action.x` and `action.0`. The `renamed` columns go by `frames.NAME`."""
+    types = {row["column_name"]: row["column_type"] for row in database.rows("DESCRIBE frames")}
+    return {
+        f"{key}.{alias}": identifier("frames." * (key in renamed) + key)
+        + f"[{place + 1}]" * types[key].endswith("]")
+        for key, names in element_names(dataset).items()
+        for place, name in enumerate(names)
+        for alias in (place, name)
+        if key in types and f"{key}.{alias}" not in types
+    }
 
 
 class Names:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from dr_audit.audit.catalog.database import identifier
 from dr_audit.audit.sources.provenance.wide import WideArray
-from dr_audit.schemas import Parameter
+from dr_audit.schemas import Choice, Parameter
 from dr_audit.schemas.distributions import Bounds, Distribution, enclosing
 
 
@@ -52,6 +52,12 @@ class DrawnParameter:
             if distribution is not None
         ]
         return list({distribution.model_dump_json(): distribution for distribution in declared}.values())
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether its draws of 1 and 0 stand for true and false."""
+        declared = self.declaration and self.declaration.distribution
+        return isinstance(declared, Choice) and declared.boolean
 
     @property
     def bounds(self) -> Bounds | None:

@@ -41,7 +41,8 @@ from dr_audit.audit.reports.coverage import coverage_text
     type=click.IntRange(1, MAX_BINS),
     multiple=True,
     metavar="N",
-    help=f"The most bins to cut a range into. Give it twice to set each axis. Default: {BINS}.",
+    help=f"The most bins to cut a range into. Give it twice to set each axis. "
+    f"Default: as many as the data can fill, up to {BINS}.",
 )
 @click.option(
     "--sparse-below",

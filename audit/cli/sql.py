@@ -1,6 +1,7 @@
 import click
 
-from dr_audit.audit.cli.options import dataset_argument, examples, format_option, opened
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.cli.options import dataset_argument, examples, format_option, opened, split_options
 from dr_audit.audit.reports.console import console, finding_lines, reader_may_leave
 from dr_audit.audit.reports.rows import write_rows
 
@@ -14,14 +15,15 @@ from dr_audit.audit.reports.rows import write_rows
 )
 @dataset_argument
 @click.argument("query")
+@split_options
 @format_option("csv")
-def command(dataset: str, query: str, output_format: str) -> None:
+def command(dataset: str, query: str, split_options: SplitOptions, output_format: str) -> None:
     """Query a dataset and its provenance with read-only DuckDB SQL.
 
     The tables are runs, parameters, attempts, draws, groups, episodes, frames, labels and labelled_attempts.
     """
-    with opened(dataset) as data:
-        catalog = data.catalog
+    with opened(dataset, split_options) as data:
+        catalog = data.catalog_for(query)
     with reader_may_leave():
         write_rows(catalog.stream(catalog.user_query(query)), output_format)
     # A view is short of whatever could not be read.

@@ -44,4 +44,5 @@ def command(
     with opened(dataset, split_options) as data:
         result = data.triage(where=where, weights=weights)
     wrote(weights)
-    report(result, output_format, triage_text(data.catalog_of_metadata, dataset, result))
+    catalog = data.catalog_for(where) if where else data.catalog_of_metadata
+    report(result, output_format, triage_text(catalog, dataset, result))

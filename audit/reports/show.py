@@ -135,7 +135,7 @@ def _drawn_range(parameter: ParameterSummary) -> str:
 
 
 def _draw_row(draw: DrawnValue) -> list[object]:
-    value = draw.value if isinstance(draw.value, str) else number(draw.value)
+    value = draw.in_words(draw.value)
     notes = [
         draw.read_back is not None and f"read back {number(draw.read_back)}",
         draw.bucket and f"bucket {draw.bucket}",

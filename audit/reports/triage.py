@@ -125,7 +125,7 @@ def shown_rows(table: YieldTable) -> tuple[list[list[str]], int]:
     if rows[_ROWS:] and table.measures != "share of failures":
         rows = sorted(rows, key=lambda row: row.share.high or 0)
     cells = [
-        [row.value or "not recorded", f"{share.count:,}", f"{share.total:,}", percent(share.rate), share.span]
+        [row.title, f"{share.count:,}", f"{share.total:,}", percent(share.rate), share.span]
         for row in rows[:_ROWS]
         for share in [row.share]
     ]
@@ -148,7 +148,7 @@ def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterato
     yield heading(f"Yield: {report.success}")
     for table in report.tables:
         yield from _table(table)
-    if report.conclusion != "no failures" and report.selection:
+    if report.conclusion != "no failures" and report.effects:
         yield from _selection(dataset, report)
     if lines := caveat_lines(report):
         yield heading("Limits")
@@ -172,7 +172,7 @@ def _selection(dataset: str, report: TriageReport) -> Iterator[RenderableType]:
     for selection in (each for each in report.selection if each.parameter in blamed):
         yield ""
         yield from _driver_selection(selection)
-    others = [each for each in report.selection if each.parameter not in blamed]
+    others = [each for each in report.effects if each.parameter not in blamed]
     others.sort(key=lambda each: -max((gap.attempts for gap in each.unkept), default=0))
     if others:
         yield ""

@@ -140,3 +140,31 @@ def test_a_cell_that_is_sparse_in_training_is_listed_with_its_training_episodes(
     root = recorded(tmp_path / "d", 6, tasks=("lift", "push"))
     listed = run("coverage", root, "--by", "task", "--eval", "4").stdout.partition("in training")[2]
     assert listed.split()[:7] == ["task", "lift", "2", "episodes", "episodes", "0,", "2"]
+
+
+def test_cells_are_as_many_as_the_data_can_fill_unless_bins_are_given():
+    catalog, by = open_catalog(SAMPLES / "demo"), ["friction_ratio", MASS]
+
+    def shape(*arguments, **options):
+        return [len(axis.bins) for axis in coverage(catalog, *arguments, **options).axes]
+
+    assert shape(by) == shape(by, "frames") == [3, 2]
+    assert (shape(by, bins=[8]), shape(by[:1]), shape([by[0], "appearance"])) == ([8, 8], [6], [2, 6])
+    assert min(shape(["action.0", "action.1"])) > 4
+
+
+def test_split_and_named_elements_mean_the_same_in_every_command():
+    by_side = run_json("coverage", PUSHT, "--by", "split", "--where", "action.x > 256", "--eval", "1,2")
+    query = """
+        SELECT split, count(*) AS n, min(action.x) = min(action[1]) AS same, min(action.1) AS y
+        FROM frames JOIN episodes USING (episode_index) WHERE action.x > 256 GROUP BY ALL ORDER BY 1;
+    """
+    rows = run_json("sql", PUSHT, query, "--eval", "1,2")
+    assert [(row["split"], row["same"]) for row in rows] == [("eval", True), ("train", True)]
+    assert [row["n"] for row in rows] == counts(by_side)
+    assert list(run_json("sql", PUSHT, "SELECT action.x FROM frames LIMIT 1")[0]) == ["action.x"]
+    assert run_json("triage", PUSHT, "--where", "split = 'eval'", "--eval", "1,2")["outcomes"] == {
+        "success": 2
+    }
+    assert "needs a split" in run("coverage", PUSHT, "--by", "split").stderr
+    assert run_json("sql", PUSHT, "SELECT split('a b', ' ')[1] AS split ORDER BY split") == [{"split": "a"}]

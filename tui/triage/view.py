@@ -146,9 +146,7 @@ def _shares(report: TriageReport) -> Iterator[Share]:
         measure = "succeed" if table.measures == "successes among attempts" else "of fails"
         for position, row in enumerate(table.rows):
             section = table.by.removeprefix("failure_") * (position == 0)
-            yield Share(
-                section, "not recorded" if row.value is None else row.value, measure, row.share, row.condition
-            )
+            yield Share(section, row.title, measure, row.share, row.condition)
     yield Share("all", "attempts", "succeed", report.success, "outcome NOT IN ('running', 'unknown')")
 
 

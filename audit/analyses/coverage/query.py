@@ -6,11 +6,9 @@ from typing import Literal
 
 import pyarrow as pa
 
-from dr_audit.audit.analyses.series import MAX_WIDTH
-from dr_audit.audit.catalog import Catalog, QueryError, identifier
-from dr_audit.audit.catalog.names import quote_dotted
+from dr_audit.audit.catalog import Catalog, QueryError
+from dr_audit.audit.catalog.names import element_names, element_sql
 from dr_audit.audit.foundation.text import suggestion
-from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 Unit = Literal["attempts", "episodes", "frames"]
 
@@ -25,7 +23,7 @@ def coverage_columns(catalog: Catalog) -> list[str]:
     recorded = [name for name in facts if catalog.value(f"SELECT count({name}) FROM attempts")]
     values = [
         name if len(names) > 1 else key
-        for key, names in _element_names(catalog).items()
+        for key, names in element_names(catalog.dataset).items()
         for name in (f"{key}.{element}" for element in names)
     ]
     names = catalog.names
@@ -43,7 +41,6 @@ class Query:
     where: str | None
 
     def __post_init__(self) -> None:
-        elements = _elements(self.catalog)
         order = next(
             (c for c in ("frame_index", "index") if c in self.catalog.columns("frames")), "timestamp"
         )
@@ -52,25 +49,19 @@ class Query:
             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
         )"""
         *axes, wanted = (
-            self.catalog.user_expression(
-                _OVER_EPISODE.sub(window, quote_dotted(text, {name: name for name in elements})),
-                with_frames=True,
-            )
+            self.catalog.user_expression(_OVER_EPISODE.sub(window, text), with_frames=True)
             for text in (*self.typed, self.where or "true")
         )
         self._columns = (
             "".join(f"{sql} AS axis{i}, " for i, sql in enumerate(axes)) + f"{wanted}::BOOL AS wanted"
         )
-        used = "".join(
-            f", {sql} AS {identifier(n)}" for n, sql in elements.items() if identifier(n) in self._columns
-        )
-        self._frames = f"(SELECT * {used} FROM {self.catalog.joined_frames})"
+        self._frames = f"(FROM {self.catalog.joined_frames})"
         self.needs_frames = not self._binds(_EPISODES)
         if self.needs_frames and not self._binds(self._frames):
             self._refuse_typos(
                 [
                     *self.catalog.columns(self._frames),
-                    *elements,
+                    *element_sql(self.catalog, self.catalog.dataset),
                     *self.catalog.names.dotted,
                     *self.catalog.names.qualified,
                 ]
@@ -109,28 +100,6 @@ class Query:
         return True
 
 
-def _element_names(catalog: Catalog) -> dict[str, list[str]]:
-    features = catalog.dataset.info.features
-    return {
-        key: features[key].element_names or [str(place) for place in range(features[key].shape[0])]
-        for key in catalog.dataset.value_columns
-        if key not in INDEX_COLUMNS and key in features and len(features[key].shape) == 1
-        if features[key].shape[0] <= MAX_WIDTH
-    }
-
-
-def _elements(catalog: Catalog) -> dict[str, str]:
-    """The SQL for each element of a vector, by its name and by its number from 0."""
-    types = {row["column_name"]: row["column_type"] for row in catalog.rows("DESCRIBE frames")}
-    return {
-        f"{key}.{alias}": f"{identifier(key)}[{place + 1}]" if types[key].endswith("]") else identifier(key)
-        for key, names in _element_names(catalog).items()
-        for place, name in enumerate(names)
-        for alias in (place, name)
-        if f"{key}.{alias}" not in types
-    }
-
-
 def first_element(catalog: Catalog, key: str) -> str:
-    names = _element_names(catalog).get(key.strip().strip('"'))
+    names = element_names(catalog.dataset).get(key.strip().strip('"'))
     return f"{key}.{names[0]}" if names else f"{key}[1]"

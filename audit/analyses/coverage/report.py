@@ -1,5 +1,6 @@
 """The support atlas: how much was recorded in each cell of one or two columns or SQL expressions."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import product
@@ -7,15 +8,18 @@ from typing import get_args
 
 import pyarrow as pa
 
+from dr_audit.audit.analyses.appearance_names import appearance_title
 from dr_audit.audit.analyses.bins import Bin, cut
 from dr_audit.audit.analyses.coverage.query import Query, Unit, coverage_columns, first_element
 from dr_audit.audit.analyses.splits import TRAIN, Split
-from dr_audit.audit.catalog import Catalog, Row
+from dr_audit.audit.analyses.splits.column import knowing_split
+from dr_audit.audit.catalog import Catalog, DrawnParameter, Row
 from dr_audit.audit.catalog.database import Database
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import some
+from dr_audit.schemas import APPEARANCE
 from dr_audit.schemas.base import Model
 
 UNITS: tuple[Unit, ...] = get_args(Unit)
@@ -24,6 +28,8 @@ BINS = 8
 MAX_BINS = 100
 SPARSE_BELOW = 3
 _OFFERED = 60
+# With this many to a cell on average, few are sparse by chance.
+_TO_A_CELL = 5
 
 _NAMED = re.compile(r'(.+)\s+as\s+(?:"([^"]+)"|(\w+))\s*', re.IGNORECASE | re.DOTALL)
 
@@ -119,34 +125,45 @@ def coverage(
         raise AuditError(f"--bins takes a number from 1 to {MAX_BINS}, and --sparse-below one from 1")
     named = [(m[1], m[2] or m[3]) if (m := _NAMED.fullmatch(text)) else (text, text) for text in by]
     typed = [expression for expression, _ in named]
-    query = Query(catalog, typed, where)
+    query = Query(knowing_split(catalog, split, *typed, where), typed, where)
     if unit is None:
         unit = "frames" if query.needs_frames else "episodes" if query.is_about_episodes() else "attempts"
     if unit == "attempts" and query.needs_frames:
         raise AuditError("only episodes have rows of frames: count episodes or frames, not attempts")
     tables = [query.points(unit, 0)]
     if split and split.eval_catalog:
-        tables.append(Query(split.eval_catalog, typed, where).points(unit, 1))
+        other = knowing_split(split.eval_catalog, split, *typed, where)
+        tables.append(Query(other, typed, where).points(unit, 1))
     try:
         points = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise AuditError("the two datasets give values of different types") from error
 
-    axes = []
-    for place, (expression, name) in enumerate(named):
+    columns = []
+    for place, expression in enumerate(typed):
         column = points[f"axis{place}"]
         if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
             raise AuditError(
                 f"{expression} is a vector: name an element, such as {first_element(catalog, expression)}"
             )
         parameter = next((p for p in catalog.parameters if expression.strip() in (p.column, p.sql)), None)
-        binned = cut(column, [BINS, *bins][min(place + 1, len(bins))], parameter)
+        columns.append((column, parameter))
+    # The frames of an episode all have its draws, and so count as one.
+    repeats = unit == "frames" and not query.needs_frames
+    evidence = len(points.group_by(["dataset", "episode"]).aggregate([]) if repeats else points)
+    bins = bins or _bins_for(columns, evidence)
+
+    axes = []
+    for place, ((expression, name), (column, parameter)) in enumerate(zip(named, columns, strict=True)):
+        binned = cut(column, bins[min(place, len(bins) - 1)], parameter)
         if not binned.bins:
             hint = "; SQL counts a vector's elements from 1" if "[0]" in expression else ""
             raise AuditError(
                 f"none of the {unit} {'that --where selects ' * bool(where)}has a value of {expression}{hint}"
             )
-        axes.append(Axis(name=name, expression=expression, bins=binned.bins))
+        axis = Axis(name=name, expression=expression, bins=binned.bins)
+        is_ours = expression.strip() == APPEARANCE and not tables[1:]
+        axes.append(_of_appearance(catalog, axis) if is_ours else axis)
         points = points.drop_columns(f"axis{place}").append_column(f"bin{place}", pa.array(binned.index))
 
     counts = _Counts(points, unit, split, len(axes))
@@ -162,6 +179,31 @@ def coverage(
         cells=[counts.cell(at, sparse_below) for at in product(*(range(len(axis.bins)) for axis in axes))],
         findings=catalog.reading_findings(videos=False),
     )
+
+
+def _bins_for(columns: list[tuple[pa.ChunkedArray, DrawnParameter | None]], evidence: int) -> list[int]:
+    """As many as the data can fill. An axis with a few values keeps a bin for each."""
+    finest = [cut(column, BINS, parameter).bins for column, parameter in columns]
+    ranges = [place for place, bins in enumerate(finest) if bins and bins[0].values is None]
+    cells = evidence / _TO_A_CELL / math.prod(len(bins) for bins in finest if bins and bins[0].values)
+    counts = [BINS] * len(columns)
+    for place in ranges:
+        share = math.ceil(math.sqrt(cells)) if place != ranges[-1] else int(cells)
+        counts[place] = min(max(share, 2), BINS)
+        cells /= counts[place]
+    return counts
+
+
+def _of_appearance(catalog: Catalog, axis: Axis) -> Axis:
+    """With the groups' names, and saying so if they were inferred."""
+    bins = [
+        each.model_copy(update={"label": appearance_title(catalog, int(each.values[0]))})
+        if each.values
+        else each
+        for each in axis.bins
+    ]
+    name = axis.name + " (inferred)" * (APPEARANCE in catalog.inferred_groups)
+    return Axis(name=name, expression=axis.expression, bins=bins)
 
 
 class _Counts:

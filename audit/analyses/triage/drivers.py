@@ -14,6 +14,7 @@ from dr_audit.audit.analyses.triage.search import Found
 from dr_audit.audit.catalog import Catalog, literal
 from dr_audit.audit.foundation.document import NumberOrText
 from dr_audit.schemas.base import Model
+from dr_audit.schemas.distributions import truth
 
 _LISTED_CATEGORIES = 6
 
@@ -163,6 +164,8 @@ def _summary(cause: Cause) -> str:
             failing = _failing_categories(side)
             more = f" or {len(failing) - _LISTED_CATEGORIES} more" if failing[_LISTED_CATEGORIES:] else ""
             return f"{name} is {' or '.join(failing[:_LISTED_CATEGORIES])}{more}"
+        if side.part.factor.parameter and side.part.factor.parameter.is_boolean:
+            return f"{name} is {truth(side.fails_inside)}"
         if not cuts[1:]:
             return f"{name} is {'above' if side.fails_inside else 'below'} {cuts[0]}{unit}"
         where = "between {} and {}" if side.fails_inside else "below {} or above {}"

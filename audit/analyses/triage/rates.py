@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 import scipy  # it loads `scipy.stats`, which is slow, on first use
 
+from dr_audit.audit.analyses.appearance_names import appearance_names
 from dr_audit.audit.catalog import Catalog, identifier, literal
 from dr_audit.audit.foundation.text import percent
 from dr_audit.schemas import APPEARANCE
@@ -47,9 +48,15 @@ class Rate(Model):
 
 class YieldRow(Model):
     value: str | None
+    name: str | None = None
+    """Of an appearance group that has one, such as `oak`."""
     share: Rate
     condition: str
     """A filter on `attempts` that selects its attempts."""
+
+    @property
+    def title(self) -> str:
+        return "not recorded" if self.value is None else f"{self.value} {self.name or ''}".strip()
 
 
 class YieldTable(Model):
@@ -85,9 +92,23 @@ def yield_tables(catalog: Catalog) -> list[YieldTable]:
     tables = [_failures_by(catalog, column) for column in ("failure_reason", "failure_phase")]
     tables = [table for table in tables if any(row.value is not None for row in table.rows)]
     for column in ("task", APPEARANCE, *groups, "stage", "level", "run_id"):
+        if column in (APPEARANCE, *groups) and _has_a_group_each(catalog, column):
+            continue
         if len((table := _yield_by(catalog, column)).rows) > 1:
             tables.append(table)
     return tables
+
+
+def _has_a_group_each(catalog: Catalog, column: str) -> bool:
+    """Whether each episode has a group to itself and a retry or two, so that its yield says nothing."""
+    return bool(
+        catalog.value(f"""
+        SELECT max(successes) <= 1 AND avg(tried) < 3 FROM (
+            SELECT count(*) FILTER (outcome = 'success') AS successes, count(*) AS tried
+            FROM attempts WHERE {FINISHED} GROUP BY {identifier(column)}
+        )
+    """)
+    )
 
 
 def _yield_by(catalog: Catalog, column: str) -> YieldTable:
@@ -123,6 +144,7 @@ def _table(
     rows = [
         YieldRow(
             value=None if row["value"] is None else str(row["value"]),
+            name=appearance_names(catalog).get(row["value"]) if column == APPEARANCE else None,
             share=Rate.of(row["count"], row["total"]),
             condition=(f"{name} IS NULL" if row["value"] is None else f"{name} = {literal(row['value'])}")
             + among,

@@ -20,7 +20,7 @@ from dr_audit.audit.analyses.triage.rates import (
     uneven_groups,
     yield_tables,
 )
-from dr_audit.audit.analyses.triage.sample import Sample, load_sample
+from dr_audit.audit.analyses.triage.sample import Factor, Sample, load_sample
 from dr_audit.audit.analyses.triage.search import MOST_DRIVERS, search
 from dr_audit.audit.analyses.triage.selection import Recollection, Selection, recollections, selection_of
 from dr_audit.audit.analyses.triage.weights import Reweighting, episode_weights
@@ -56,6 +56,8 @@ class TriageReport(Document):
     tables: list[YieldTable]
     selection: list[Selection]
     """For each parameter that varies; the drivers first."""
+    unjudged: list[str] = []
+    """Those of `selection` that have too few builds, failures or successes to show an effect."""
     collect_again: list[Recollection]
     """The failing regions that are short of episodes."""
     reweighting: Reweighting | None
@@ -64,6 +66,12 @@ class TriageReport(Document):
     """What the search could not see."""
     findings: list[Finding]
     """What could not be read."""
+
+    @property
+    def effects(self) -> list[Selection]:
+        """Those of `selection` that are worth drawing."""
+        unjudged = set(self.unjudged)
+        return [each for each in self.selection if each.parameter not in unjudged]
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,7 @@ def triage(catalog: Catalog, where: str | None = None, train: Collection[int] | 
         success=overall_yield(catalog),
         tables=yield_tables(catalog),
         selection=selection,
+        unjudged=[f.name for f in (sample.factors if conclusion == "too few" else _scarce(sample, drivers))],
         collect_again=list(recollections(catalog, drivers, selection)),
         reweighting=reweighting,
         parameters_tried=len(sample.factors),
@@ -157,6 +166,12 @@ def _conclusion(sample: Sample, drivers: list[Driver]) -> tuple[Conclusion, str]
     )
 
 
+def _scarce(sample: Sample, drivers: list[Driver]) -> list[Factor]:
+    """Those drawn at too few builds, unless the evidence blames them all the same."""
+    blamed = {driver.parameter for driver in drivers}
+    return [f for f in sample.factors if f.builds and len(f.values) < _FEW_BUILDS and f.name not in blamed]
+
+
 def _caveats(catalog: Catalog, sample: Sample, outcomes: dict[str, int], drivers: list[Driver]) -> list[str]:
     caveats = []
     if sample.strata_names:
@@ -167,7 +182,7 @@ def _caveats(catalog: Catalog, sample: Sample, outcomes: dict[str, int], drivers
         caveats.append(f"Left out: {count(outcomes['unknown'], 'attempt')} whose outcome is unknown.")
     if "running" in outcomes:
         caveats.append(f"Left out: {count(outcomes['running'], 'attempt')} still running.")
-    if scarce := [f for f in sample.factors if f.builds and len(f.values) < _FEW_BUILDS]:
+    if scarce := _scarce(sample, drivers):
         builds = count(max(len(factor.values) for factor in scarce), "time")
         caveats.append(
             f"The scene was built only {builds}, which is too few to judge the "

@@ -66,8 +66,6 @@ def _coverage(catalog: Catalog, leading: list[DrawnParameter], split: Split | No
     if not (by := [parameter.column for parameter in leading] or values[:2]):
         return {"uncounted": "There is no drawn parameter, state or action to count over."}
     try:
-        return {
-            "atlas": coverage(catalog, by, split=split, bins=[4 if len(catalog.dataset.episodes) < 40 else 8])
-        }
+        return {"atlas": coverage(catalog, by, split=split)}
     except AuditError as error:
         return {"uncounted": f"Not counted: {error}."}
