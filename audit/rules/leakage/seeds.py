@@ -83,8 +83,8 @@ def scene_leak(audit: Audit) -> Results:
     """Episodes on two sides have different seeds, but the same scene or start.
 
     Either all their reset draws are equal, or their first observations are, in a dataset whose starts
-    otherwise vary. A seed that is ignored or wraps around does this. A home pose, draws from a few buckets,
-    and one trajectory shown under several appearances are no leak.
+    otherwise vary. A seed that is ignored or wraps around does this. A home pose and draws from a few buckets
+    are no leak. One trajectory under several appearances is left to `content-leak`.
 
     Remedy: make the seed reach every random generator, or let `dr-audit split` keep them on one side.
     """

@@ -106,9 +106,9 @@ def test_few_values_behind_many_seeds(tmp_path, name, category, values, is_fault
     assert rules == ["draw-few-values"] * is_fault
 
 
-@pytest.mark.parametrize(("apart", "severities"), [(0, []), (1.2, ["info"]), (20, ["warning"])])
+@pytest.mark.parametrize(("apart", "severities"), [(0, []), (1.6, ["info"]), (20, ["warning"])])
 def test_quantiles_that_were_averaged_over_episodes(tmp_path, apart, severities):
-    states = [each["observation.state"] + apart * (n % 2) for n, each in enumerate(trajectories(8))]
+    states = [np.linspace([0, 0], [1, 1], 30) + apart * (index % 2) for index in range(8)]
     write_dataset(tmp_path, ({"observation.state": state} for state in states))
     low, high = np.quantile(states, [0.01, 0.99], axis=1).mean(axis=1).tolist()
     with edit_json(tmp_path / "meta/stats.json") as stats:
