@@ -11,7 +11,9 @@ from dr_audit.audit.catalog.database import Database, QueryError, Row, identifie
 from dr_audit.audit.catalog.labels import Labels
 from dr_audit.audit.catalog.links import link_episodes
 from dr_audit.audit.catalog.names import Names, element_sql, quote_dotted
+from dr_audit.audit.catalog.parameters import DrawnParameter
 from dr_audit.audit.catalog.views import build_views
+from dr_audit.audit.foundation.arrays import Integers, places
 from dr_audit.audit.foundation.findings import Finding, worst_first
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset, open_dataset
@@ -129,6 +131,10 @@ class Catalog(Database):
         pieces = [self._attempts.slice(row, 1) for row in rows if row is not None]
         found: list[Row] = pa.concat_tables(pieces).combine_chunks().to_pylist() if pieces else []
         return found
+
+    def drawn(self, parameter: DrawnParameter, attempts: Integers) -> pa.ChunkedArray:
+        """Its column of `attempts`, for these. A query would cost more with every other parameter."""
+        return self._attempts[parameter.column].take(places(self.provenance.numbers, attempts))
 
     def narrowed(self, where: str) -> Self:
         """A catalog whose `attempts` and `episodes` hold only those that meet a user's condition."""

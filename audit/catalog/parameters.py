@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dr_audit.audit.catalog.database import identifier
 from dr_audit.audit.sources.provenance.wide import WideArray
@@ -38,16 +39,23 @@ class DrawnParameter:
         """The latest one."""
         return next(reversed(list(self.by_run.values())), None)
 
+    @cached_property
+    def declarations(self) -> list[Parameter]:
+        """The distinct ones. Most runs repeat the one before."""
+        return list(
+            {each.model_dump_json(exclude={"run_id"}): each for each in self.by_run.values()}.values()
+        )
+
     @property
     def unit(self) -> str | None:
         return self.declaration.unit if self.declaration else None
 
-    @property
+    @cached_property
     def distributions(self) -> list[Distribution]:
         """Every distinct distribution asked for, in any run and stage."""
         declared = [
             distribution
-            for parameter in self.by_run.values()
+            for parameter in self.declarations
             for distribution in (parameter.distribution, *(stage.distribution for stage in parameter.stages))
             if distribution is not None
         ]

@@ -19,6 +19,8 @@ from dr_audit.schemas import Parameter, Stage
 # Two sides that drew alike are called different at most this often.
 _FALSE_ALARMS = 0.01
 _SHOWN_LABELS = 5
+# A scaled Kolmogorov-Smirnov distance that chance passes in about one case of nine.
+_USUAL_DISTANCE = 1.2
 
 
 def compare_provenance(a: Catalog, b: Catalog, same: list[Pair]) -> Iterator[Outcome | Drawn]:
@@ -66,17 +68,19 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _requests(a: DrawnParameter, b: DrawnParameter) -> Iterator[Difference]:
+    dumped = [[(each, each.model_dump(mode="json")) for each in side.declarations] for side in (a, b)]
     for field in (field for field in Parameter.model_fields if field not in ("run_id", "name")):
         stated = [
-            [each for each in side.by_run.values() if getattr(each, field) not in (None, [])]
-            for side in (a, b)
+            {
+                json.dumps(dump[field]): value
+                for each, dump in side
+                if (value := getattr(each, field)) not in (None, [])
+            }
+            for side in dumped
         ]
-        exact = [
-            sorted({json.dumps(each.model_dump(mode="json", include={field})[field]) for each in side})
-            for side in stated
-        ]
+        exact = [sorted(side) for side in stated]
         if exact[0] != exact[1]:
-            short = [sorted({_in_words(getattr(each, field)) for each in side}) for side in stated]
+            short = [sorted(set(map(_in_words, side.values()))) for side in stated]
             # Words round, and leave out a mixture's inner ranges.
             mine, yours = ("; ".join(side) or None for side in (exact if short[0] == short[1] else short))
             subject = f"{a.name} {'requested' if field == 'distribution' else field}"
@@ -106,6 +110,8 @@ def _draws(
         mine, yours = _values(a, ours, kept_only), _values(b, theirs, kept_only)
         if not len(mine) or not len(yours) or np.array_equal(mine, yours):
             continue
+        if kept_only and _plainly_alike(mine, yours):
+            return
         drawn = Drawn(parameter=ours.name, a=_summary(mine), b=_summary(yours), p_value=_p_value(mine, yours))
         if not kept_only:
             yield drawn
@@ -122,14 +128,15 @@ def _draws(
 
 def _values(catalog: Catalog, parameter: DrawnParameter, kept_only: bool) -> NDArray[Any]:
     """In order. A build's draw repeats in its attempts, and counts once."""
-    by_build = parameter.declaration is not None and parameter.declaration.when == "build"
-    once = f"DISTINCT ON (appearance, {parameter.sql})" if by_build else ""
-    usable = f"{parameter.sql} IS NOT NULL" if parameter.is_categorical else f"isfinite({parameter.sql})"
-    table = catalog.table(f"""
-        SELECT {once} {parameter.sql} FROM attempts
-        WHERE {usable} {"AND episode_index IS NOT NULL" if kept_only else ""}
-    """)
-    return np.sort(table.column(0).to_numpy())
+    among = "episode_index IS NOT NULL" if kept_only else "true"
+    query = f"SELECT attempt, appearance FROM attempts WHERE {among}"
+    table = catalog.remember(query, lambda: catalog.table(query))
+    drawn = catalog.drawn(parameter, table["attempt"].to_numpy())
+    if parameter.declaration is not None and parameter.declaration.when == "build":
+        builds = table.append_column("drawn", drawn).group_by(["appearance", "drawn"], use_threads=False)
+        drawn = builds.aggregate([])["drawn"]
+    values = drawn.drop_null().to_numpy()
+    return np.sort(values if parameter.is_categorical else values[np.isfinite(values)])
 
 
 def _summary(values: NDArray[Any]) -> DrawSummary:
@@ -143,6 +150,15 @@ def _summary(values: NDArray[Any]) -> DrawSummary:
     low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
     text = f"{number(low)} to {number(high)}, median {number(median)} of {len(values):,}"
     return DrawSummary(count=len(values), text=text, low=low, median=median, high=high)
+
+
+def _plainly_alike(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Whether their exact p-value, which is slow to work out, must be far above any level of alarm."""
+    if a.dtype == object or min(len(a), len(b)) < 2:
+        return False
+    both = np.concatenate([a, b])
+    distance = np.abs(a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b)).max()
+    return bool(distance * np.sqrt(len(a) * len(b) / len(both)) < _USUAL_DISTANCE)
 
 
 def _p_value(a: NDArray[Any], b: NDArray[Any]) -> float:

@@ -1,5 +1,6 @@
 """Shares with named intervals, and the tables of yield."""
 
+import math
 from typing import Literal, Self
 
 import scipy  # it loads `scipy.stats`, which is slow, on first use
@@ -18,6 +19,7 @@ FAILED = "outcome IN ('failure', 'crashed')"
 
 MAX_ROWS = 50
 _UNEVEN = 0.001
+_Z = 1.959963984540054  # 97.5% of the normal law lie below it
 
 
 class Rate(Model):
@@ -32,8 +34,12 @@ class Rate(Model):
     def of(cls, count: int, total: int) -> Self:
         if not total:
             return cls(count=0, total=0, rate=None, low=None, high=None)
-        low, high = scipy.stats.binomtest(int(count), int(total)).proportion_ci(method="wilson")
-        return cls(count=count, total=total, rate=count / total, low=low, high=high)
+        # Written out, since SciPy's comes with a second of imports.
+        rate, scale = count / total, 2 * (total + _Z**2)
+        centre = (2 * total * rate + _Z**2) / scale
+        reach = _Z / scale * math.sqrt(4 * total * rate * (1 - rate) + _Z**2)
+        low, high = centre - reach if count else 0.0, centre + reach if count < total else 1.0
+        return cls(count=count, total=total, rate=rate, low=low, high=high)
 
     @property
     def span(self) -> str:
@@ -82,6 +88,8 @@ def uneven_groups(catalog: Catalog) -> list[int]:
         FROM attempts WHERE {FINISHED} AND appearance NOT NULL GROUP BY ALL
     """)
     groups, attempts, failures = (column.to_numpy() for column in counted.columns)
+    if len(groups) < 2:
+        return []
     chances = scipy.stats.hypergeom.sf(failures - 1, attempts.sum(), failures.sum(), attempts)
     return [int(group) for group in groups[chances * len(groups) < _UNEVEN]]
 

@@ -109,30 +109,33 @@ def combine(*codes: NDArray[Any]) -> Integers:
 def load_sample(catalog: Catalog, failed: str, among: str) -> Sample:
     """`failed` and `among` are conditions on `attempts`."""
 
-    def column(sql: str) -> pa.ChunkedArray:
-        return catalog.table(f"SELECT {sql} FROM attempts WHERE {among} ORDER BY attempt").column(0)
+    def columns(*sql: str) -> list[pa.ChunkedArray]:
+        query = f"SELECT {', '.join(sql)} FROM attempts WHERE {among} ORDER BY attempt"
+        return list(catalog.table(query).columns)
 
-    attempts = column("attempt").to_numpy()
+    numbers, outcomes, task = columns("attempt", failed, "task")
+    attempts = numbers.to_numpy()
     # A policy in training gets better by the step, within a stage too.
     blocks = int(np.clip(len(attempts) // 20, 1, _STEP_BLOCKS))
     step = f"floor(percent_rank() OVER (PARTITION BY run_id ORDER BY step) * {blocks - 1e-6})"
     strata, names = np.zeros(len(attempts), np.int64), list[str]()
-    for name, sql in {"run": "run_id", "stage": "stage", "level": "level", "training step": step}.items():
-        finer = combine(strata, column(f"hash({sql})").to_numpy())
+    dividers = {"run": "run_id", "stage": "stage", "level": "level", "training step": step}
+    for name, hashes in zip(dividers, columns(*(f"hash({sql})" for sql in dividers.values())), strict=True):
+        finer = combine(strata, hashes.to_numpy())
         if finer.max(initial=0) > strata.max(initial=0):
             strata, names = finer, [*names, name]
 
     drawn = [parameter for parameter in catalog.parameters if parameter.has_draws]
     groups = [APPEARANCE, *(name for name in catalog.columns("attempts") if name.startswith("groups."))]
     built = [p.sql for p in drawn if _drawn_at_build(p)]
-    scenes = Builds(
-        combine(column(f"hash(run_id, {', '.join([*map(identifier, groups), *built])})").to_numpy())
+    scene = f"hash(run_id, {', '.join([*map(identifier, groups), *built])})"
+    scenes, appearances = (
+        Builds(combine(codes.to_numpy())) for codes in columns(scene, f"coalesce({APPEARANCE}, -1 - attempt)")
     )
-    appearances = Builds(combine(column(f"coalesce({APPEARANCE}, -1 - attempt)").to_numpy()))
     units: dict[bytes, Builds] = {}
     factors = []
     for parameter in drawn:
-        values, categories = _coded(column(parameter.sql), parameter.is_categorical)
+        values, categories = _coded(catalog.drawn(parameter, attempts), parameter.is_categorical)
         if _varies(values):
             builds = _builds(parameter, values, scenes, appearances)
             if builds is not None:
@@ -140,10 +143,10 @@ def load_sample(catalog: Catalog, failed: str, among: str) -> Sample:
                 values = values[builds.first_attempts]
             factors.append(Factor(parameter.name, values, categories, builds, parameter))
 
-    tasks, task_names = _coded(column("task"), True)
+    tasks, task_names = _coded(task, True)
     if _varies(tasks) and not any(f.name == "task" or _decides(f, tasks) for f in factors):
         factors.append(Factor("task", tasks, task_names))
-    return Sample(attempts, column(failed).to_numpy(), strata, factors, names, among)
+    return Sample(attempts, outcomes.to_numpy(), strata, factors, names, among)
 
 
 def _coded(column: pa.ChunkedArray, is_categorical: bool) -> tuple[Floats, list[str] | None]:

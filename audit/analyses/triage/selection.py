@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from dr_audit.audit.analyses.bins import Bin, Binned, cut, floats
 from dr_audit.audit.analyses.triage.drivers import Driver
 from dr_audit.audit.analyses.triage.rates import FINISHED, Rate
 from dr_audit.audit.catalog import Catalog, DrawnParameter
-from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.schemas import Distribution, Jitter
 from dr_audit.schemas.base import Model
 from dr_audit.schemas.parts import parts_of, position, share_between
@@ -58,16 +60,38 @@ class Recollection(Model):
     """At that rate of success; null if nothing has succeeded there."""
 
 
+@dataclass(frozen=True)
+class _Finished:
+    """What is the same for every parameter: an item for each finished attempt."""
+
+    attempts: Integers
+    succeeded: Mask
+    kept: Mask
+    period: Integers
+    """A position in `periods`."""
+    periods: list[tuple[str, str | None]]
+    """The distinct runs and stages."""
+
+
+def _finished(catalog: Catalog) -> _Finished:
+    table = catalog.table(f"""
+        SELECT attempt, outcome = 'success', {catalog.kept}, dense_rank() OVER (ORDER BY run_id, stage) - 1
+        FROM attempts WHERE {FINISHED}
+    """)
+    periods = catalog.rows(f"SELECT DISTINCT run_id, stage FROM attempts WHERE {FINISHED} ORDER BY ALL")
+    attempts, succeeded, kept, period = (column.to_numpy() for column in table.columns)
+    return _Finished(attempts, succeeded, kept, period, [(row["run_id"], row["stage"]) for row in periods])
+
+
 def selection_of(catalog: Catalog, parameter: DrawnParameter, bins: int = 8) -> Selection:
-    table = catalog.table(
-        f"SELECT {parameter.sql}, outcome = 'success', {catalog.kept} FROM attempts WHERE {FINISHED}"
-    )
-    succeeded, kept = (table.column(place).to_numpy() for place in (1, 2))
-    binned = cut(table.column(0), bins, parameter)
-    shares, counts = _requested(catalog, parameter, binned.bins), binned.counts
+    finished = catalog.remember(_finished, lambda: _finished(catalog))
+    drawn = catalog.drawn(parameter, finished.attempts)
+    succeeded, kept = finished.succeeded, finished.kept
+    binned = cut(drawn, bins, parameter)
+    shares, counts = _requested(finished, drawn.is_valid().to_numpy(), parameter, binned.bins), binned.counts
     rows = zip(binned.bins, shares, counts(), counts(succeeded), counts(kept), strict=True)
     is_range = any(each.values is None for each in binned.bins)
-    gaps = _range_gaps(parameter, floats(table.column(0)), kept) if is_range else _value_gaps(binned, kept)
+    gaps = _range_gaps(parameter, floats(drawn), kept) if is_range else _value_gaps(binned, kept)
     return Selection(
         parameter=parameter.name,
         requested=parameter.requested,
@@ -139,17 +163,17 @@ def _value_gaps(binned: Binned, kept: Mask) -> Iterator[Gap]:
             yield Gap(label=each.label, share_of_range=1 / len(binned.bins), attempts=attempts)
 
 
-def _requested(catalog: Catalog, parameter: DrawnParameter, bins: list[Bin]) -> list[float | None]:
+def _requested(
+    finished: _Finished, has_draw: Mask, parameter: DrawnParameter, bins: list[Bin]
+) -> list[float | None]:
     """Each run's and stage's distribution counts for as many attempts as it had."""
-    parts = catalog.rows(f"""
-        SELECT run_id, stage, count(*) AS attempts FROM attempts
-        WHERE {FINISHED} AND {parameter.sql} IS NOT NULL GROUP BY ALL ORDER BY ALL
-    """)
-    shares = np.zeros(len(bins))
-    for part in parts:
-        distribution = parameter.distribution(part["run_id"], part["stage"])
-        shares += part["attempts"] * np.array([_share(distribution, each) for each in bins])
-    total = sum(part["attempts"] for part in parts)
+    attempts = np.bincount(finished.period[has_draw])
+    in_force = (parameter.distribution(*finished.periods[period]) for period in np.flatnonzero(attempts))
+    each_period: list[list[float]] = []
+    for distribution, alike in groupby(in_force):
+        each_period += [[_share(distribution, each) for each in bins]] * len(list(alike))
+    shares = sum(map(np.multiply, attempts[attempts > 0], each_period), np.zeros(len(bins)))
+    total = attempts.sum()
     return [None if math.isnan(share) or not total else share / total for share in shares]
 
 

@@ -177,9 +177,11 @@ def all_series(audit: Audit) -> list[DrawSeries]:
     place = {name: code for code, name in enumerate(declared_as)}
     code_of = np.array([place.get(whole.get(name, name), -1) for name in provenance.drawn_names], np.int16)
     parameter = np.concatenate([code_of[:0], *(code_of[chunk] for chunk in chunks)])
-    for name, code in place.items():
-        if not len(members := np.flatnonzero(parameter == code)):
+    names = list(place)
+    for members in grouped(parameter):
+        if (code := parameter[members[0]]) < 0:
             continue
+        name = names[code]
         own = pa.table({column: _taken(draws[column], members) for column in draws.column_names})
         by_name[name] = list(_series_of(name, own, declared_as[name], line))
     return [series for name in declared_as for series in by_name[name]]
