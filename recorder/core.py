@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
+from itertools import accumulate, chain
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, Unpack
@@ -23,7 +24,7 @@ from dr_audit.recorder.footage import ClipStore, Footage
 from dr_audit.recorder.journal import Journals
 from dr_audit.recorder.ledger import UNFINISHED, Ledger
 from dr_audit.recorder.privacy import describe_error
-from dr_audit.recorder.resume import readable_episodes, settle_locked, settled
+from dr_audit.recorder.resume import other_runs, readable_episodes, resume_locked, settled
 from dr_audit.recorder.run import RunDetails, new_run
 from dr_audit.recorder.signals import handlers_deferred
 from dr_audit.schemas import Group
@@ -58,16 +59,13 @@ class Recorder:
             stack.enter_context(sole_recorder(self.root))
             clear_recording_folder(self.root)
             self._open_episodes()
-            earlier = settle_locked(self.root)
-            resumes = earlier[-1].run.run_id if earlier else None
+            resumes, next_index = resume_locked(self.root)
             self.run = run.model_copy(update={"resumes": resumes, "fps": float(fps)})
             self._clips = ClipStore(self.root, clip_budget_mb)
             self._journals = Journals(self.root, self.run, self.declarations.records())
             stack.callback(self._journals.close)
             self._locks = stack.pop_all()
-        last = [pc.max(records.attempts["attempt_index"]).as_py() for records in earlier if records.attempts]
-        self._ledger = Ledger(self._journals, self.declarations, max(last, default=-1) + 1)
-        self._earlier_successes = sum(map(self._successes, earlier))
+        self._ledger = Ledger(self._journals, self.declarations, next_index)
         self.batch = Batch(self._ledger, WeakMethod(self._restarted))
         self.current: LiveAttempt | None = None
         self._unannounced = False
@@ -257,8 +255,9 @@ class Recorder:
         records = read_run(self._journals.folder)
         records = settled(records, readable_episodes(self.root, records.attempts))
         if complete is None:
-            successes = self._earlier_successes + self._successes(records)
-            complete = episodes_closed and successes >= (self.run.target_episodes or 0)
+            runs = chain([records], other_runs(self.root, self._journals.folder))
+            target = self.run.target_episodes or 0
+            complete = episodes_closed and any(n >= target for n in accumulate(map(self._successes, runs)))
         self.run = self.run.model_copy(update={"status": "complete" if complete else "incomplete"})
         records = dataclasses.replace(records, run=self.run, parameters=self.declarations.records())
         write_run(self._journals.folder, records)

@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +26,13 @@ from dr_audit.schemas.store import (
     DamagedFileError,
     RunRecords,
     journal_path,
+    read_outline,
     read_run,
     run_folders,
     write_run,
 )
+
+T = TypeVar("T")
 
 
 def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
@@ -40,26 +44,55 @@ def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
         return []
     with sole_recorder(Path(root)):
         clear_recording_folder(Path(root))
-        return settle_locked(Path(root))
+        runs = _each(run_folders(Path(root)), read_run)
+        runs |= _settle_crashed(Path(root), runs)
+    return sorted(runs.values(), key=lambda records: _age(records.run.started_at))
 
 
-def settle_locked(root: Path) -> list[RunRecords]:
-    runs = {}
-    # All are read before any is changed, so that a newer format is refused with nothing touched.
+def resume_locked(root: Path) -> tuple[str | None, int]:
+    """Settle crashed runs. Returns the latest run that is whole, and the next attempt's index."""
+    outlines = _each(run_folders(root), read_outline)
+    _settle_crashed(root, outlines)
+    latest_first = sorted(
+        outlines, key=lambda folder: (_age(outlines[folder].started_at), folder.name), reverse=True
+    )
+    whole = (each.run.run_id for folder in latest_first for each in _each([folder], read_run).values())
+    return next(whole, None), max((outline.next_index for outline in outlines.values()), default=0)
+
+
+def other_runs(root: Path, own: Path) -> Iterator[RunRecords]:
+    """Those that can be read."""
     for folder in run_folders(root):
+        with suppress(DamagedFileError):
+            yield from [read_run(folder)] if folder != own else ()
+
+
+def _age(started: datetime | None) -> float:
+    return started.timestamp() if started else 0
+
+
+def _each(folders: Iterable[Path], read: Callable[[Path], T]) -> dict[Path, T]:
+    found = {}
+    for folder in folders:
         try:
-            runs[folder] = read_run(folder)
+            found[folder] = read(folder)
         except DamagedFileError as error:
             log.warning("dr-audit: the earlier run %s is damaged and left as it is: %s", folder.name, error)
+    return found
+
+
+def _settle_crashed(root: Path, folders: Iterable[Path]) -> dict[Path, RunRecords]:
+    crashed = (f for f in folders if any(journal_path(f, model).exists() for model in (Attempt, Draw)))
+    # All are read before any is changed, so that a newer format is refused with nothing touched.
+    runs = _each(crashed, read_run)
     for draft in (root / PROVENANCE_DIR).glob(".[0-9]*-*-*/"):
         shutil.rmtree(draft, ignore_errors=True)
     for folder, records in runs.items():
-        if any(journal_path(folder, model).exists() for model in (Attempt, Draw)):
-            runs[folder] = settled(records, readable_episodes(root, records.attempts))
-            write_run(folder, runs[folder])
-            for draft in (*folder.glob(".*.tmp"), *(root / CLIPS_DIR / folder.name).glob("*/.*.tmp")):
-                draft.unlink()
-    return sorted(runs.values(), key=lambda r: r.run.started_at.timestamp() if r.run.started_at else 0)
+        runs[folder] = settled(records, readable_episodes(root, records.attempts))
+        write_run(folder, runs[folder])
+        for draft in (*folder.glob(".*.tmp"), *(root / CLIPS_DIR / folder.name).glob("*/.*.tmp")):
+            draft.unlink()
+    return runs
 
 
 def settled(records: RunRecords, readable: Collection[int]) -> RunRecords:

@@ -65,18 +65,25 @@ def conform(model: type[Model], table: pa.Table) -> pa.Table:
     """Give a stored table exactly the model's columns. An optional column that it lacks is null."""
     schema = arrow_schema(model)
     present = set(table.column_names)
-    for name, field in model.model_fields.items():
-        if field.is_required() and (name not in present or table[name].null_count):
+    for name in _required(model):
+        if name not in present or table[name].null_count:
             raise ValueError(f"required values are missing from the column {name}")
+    if table.schema == schema:
+        return table.replace_schema_metadata(schema.metadata)
     columns = [
         _as_field(table[f.name], f) if f.name in present else pa.nulls(len(table), f.type) for f in schema
     ]
     return pa.Table.from_arrays(columns, schema.names, metadata=schema.metadata)
 
 
+@cache
+def _required(model: type[Model]) -> list[str]:
+    return [name for name, field in model.model_fields.items() if field.is_required()]
+
+
 def _as_field(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
     encoded = field.name in ENCODED and column.type == pa.dictionary(pa.int32(), field.type)
-    return column if encoded else column.cast(field.type)
+    return column if encoded or column.type == field.type else column.cast(field.type)
 
 
 def with_columns(table: pa.Table, **columns: pa.Array | pa.ChunkedArray) -> pa.Table:

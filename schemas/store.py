@@ -6,8 +6,9 @@ reader tells a live run from a crashed one.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from dr_audit.schemas.arrow import (
 )
 from dr_audit.schemas.base import FORMAT_VERSION, Model
 from dr_audit.schemas.files import atomic_write
-from dr_audit.schemas.parquet import read_compactly
+from dr_audit.schemas.parquet import in_few_chunks, read_compactly
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 
 PROVENANCE_DIR = Path("meta/provenance")
@@ -61,6 +62,14 @@ class RunRecords:
     parameters: list[Parameter] = field(default_factory=list)
     attempts: pa.Table = field(default_factory=lambda: arrow_schema(Attempt).empty_table())
     draws: pa.Table = field(default_factory=lambda: arrow_schema(Draw).empty_table())
+
+
+@dataclass(frozen=True)
+class RunOutline:
+    """What a new run must know of an earlier one."""
+
+    started_at: datetime | None
+    next_index: int
 
 
 def record_path(folder: Path, model: type[Model]) -> Path:
@@ -149,15 +158,55 @@ def is_recording(folder: Path) -> bool:
     return False
 
 
+def read_outline(folder: Path) -> RunOutline:
+    """Far quicker than `read_run`, and raises the same, except for damage in the values that it skips."""
+    for model in (Parameter, Draw):
+        _read_columns(folder, model)
+    starts = _read_columns(folder, Run, "started_at").get("started_at")
+    indices = _read_columns(folder, Attempt, "attempt_index").get("attempt_index")
+    last = pc.max(indices).as_py() if indices else None
+    return RunOutline(starts[0].as_py() if starts else None, 0 if last is None else last + 1)
+
+
+def _read_columns(folder: Path, model: type[Model], *names: str) -> dict[str, pa.ChunkedArray]:
+    """Those of them that are stored."""
+    if not (path := record_path(folder, model)).exists():
+        table = _read_table(folder, model)
+        return {name: table[name] for name in names}
+    with _opened(path) as file:
+        table, schema = file.read(names, use_threads=False), arrow_schema(model)
+        return {name: table[name].cast(schema.field(name).type) for name in table.column_names}
+
+
 def _read_table(folder: Path, model: type[Model]) -> pa.Table:
     path = record_path(folder, model)
+    if model in _JOURNAL_KEYS and not path.exists():
+        # A journal that is gone by now was compacted in the meantime.
+        with _blamed(path), suppress(FileNotFoundError):
+            return read_journal(journal_path(folder, model), model)
+    with _opened(path, ENCODED if model is Draw else ()) as file:
+        return conform(model, read_compactly(file))
+
+
+@contextmanager
+def _opened(path: Path, dictionaries: tuple[str, ...] = ()) -> Iterator[pq.ParquetFile]:
+    """The columns in `dictionaries` come dictionary-encoded."""
+    with _blamed(path), pa.OSFile(str(path)) as source:
+        options = {"pre_buffer": False, "page_checksum_verification": True}
+        file = pq.ParquetFile(source, **options)
+        _require_known_version(path, file.schema_arrow)
+        encoded = [name for name in dictionaries if name in file.schema.names]
+        yield (
+            pq.ParquetFile(source, metadata=file.metadata, read_dictionary=encoded, **options)
+            if encoded
+            else file
+        )
+
+
+@contextmanager
+def _blamed(path: Path) -> Iterator[None]:
     try:
-        if model in _JOURNAL_KEYS and not path.exists():
-            # A journal that is gone by now was compacted in the meantime.
-            with suppress(FileNotFoundError):
-                return read_journal(journal_path(folder, model), model)
-        _require_known_version(path, pq.read_schema(path))
-        return conform(model, read_compactly(path, dictionaries=ENCODED))
+        yield
     except FileNotFoundError as error:
         raise DamagedFileError(path, "the file is missing") from error
     except (OSError, ValueError, pa.ArrowException) as error:
@@ -175,9 +224,7 @@ def read_journal(path: Path, model: type[Model]) -> pa.Table:
             batches.append(batch)
     if not batches:
         return arrow_schema(model).empty_table()
-    table = pa.Table.from_batches(batches)
-    # Many small chunks are slow to work on; a few large ones are not worth a copy.
-    table = conform(model, table.combine_chunks() if len(table) < 1000 * len(batches) else table)
+    table = conform(model, in_few_chunks(pa.Table.from_batches(batches)))
     rows = _latest_rows(table.select(_JOURNAL_KEYS[model]))
     return table if len(rows) == len(table) else table.take(rows)
 

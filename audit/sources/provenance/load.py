@@ -20,6 +20,7 @@ from dr_audit.audit.sources.provenance.source import provenance_sources, unreada
 from dr_audit.audit.sources.provenance.wide import WideArray, wide_arrays
 from dr_audit.schemas import Attempt, Draw, Parameter, Run
 from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
+from dr_audit.schemas.parquet import in_few_chunks
 from dr_audit.schemas.store import (
     RunRecords,
 )
@@ -61,6 +62,7 @@ class Provenance:
         resumptions, and otherwise the row number.
         """
         table = pa.concat_tables([r.attempts for r in self.records] or [arrow_schema(Attempt).empty_table()])
+        table = in_few_chunks(table)
         indices = table["attempt_index"].to_numpy()
         numbers = indices if (np.diff(indices) > 0).all() else np.arange(len(table))
         return table.append_column("attempt", pa.array(numbers, pa.int64()))
@@ -78,7 +80,7 @@ class Provenance:
             position = draws.column_names.index("parameter")
             draws = draws.set_column(position, "parameter", draws["parameter"].dictionary_encode())
             tables.append(draws.append_column("attempt", attempt))
-        return pa.concat_tables(tables).unify_dictionaries()
+        return in_few_chunks(pa.concat_tables(tables).unify_dictionaries())
 
     @cached_property
     def drawn_names(self) -> list[str]:
