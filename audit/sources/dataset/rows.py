@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, pairwise
@@ -87,37 +88,62 @@ class Rows:
 
     def read(self, spans: Sequence[RowSpan], columns: Collection[str]) -> RowBatch:
         """Episodes of one file, with those of `columns` that it has."""
-        path = spans[0].path
-        file = self._files[path]
-        start, stop = min(span.start for span in spans), max(span.stop for span in spans)
-        names = [name for name in file.schema.names if name in columns or name == "episode_index"]
-        try:
-            table = _rows_of(file.read(start, stop, names), spans, start).combine_chunks()
-        except READ_ERRORS as error:
-            self.faults[path] = self._storage.diagnose(path, error)
-            raise UnreadableError(str(self.faults[path])) from error
-        offsets = np.cumsum([0, *(span.count for span in spans)])
-        for name in self._storage.placeholders.keys() & names:
-            filled = _filled(table[name], offsets, self._storage.placeholders[name])
-            table = table.set_column(names.index(name), name, filled)
-        return RowBatch([span.episode for span in spans], offsets, table)
+        return self._batch(spans, [self._table(spans, columns)])
 
     def map(
         self, measure: Callable[[RowBatch], T], spans: Iterable[RowSpan], columns: Collection[str]
     ) -> Iterator[T]:
         """`measure` of batches of any episodes, in order. What cannot be read is left to `faults`."""
 
-        def measured(part: list[RowSpan]) -> list[T]:
-            try:
-                batch = self.read(part, columns)
-            except UnreadableError:
-                return []
-            return [measure(batch)]
+        def measured(parts: list[list[RowSpan]]) -> list[T]:
+            read = []
+            for part in parts:
+                with suppress(UnreadableError):
+                    read.append((part, self._table(part, columns)))
+            if read[1:]:
+                joined = self._batch(
+                    [span for part, _ in read for span in part], [table for _, table in read]
+                )
+                # One file's uneven or missing values must not change how the others are read.
+                if _is_regular(joined):
+                    return [measure(joined)]
+            return [measure(self._batch(part, [table])) for part, table in read]
 
-        by_file = groupby(sorted(spans, key=lambda s: (s.path, s.start)), key=lambda s: s.path)
-        files = ((self._files[path], in_file) for path, in_file in by_file)
-        parts = [part for file, in_file in files for part in _parts(file, in_file, file.row_bytes(columns))]
-        return chain.from_iterable(in_parallel(measured, parts))
+        return chain.from_iterable(in_parallel(measured, self._shares(spans, columns)))
+
+    def _shares(self, spans: Iterable[RowSpan], columns: Collection[str]) -> list[list[list[RowSpan]]]:
+        """For each batch, its parts of files. Small files with equal columns share one."""
+        shares: list[list[list[RowSpan]]] = []
+        schema, room = pa.schema([]), 0.0
+        for path, in_file in groupby(sorted(spans, key=lambda s: (s.path, s.start)), key=lambda s: s.path):
+            file = self._files[path]
+            row_bytes = file.row_bytes(columns)
+            for part in _parts(file, in_file, row_bytes):
+                room -= (size := (part[-1].stop - part[0].start) * row_bytes)
+                if room < 0 or not schema.equals(file.schema):
+                    shares.append([])
+                    schema, room = file.schema, _BATCH_BYTES - size
+                shares[-1].append(part)
+        return shares
+
+    def _table(self, spans: Sequence[RowSpan], columns: Collection[str]) -> pa.Table:
+        path = spans[0].path
+        file = self._files[path]
+        start, stop = min(span.start for span in spans), max(span.stop for span in spans)
+        names = [name for name in file.schema.names if name in columns or name == "episode_index"]
+        try:
+            return _rows_of(file.read(start, stop, names), spans, start).combine_chunks()
+        except READ_ERRORS as error:
+            self.faults[path] = self._storage.diagnose(path, error)
+            raise UnreadableError(str(self.faults[path])) from error
+
+    def _batch(self, spans: Sequence[RowSpan], tables: list[pa.Table]) -> RowBatch:
+        table = pa.concat_tables(tables).combine_chunks()
+        offsets, names = np.cumsum([0, *(span.count for span in spans)]), table.column_names
+        for name in self._storage.placeholders.keys() & names:
+            filled = _filled(table[name], offsets, self._storage.placeholders[name])
+            table = table.set_column(names.index(name), name, filled)
+        return RowBatch([span.episode for span in spans], offsets, table)
 
     def _scan(self, relative: str) -> None:
         file = self._storage.open_rows(relative)
@@ -132,6 +158,14 @@ class Rows:
             spans[episode] = RowSpan(episode, relative, start, stop, rows, task)
         for episode, span in sorted(spans.items()):
             self.spans[episode].append(span)
+
+
+def _is_regular(batch: RowBatch) -> bool:
+    """Whether its values have the columns and types that its schema promises."""
+    promised = RowBatch([], batch.offsets[:1], batch.table[:0]).values
+    return all(
+        name in batch.values and batch.values[name].dtype == empty.dtype for name, empty in promised.items()
+    )
 
 
 def _parts(file: RowFile, spans: Iterable[RowSpan], row_bytes: float) -> Iterator[list[RowSpan]]:
