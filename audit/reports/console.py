@@ -6,10 +6,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -81,10 +83,14 @@ def emit(*parts: RenderableType, to: Console | None = None) -> None:
         if isinstance(part, Text) and part.no_wrap:  # a command, which must stay one line to be copied
             terminal.print(part, soft_wrap=True)
             continue
-        for segments in terminal.render_lines(part, pad=False) or [[]]:
-            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-            line.rstrip()
-            terminal.print(line, soft_wrap=True)
+        lines = terminal.render_lines(part, pad=False) or [[]]
+        terminal.print(Segments(chain.from_iterable(map(_ended, lines))), crop=False)
+
+
+def _ended(line: list[Segment]) -> list[Segment]:
+    while line and not line[-1].text.strip():
+        line.pop()
+    return [*line[:-1], *(Segment(last.text.rstrip(), last.style) for last in line[-1:]), Segment.line()]
 
 
 def plain(value: object, style: str = "") -> Text:
