@@ -128,7 +128,8 @@ def to_v2(root, version="v2.1"):
             "data_path": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
             "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
         }
-    shutil.rmtree(root / "videos")
+    if cameras:
+        shutil.rmtree(root / "videos")
     shutil.rmtree(root / "meta/episodes")
     (root / DATA).unlink()
     (root / "meta/tasks.parquet").unlink()
