@@ -13,6 +13,7 @@ from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.findings import Finding, Severity, worst_first
 from dr_audit.audit.rules.verdict import CheckReport
 from dr_audit.tui.launch import Start
+from dr_audit.tui.short_names import ShortNames
 from dr_audit.tui.terminal import Graphics
 from dr_audit.tui.thumbnails import Thumbnails
 
@@ -53,6 +54,10 @@ class Audited:
         ]
 
 
+def _short_names(browser: Browser) -> ShortNames:
+    return ShortNames(parameter.name for parameter in browser.catalog.parameters)
+
+
 class Session:
     def __init__(self, app: App[None], start: Start, graphics: Graphics) -> None:
         self.changed: Signal[Topic] = Signal(app, "session")
@@ -64,6 +69,7 @@ class Session:
         """Why what is shown is no longer what is on disk."""
         self.progress = ""
         """What the rules are doing now."""
+        self.short_names = _short_names(self.browser)
         self.thumbnails = Thumbnails(app, self.catalog, lambda: self.changed.publish("thumbnails"))
         self._others: dict[Catalog, Browser] = {}
 
@@ -108,6 +114,7 @@ class Session:
             self.audited = Audited()
         self.thumbnails.reopen(browser.catalog, keep=self.catalog.provenance.is_recording)
         self.reading, self.browser, self.out_of_date = reading, browser, None
+        self.short_names = _short_names(browser)
         self.changed.publish("dataset")
 
     def set_out_of_date(self, reason: str) -> None:

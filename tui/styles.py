@@ -92,13 +92,8 @@ def spread(left: object, right: object, width: int) -> Content:
     return Content.assemble(fit(left, width - end.cell_length), end)
 
 
-def shorten(name: str, width: int) -> str:
-    """The parts of a vector differ at their ends, so those are cut in the middle: `world_ca…pos.x`."""
-    if len(name) <= width:
-        return name
-    part = name.partition(".")[2]
-    tail = min(len(part), max(width - 4, (width - 1) // 2, 0))
-    return name[: max(width - 1 - tail, 0)] + "…" + name[len(name) - tail :]
+def swatch(colour: str) -> Content:
+    return say("▇▇", colour)
 
 
 def side_text(sides: Iterable[str]) -> Content:

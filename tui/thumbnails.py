@@ -1,4 +1,4 @@
-"""A picture and a colour for each appearance group, decoded only once something on screen asks."""
+"""Small pictures, each with its main colour, decoded only once something on screen asks."""
 
 from collections import OrderedDict, deque
 from collections.abc import Callable
@@ -8,16 +8,16 @@ from PIL import Image
 from textual.content import Content
 from textual.dom import DOMNode
 
-from dr_audit.audit.browse.appearances import main_colour, thumbnail
+from dr_audit.audit.browse.stills import GroupStill, Still, main_colour
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.tui.jobs import JobRunner
-from dr_audit.tui.styles import FAINT, say
+from dr_audit.tui.styles import FAINT, say, swatch
 
-_KEPT = 256
+_KEPT = 320
 # More than fit on a screen. Older wishes have scrolled out of view.
-_WISHES = 128
+_WISHES = 256
 _BATCH = 6
 
 
@@ -31,47 +31,51 @@ class Thumbnail:
 class Thumbnails:
     def __init__(self, owner: DOMNode, catalog: Catalog, arrived: Callable[[], None]) -> None:
         self._jobs, self._arrived = JobRunner(owner, "thumbnails"), arrived
-        self._ready: OrderedDict[int, Thumbnail] = OrderedDict()
-        self._wished: deque[int] = deque(maxlen=_WISHES)
+        self._ready: OrderedDict[Still, Thumbnail] = OrderedDict()
+        self._wished: deque[Still] = deque(maxlen=_WISHES)
         self._catalog, self._frames = catalog, FrameSource(catalog.dataset)
 
     def reopen(self, catalog: Catalog, *, keep: bool) -> None:
         self._catalog, self._frames = catalog, FrameSource(catalog.dataset)
-        self._ready = OrderedDict((group, each) for group, each in self._ready.items() if keep and each.image)
+        self._ready = OrderedDict((still, each) for still, each in self._ready.items() if keep and each.image)
 
-    def get(self, appearance: int) -> Thumbnail | None:
+    def get(self, still: Still) -> Thumbnail | None:
         """None until it has been decoded."""
-        if appearance in self._ready:
-            self._ready.move_to_end(appearance)
-            return self._ready[appearance]
-        if appearance not in self._wished:
-            self._wished.append(appearance)
+        if still in self._ready:
+            self._ready.move_to_end(still)
+            return self._ready[still]
+        if still not in self._wished:
+            self._wished.append(still)
         if not self._jobs.busy:
             self._decode_next()
         return None
 
+    def has(self, still: Still) -> bool:
+        """Or has given up on it: either way, `get` has something new to say."""
+        return still in self._ready or still not in self._wished
+
     def swatch(self, appearance: int) -> Content:
-        found = self.get(appearance)
-        return say("▇▇", found.colour) if found and found.colour else say("··", FAINT)
+        found = self.get(GroupStill(appearance))
+        return swatch(found.colour) if found and found.colour else say("··", FAINT)
 
     def _decode_next(self) -> None:
-        catalog, frames, groups = self._catalog, self._frames, list(self._wished)[-_BATCH:]
+        catalog, frames, stills = self._catalog, self._frames, list(self._wished)[-_BATCH:]
 
-        def decode(group: int) -> Thumbnail:
+        def decode(still: Still) -> Thumbnail:
             try:
-                image = thumbnail(catalog, frames, group)
+                image = still.image(catalog, frames)
             except UnreadableError as error:
                 return Thumbnail(None, why_none=str(error))
             return Thumbnail(image, main_colour(image))
 
-        def store(decoded: dict[int, Thumbnail]) -> None:
+        def store(decoded: dict[Still, Thumbnail]) -> None:
             if catalog is self._catalog:
                 self._ready.update(decoded)
             while len(self._ready) > _KEPT:
                 self._ready.popitem(last=False)
-            self._wished = deque((group for group in self._wished if group not in decoded), _WISHES)
+            self._wished = deque((still for still in self._wished if still not in decoded), _WISHES)
             if self._wished:
                 self._decode_next()
             self._arrived()
 
-        self._jobs.submit(lambda: {group: decode(group) for group in groups}, store)
+        self._jobs.submit(lambda: {still: decode(still) for still in stills}, store)

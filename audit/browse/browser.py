@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 
+from dr_audit.audit.browse.colours import DrawnColour, drawn_colours
 from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.schemas.distributions import Jitter
 
 KEY = '"#key"'
 
+_SUSPECT = 3.3
 _CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "sensor", "appearance")
 
 
@@ -98,6 +100,22 @@ class Browser:
             return not parameter.has_draws, not self.varies(parameter), category_rank(parameter)
 
         return sorted(self.catalog.parameters, key=rank)
+
+    @cached_property
+    def colours(self) -> dict[str, DrawnColour]:
+        """By the name of each channel."""
+        return drawn_colours(self.catalog.parameters)
+
+    @cached_property
+    def suspects(self) -> dict[str, float]:
+        """The numbers that correlate with failure, in standard errors. Only `triage` names a cause."""
+        numbers = [p for p in self.catalog.parameters if p.has_draws and not p.is_categorical]
+        score = "abs(corr({0}, (outcome <> 'success')::INT) FILTER (abs({0}) < 1e100)) * sqrt(count({0}))"
+        found = self.catalog.value(f"""
+            SELECT [{", ".join(score.format(p.sql) for p in numbers)}]
+            FROM attempts WHERE outcome NOT IN ('running', 'unknown')
+        """)
+        return {p.name: score for p, score in zip(numbers, found, strict=True) if (score or 0) > _SUSPECT}
 
     def varies(self, parameter: DrawnParameter) -> bool:
         if parameter.is_categorical:

@@ -33,6 +33,10 @@ class Playable:
         return max([pictures, *(len(series.values) for series in self.series[:1])])
 
     @property
+    def failed(self) -> bool:
+        return self.details.attempt is not None and self.details.attempt.outcome in ("failure", "crashed")
+
+    @property
     def failure_frame(self) -> int | None:
         frame = self.details.attempt.failure_frame if self.details.attempt else None
         return None if frame is None or not self.frame_count else min(frame, self.frame_count - 1)

@@ -1,6 +1,6 @@
 """What is on the player: one row's footage, or two in step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from dr_audit.audit.analyses.comparison import AttemptIn, Difference, Parting, differing_draws, find_parting
@@ -20,6 +20,8 @@ class Playback:
     differences: list[Difference] | None = None
     """None unless both are attempts."""
     parting: Parting | None = None
+    suspects: dict[str, float] = field(default_factory=dict)
+    """As `Browser.suspects`, where a failure is set against a success."""
 
     @property
     def playables(self) -> list[Playable]:
@@ -63,4 +65,6 @@ def pair_up(first: Playable, second: Playable | None, shift: int = 0) -> Playbac
         parting = None if shift else find_parting(first.series, second.series)
     except UnreadableError:
         parting = None
-    return Playback(first, second, shift, differing_draws(*sides) if len(sides) == 2 else None, parting)
+    differences = differing_draws(*sides) if len(sides) == 2 else None
+    suspects = first.browser.suspects if first.failed != second.failed else {}
+    return Playback(first, second, shift, differences, parting, suspects)

@@ -126,7 +126,7 @@ async def test_a_click_selects_a_row_or_sorts_by_a_column(heavy):
         await settle(pilot)
         assert player(pilot).playback.first.key == 3
         for _ in range(2):
-            await pilot.click(table, offset=(9, 0))
+            await pilot.click(table, offset=(4, 0))
             await settle(pilot)
         assert listed(pilot)[0] == 25
 

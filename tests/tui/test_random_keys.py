@@ -11,7 +11,7 @@ from support.vandal import seeds, vandalized
 
 KEYS = [
     *"1234567" * 2,
-    *"jkhlgGnNsSczvtpmMaAuyorbw,.<>/?' ",
+    *"jkhlgGnNsSczZxxefvtpmMaAuyorbw,.<>/?' ",
     *["enter", "escape"] * 6,
     "tab",
     "pagedown",

@@ -32,14 +32,16 @@ class AppearanceView(View):
         self._jobs.submit(lambda: AppearanceGroups(catalog), self._show)
 
     def noticed(self, topic: Topic) -> None:
-        if topic in ("split", "thumbnails"):
+        if topic == "split":
             self.gallery.redraw()
+        elif topic == "thumbnails":
+            self.gallery.pictures_arrived()
 
     @on(Gallery.Chosen)
     def action_open(self) -> None:
-        if look := self.gallery.selected:
-            self.open_attempts(f"appearance = {look.appearance}")
+        if group := self.gallery.selected:
+            self.open_attempts(f"appearance = {group.appearance}")
 
-    def _show(self, looks: AppearanceGroups) -> None:
-        self.say_instead(None if looks else "No appearance groups are recorded for this dataset.")
-        self.gallery.show(looks)
+    def _show(self, groups: AppearanceGroups) -> None:
+        self.say_instead(None if groups else "No appearance groups are recorded for this dataset.")
+        self.gallery.show(groups)

@@ -8,6 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Input
 
+from dr_audit.audit.analyses.appearance_names import appearance_names
 from dr_audit.audit.browse import Query
 from dr_audit.audit.browse.listing import filter_columns, list_rows
 from dr_audit.audit.foundation.text import count, printable
@@ -23,6 +24,7 @@ class AttemptList(Vertical):
     def __init__(self, session: Session, bar: FilterBar, first_key: int | None) -> None:
         super().__init__(classes="pane")
         self.table, self._bar = AttemptTable(session), bar
+        self.filters = Content()
         self.wanted = Query()
         """What was last asked for. The table's listing has the query that it answers."""
         self._session, self._first_key = session, first_key
@@ -45,7 +47,7 @@ class AttemptList(Vertical):
             cursor = max(len(listing) - 1, 0) if at_end else listing.position(key) or 0
             if old is None and key is None:
                 cursor = listing.first_kept
-            _ = browser.parameters  # worked out here, not while drawing
+            _ = browser.parameters, appearance_names(browser.catalog)  # worked out here, not while drawing
             return Window.around(listing, cursor), cursor, bool(browser.catalog.labels.in_use())
 
         def fetched(result: tuple[Window, int, bool]) -> None:
@@ -125,4 +127,5 @@ class AttemptList(Vertical):
         )
         text = query.text if listing.is_sql else query.text and f"“{query.text}”"
         filters = [say(query.scope and query.scope.title, ACCENT), say(text, ACCENT)]
+        self.filters = dotted(filters)
         self.border_subtitle = dotted([*filters, say("esc", MUTED)]) if any(filters) else Content()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
+from dr_audit.audit.analyses.appearance_names import appearance_title
 from dr_audit.audit.analyses.details import AttemptBrief
 from dr_audit.audit.browse import Playable
 from dr_audit.audit.browse.playback import Playback
@@ -30,7 +31,7 @@ class DetailsPane(Prose):
 
     def redraw(self) -> None:
         playback = self._playback
-        self.border_title = headline(playback.first) if playback else Content()
+        self.border_title = headline(playback.first, self.size.width - 3) if playback else Content()
         self.text.update(
             lines(self._lines(playback, self.size.width - 2)) if playback else say(self._problem, BAD)
         )
@@ -40,6 +41,8 @@ class DetailsPane(Prose):
 
     def _lines(self, playback: Playback, width: int) -> Iterator[Content]:
         playable, details = playback.first, playback.first.details
+        if details.attempt and (when := _when(details.attempt)) not in headline(playable, width - 1).plain:
+            yield say(when, BAD)
         yield self._identity(playable)
         for finding in self._session.audited.concerning(
             playable.key if playable.key >= 0 else None, details.episode_index
@@ -59,7 +62,7 @@ class DetailsPane(Prose):
                 yield line(say("To import provenance: ", MUTED), command)
         elif details.failures_before:
             yield _failures(details.failures_before)
-        yield from draw_lines(playable, width)
+        yield from draw_lines(playable, self._session.short_names, width)
         facts: dict[str, object] = {"task": details.task}
         if attempt := details.attempt:
             facts |= {name: number(value) for name, value in attempt.metrics.items()}
@@ -73,11 +76,16 @@ class DetailsPane(Prose):
         parts.append(styles.side_text(self._session.sides_of(details.episode_index) if ours else []))
         if attempt:
             scope = f" of the {attempt.seed_scope}" * (attempt.seed_scope in ("batch", "run"))
-            group = _fact("look" if narrow else "appearance", attempt.appearance)
+            title = (
+                None
+                if attempt.appearance is None
+                else appearance_title(playable.browser.catalog, attempt.appearance)
+            )
+            group = _fact("appearance", title)
             group = line(group, say(" inferred" * attempt.appearance_inferred, MUTED))
             parts += [
                 _fact(f"seed{scope}", attempt.seed),
-                line(group, _fact("," if narrow else ", seed", attempt.appearance_seed)),
+                line(group, _fact(", seed", attempt.appearance_seed)),
             ]
             parts += [_fact("stage", attempt.stage), _fact("level", attempt.level)]
         else:
@@ -94,20 +102,30 @@ class DetailsPane(Prose):
             yield say(f"shifted by {count(playback.shift, 'frame')} to match", MUTED)
         if playback.differences == []:
             yield say("Every draw is the same.", MUTED)
-        yield from difference_lines(playback.first, playback.differences or [], width)
+        yield from difference_lines(playback, self._session.short_names, width)
 
 
-def headline(playable: Playable) -> Content:
+def headline(playable: Playable, width: int) -> Content:
+    """As much as fits. Why it failed matters more than when."""
     attempt = playable.details.attempt
     if attempt is None:
         return say(playable.name, "bold")
     sign, colour = styles.OUTCOME.get(attempt.outcome, ("?", WARN))
-    told = (
-        attempt.what_happened.removeprefix("failure: ")
-        .replace(", during", " during")
-        .replace(", at frame", ", frame")
+    parts = [attempt.outcome] * (attempt.outcome != "failure" or not attempt.failure_reason)
+    what = f"{sign} " + ": ".join(filter(None, [*parts, attempt.failure_reason]))
+    options = [
+        line(say(name, "bold"), say(told.strip(), colour))
+        for told in (f"{what} {_when(attempt)}", what)
+        for name in (f"{playable.name}  ", f"#{playable.key} ")
+    ]
+    return next((option for option in options if option.cell_length <= width), options[-1])
+
+
+def _when(attempt: AttemptBrief) -> str:
+    frame = attempt.failure_frame is not None and f"frame {attempt.failure_frame}"
+    return ", ".join(
+        part for part in (attempt.failure_phase and f"during {attempt.failure_phase}", frame) if part
     )
-    return line(say(f"{playable.name}  ", "bold"), say(f"{sign} {told}", colour))
 
 
 def _fact(name: str, value: object) -> Content:

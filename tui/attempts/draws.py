@@ -11,13 +11,18 @@ from dr_audit.audit.analyses.comparison import Difference
 from dr_audit.audit.analyses.details import DrawnValue
 from dr_audit.audit.browse import Playable
 from dr_audit.audit.browse.browser import category_rank, requested_briefly
+from dr_audit.audit.browse.playback import Playback
 from dr_audit.audit.foundation.text import count, number
-from dr_audit.tui.styles import ACCENT, MUTED, OTHER, fit, line, say, shorten
+from dr_audit.tui.short_names import ShortNames
+from dr_audit.tui.styles import ACCENT, MUTED, OTHER, WARN, dotted, fit, line, say, swatch
 from dr_audit.tui.widgets.charts import gauge
 
 _LISTED = 300
 _VALUE = 10
 _LEAST_GAUGE = 8
+_GOOD_NAME = 26
+# Two draws are marked as different when this share of their range lies between them.
+_FAR = 0.25
 
 Value = float | str | None
 
@@ -29,17 +34,32 @@ class _Row:
     """The attempt's own, then the other's."""
     draw: DrawnValue | None
     requested: str = ""
+    far: bool = False
+    is_colour: bool = False
+
+    def shown(self, value: Value) -> Content:
+        if self.is_colour:
+            return line(swatch(str(value)), f" {value}")
+        return say(
+            self.draw.in_words(value) if self.draw else value if isinstance(value, str) else number(value)
+        )
 
     @property
     def ends(self) -> tuple[str, str]:
         """The labels of its gauge; empty if it has none."""
         draw = self.draw
-        if draw is None or not isinstance(draw.value, float) or draw.low is None or draw.low == draw.high:
+        if (
+            draw is None
+            or draw.is_boolean
+            or not isinstance(draw.value, float)
+            or draw.low is None
+            or draw.low == draw.high
+        ):
             return "", ""
         return f"{draw.low:.3g}", f"{draw.high:.3g} {draw.unit or ''}".strip()
 
 
-def draw_lines(playable: Playable, width: int) -> Iterator[Content]:
+def draw_lines(playable: Playable, names: ShortNames, width: int) -> Iterator[Content]:
     parameters = {parameter.name: parameter for parameter in playable.browser.parameters}
     order = {name: rank for rank, name in enumerate(parameters)}
     rows = []
@@ -47,7 +67,8 @@ def draw_lines(playable: Playable, width: int) -> Iterator[Content]:
         parameter = parameters[draw.parameter]
         requested = draw.requested if parameter.distributions[1:] else requested_briefly(parameter)
         rows.append(_Row(draw.parameter, [draw.value], draw, requested))
-    for row, text in zip(rows, _aligned(rows[:_LISTED], width, [""]), strict=False):
+    rows = _with_colours(playable, rows)
+    for row, text in zip(rows, _aligned(rows[:_LISTED], names, width, [""]), strict=False):
         yield text
         if row.draw and (notes := ", ".join(_notes(row.draw))):
             yield say(f"  ↳ {notes}", MUTED)
@@ -55,15 +76,63 @@ def draw_lines(playable: Playable, width: int) -> Iterator[Content]:
         yield say(f"and {count(len(rows) - _LISTED, 'more draw')}: see `dr-audit show`", MUTED)
 
 
-def difference_lines(playable: Playable, differences: Sequence[Difference], width: int) -> Iterator[Content]:
-    draws = {(draw.parameter, draw.frame): draw for draw in playable.details.draws}
-    # Looks and poses differ between any two attempts, and seldom explain an outcome.
-    ranks = {parameter.name: category_rank(parameter) for parameter in playable.browser.parameters}
+def difference_lines(playback: Playback, names: ShortNames, width: int) -> Iterator[Content]:
+    draws = {(draw.parameter, draw.frame): draw for draw in playback.first.details.draws}
     rows = [
-        _Row(each.parameter, [each.first, each.second], draws.get((each.parameter, each.frame)))
-        for each in sorted(differences, key=lambda each: ranks.get(each.parameter, 0))[:_LISTED]
+        _Row(d.parameter, [d.first, d.second], draws.get((d.parameter, d.frame)), far=_is_marked(playback, d))
+        for d in _ranked(playback)[:_LISTED]
     ]
-    return _aligned(rows, width, [ACCENT, OTHER])
+    rows = _with_colours(playback.first, rows)
+    for row, text in zip(rows, _aligned(rows, names, width - 2, [ACCENT, OTHER]), strict=True):
+        yield line(say("≠ " if row.far else "  ", f"bold {WARN}"), text)
+
+
+def far_draws(playback: Playback) -> Content:
+    """The marked differences, in one line."""
+    draws = {draw.parameter: draw for draw in playback.first.details.draws}
+    return dotted(
+        line(
+            say("≠ ", f"bold {WARN}"),
+            f"{d.parameter} ",
+            say(words(d.first), ACCENT),
+            " vs ",
+            say(words(d.second), OTHER),
+        )
+        for d in _ranked(playback)[:20]
+        if _is_marked(playback, d) and d.parameter in draws
+        for words in [draws[d.parameter].in_words]
+    )
+
+
+def _is_marked(playback: Playback, difference: Difference) -> bool:
+    return difference.size >= _FAR or difference.parameter in playback.suspects
+
+
+def _ranked(playback: Playback) -> list[Difference]:
+    # Looks and poses differ between any two attempts, and seldom explain an outcome.
+    ranks = {parameter.name: category_rank(parameter) for parameter in playback.first.browser.parameters}
+    return sorted(
+        playback.differences or (),
+        key=lambda d: (-playback.suspects.get(d.parameter, 0), d.size < _FAR, ranks.get(d.parameter, 0)),
+    )
+
+
+def _with_colours(playable: Playable, rows: list[_Row]) -> list[_Row]:
+    """One row with a swatch in place of a colour's three, unless one of them has more to say."""
+    plain = {row.name: row for row in rows if not (row.draw and any(_notes(row.draw)))}
+    merged: list[_Row] = []
+    done = set()
+    for row in rows:
+        colour = playable.browser.colours.get(row.name)
+        channels = [plain[each.name] for each in colour.channels if each.name in plain] if colour else []
+        sides = zip(*(each.values for each in channels), strict=True)
+        values: list[Value] = [colour.of(side) for side in sides] if colour and len(channels) == 3 else [None]
+        if not (colour and all(values) and plain[row.name] is row):
+            merged.append(row)
+        elif colour.name not in done:
+            done.add(colour.name)
+            merged.append(_Row(colour.name, values, None, far=any(c.far for c in channels), is_colour=True))
+    return merged
 
 
 def _notes(draw: DrawnValue) -> Iterator[str]:
@@ -82,23 +151,20 @@ def _logarithm(value: float) -> float:
     return math.log(max(value, sys.float_info.min))
 
 
-def _shown(value: Value) -> str:
-    return value if isinstance(value, str) else number(value)
-
-
-def _aligned(rows: Sequence[_Row], width: int, styles: Sequence[str]) -> Iterator[Content]:
+def _aligned(rows: Sequence[_Row], names: ShortNames, width: int, styles: Sequence[str]) -> Iterator[Content]:
     if not rows:
         return
-    value_width = min(max(len(_shown(value)) for row in rows for value in row.values), _VALUE)
+    value_width = min(max(row.shown(value).cell_length for row in rows for value in row.values), _VALUE)
     low_width, high_width = (max(len(row.ends[end]) for row in rows) for end in (0, 1))
     room = width - (value_width + 1) * len(styles) - 2
-    labelled = room - low_width - high_width - 2 >= 16 + _LEAST_GAUGE
+    longest = max(len(row.name) for row in rows)
+    labelled = room - low_width - high_width - 2 >= min(longest, _GOOD_NAME) + _LEAST_GAUGE + 2
     room -= (low_width + high_width + 2) * labelled
-    name_width = min(max(len(row.name) for row in rows), max(room - _LEAST_GAUGE - 2, 14))
+    name_width = min(longest, max(room - _LEAST_GAUGE, min(room + 2, 16), 8))
     for row in rows:
-        parts = [fit(say(shorten(row.name, name_width), MUTED), name_width)]
+        parts = [fit(say(names.fit(row.name, name_width), "" if row.far else MUTED), name_width)]
         parts += [
-            fit(say(_shown(v), s), value_width + 1, right=True)
+            fit(row.shown(v).stylize_before(s), value_width + 1, right=True)
             for v, s in zip(row.values, styles, strict=True)
         ]
         draw, (low, high) = row.draw, row.ends
@@ -117,6 +183,6 @@ def _aligned(rows: Sequence[_Row], width: int, styles: Sequence[str]) -> Iterato
                 else ("", "")
             )
             parts.append(line("  ", ends[0], scale, ends[1]))
-        else:
+        elif not low:
             parts.append(say(row.requested and f"  {row.requested}", MUTED))
         yield line(*parts).truncate(max(width, 1), ellipsis=True)

@@ -26,11 +26,13 @@ class Pairing:
 
     pin: Pin | None = None
     similar: bool = False
+    failures: bool = False
+    """Like `similar`, but only for an attempt that failed."""
     partners: Mapping[int, Partner] = field(default_factory=dict)
     """By episode."""
 
     def __bool__(self) -> bool:
-        return bool(self.pin or self.similar or self.partners)
+        return bool(self.pin or self.similar or self.failures or self.partners)
 
     def playback(self, session: Session, browser: Browser, key: int) -> Playback:
         """Slow: call it in a job."""
@@ -38,7 +40,7 @@ class Pairing:
         if self.pin:
             other = session.browser_of(self.pin.catalog) if self.pin.catalog else browser
             return pair_up(first, load_playable(other, self.pin.key, self.pin.role))
-        if self.similar and key >= 0:
+        if (self.similar and key >= 0) or (self.failures and first.failed):
             found = most_similar_success(browser.catalog, key)
             return pair_up(
                 first, None if found is None else load_playable(browser, found, "most similar success")

@@ -13,11 +13,12 @@ from dr_audit.audit.catalog import Row
 from dr_audit.tui.attempts.columns import Field, fixed_fields, scrolling_fields
 from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.session import Session
-from dr_audit.tui.styles import FAINT, say, shorten
+from dr_audit.tui.short_names import ShortNames
+from dr_audit.tui.styles import FAINT, say
 from dr_audit.tui.widgets.table import Column, Table
 
 _MARGIN = 150
-_LEAST_COLUMN, _LEAST_OUTCOME = 9, 7
+_LEAST_COLUMN, _LEAST_OUTCOME = 14, 7
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class AttemptTable(Table):
         self._jobs = JobRunner(self, "rows")
         self._window: Window | None = None
         self._scrolling: list[Field] = []
+        self._titles = ShortNames(())
         self._first_scrolling = 0
         self._fields: list[Field] = []
 
@@ -67,6 +69,7 @@ class AttemptTable(Table):
         sort, earlier = window.listing.query.sort, self.listing
         self._window = window
         self._scrolling = scrolling_fields(window.listing.browser, labelled=labelled)
+        self._titles = ShortNames(field.title for field in self._scrolling)
         self._lay_out()
         names = [field.name for field in self._scrolling]
         newly_sorted = earlier is None or earlier.query.sort != sort
@@ -78,11 +81,12 @@ class AttemptTable(Table):
     def columns(self) -> Sequence[Column]:
         query = self.listing.query if self.listing is not None else None
         arrow = "▼" if query and query.descending else "▲"
+        fitted = self._titles.fit
         return [
             Column(
-                shorten(f.title, f.width - 1) + arrow
+                fitted(f.title, f.width - 1) + arrow
                 if query and f.name == query.sort
-                else shorten(f.title, f.width),
+                else fitted(f.title, f.width),
                 f.width,
                 f.right,
             )
@@ -127,11 +131,11 @@ class AttemptTable(Table):
         longest = max(
             browser.counts.longest_reason, len("unmatched" if browser.counts.unkept_successes else "crashed")
         )
-        others = sum(field.width + 1 for field in fixed_fields(self._session, browser, 0))
-        outcome = min(longest + 2, 16, max(width - others + 2, _LEAST_OUTCOME))
-        self._fields = fixed_fields(self._session, browser, outcome)
+        others = sum(field.width + 1 for field in fixed_fields(self._session, browser, 0, width))
+        outcome = min(longest + 2, 16, max(width - others + 1, _LEAST_OUTCOME))
+        self._fields = fixed_fields(self._session, browser, outcome, width)
         room = width - sum(field.width + 1 for field in self._fields)
-        shown = self._scrolling[self._first_scrolling :][: max(room + 1, 0) // (_LEAST_COLUMN + 1)]
+        shown = self._scrolling[self._first_scrolling :][: max((room + 1) // (_LEAST_COLUMN + 1), room > 8)]
         for position, field in enumerate(shown):
             share = (room + 1) // (len(shown) - position) - 1
             self._fields.append(replace(field, width=min(field.width, share)))

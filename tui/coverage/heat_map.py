@@ -71,7 +71,7 @@ class HeatMap(Canvas, can_focus=True):
             return []
         columns = window(self._at[0], len(xs), (width - margin) // _LEAST_CELL)
         rows = window(self._at[1], len(ys), height - 2)
-        wide, tall = min((width - margin) // len(columns), 22), min((height - 2) // len(rows), 5)
+        wide, tall = min((width - margin) // len(columns), 40), min((height - 2) // len(rows), 11)
         most = max(map(self._count, atlas.cells))
         untrained = {tuple(cell.bins) for cell in atlas.untrained}
         drawn: list[Content] = []

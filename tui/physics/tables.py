@@ -10,7 +10,8 @@ from dr_audit.audit.browse.browser import requested_briefly
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.text import percent
 from dr_audit.tui.jobs import JobRunner
-from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say, shorten
+from dr_audit.tui.session import Session
+from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, WARN, fit, line, say
 from dr_audit.tui.widgets.charts import kept_bar, sparkline
 from dr_audit.tui.widgets.table import Column, ListTable
 
@@ -25,17 +26,18 @@ def telling_gaps(selection: Selection) -> list[Gap]:
 
 
 class ParameterTable(ListTable[DrawnParameter]):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__([], self._row, id="parameters")
         self.selections: dict[str, Selection] = {}
-        self._scale = 1
+        self._session, self._scale, self._name_width = session, 1, 20
 
-    def fill(self, parameters: list[DrawnParameter], *, wide: bool) -> None:
-        self._scale = 1 + wide
+    def fill(self, parameters: list[DrawnParameter], width: int) -> None:
+        wide = width >= 110
+        self._scale, self._name_width = 1 + wide, max(width - 94, 26) if wide else 20
         histogram = BINS * self._scale
         columns = [
-            Column("parameter", 26 if wide else 20),
-            Column("requested", 24 if wide else 18),
+            Column("parameter", self._name_width),
+            Column("requested", 24 if wide else 13),
             Column("attempted".ljust(histogram), histogram),
             Column("kept".ljust(histogram), histogram),
             Column("nothing kept"),
@@ -43,7 +45,7 @@ class ParameterTable(ListTable[DrawnParameter]):
         self.show(parameters, columns=columns)
 
     def _row(self, parameter: DrawnParameter) -> list[object]:
-        name = shorten(parameter.name, 26 if self._scale > 1 else 20)
+        name = self._session.short_names.fit(parameter.name, self._name_width)
         requested = say(requested_briefly(parameter).removeprefix("uniform " * (self._scale == 1)), MUTED)
         selection = self.selections.get(parameter.name)
         if selection is None:

@@ -44,7 +44,7 @@ class PhysicsView(View):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.parameters, self.bins = pane(ParameterTable()), pane(BinTable())
+        self.parameters, self.bins = pane(ParameterTable(session)), pane(BinTable())
         self.history, self.scatter = pane(Dots("history")), pane(Dots("scatter"))
         self._along = Vertical(self.bins, self.history, id="along")
         self._lanes = {name: JobRunner(self, name) for name in ("histograms", "course", "scatter")}
@@ -70,7 +70,7 @@ class PhysicsView(View):
 
     def on_resize(self) -> None:
         self.set_class(self.size.width < 110 or self.size.height < 30, "-single")
-        self.parameters.fill(self.session.browser.parameters, wide=self.size.width >= 110)
+        self.parameters.fill(self.session.browser.parameters, self.size.width)
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

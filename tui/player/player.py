@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -28,6 +28,9 @@ _RECOGNISABLE = 13
 _TIMELINE = 2
 
 
+Zoom = Literal["camera", "plots"]
+
+
 class Arrangement(NamedTuple):
     cameras: list[Camera]
     note: str
@@ -35,8 +38,12 @@ class Arrangement(NamedTuple):
     plots: Size
 
 
-def arrange(playback: Playback, room: Size, page: int, zoomed: bool, cell_aspect: float) -> Arrangement:
+def arrange(
+    playback: Playback, room: Size, page: int, zoomed: Zoom | None, cell_aspect: float
+) -> Arrangement:
     """Pictures as large as they can be; plots in what they leave, beside or below them."""
+    if zoomed == "plots":
+        return Arrangement([], "", Size(room.width, 0), room)
     rows = len(playback.playables)
     tallest = max(room.height // rows - 1, 1)
     widest = max((columns_per_row(camera, cell_aspect) for camera in playback.cameras), default=1)
@@ -78,7 +85,7 @@ class Player(Vertical):
         """The frame asked for; None for the one where the attempt went wrong, or else the first."""
         self._clock: Timer | None = None
         self._page = 0
-        self.zoomed = False
+        self.zoomed: Zoom | None = None
 
     def compose(self) -> ComposeResult:
         yield self._stage
@@ -134,7 +141,7 @@ class Player(Vertical):
         if self.playing:
             self.step(0)
 
-    def zoom(self, zoomed: bool) -> None:
+    def zoom(self, zoomed: Zoom | None) -> None:
         self.zoomed, self._page = zoomed, 0
         self._request()
 
@@ -208,8 +215,7 @@ class Player(Vertical):
             self.post_message(self.Shown(sheet.playback))
         if self._wanted is not None:
             self._wanted = sheet.frame
-        self.plots.stacked = arranged.monitor.width < self.size.width
-        self._stage.set_class(self.plots.stacked, "-beside")
+        self._stage.set_class(arranged.monitor.width < self.size.width, "-beside")
         for widget, size in ((self.monitor, arranged.monitor), (self.plots, arranged.plots)):
             widget.styles.width, widget.styles.height = size.width, max(size.height, 0)
         self.monitor.note = arranged.note

@@ -7,8 +7,8 @@ from typing import Any
 from PIL import Image
 
 from dr_audit.audit.analyses.splits import Split, group_sides
-from dr_audit.audit.browse.appearances import thumbnail
 from dr_audit.audit.browse.cited import cited_pictures
+from dr_audit.audit.browse.stills import GroupStill
 from dr_audit.audit.catalog import Catalog
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
@@ -60,7 +60,7 @@ def _sides(catalog: Catalog, split: Split) -> dict[int, list[str]]:
 
 def _picture(catalog: Catalog, frames: FrameSource, appearance: int) -> dict[str, str]:
     try:
-        return _encoded(thumbnail(catalog, frames, appearance))
+        return _encoded(GroupStill(appearance).image(catalog, frames))
     except UnreadableError as error:
         return {"blank": str(error)}
 
