@@ -72,8 +72,8 @@ async def test_plots_the_sheet_and_a_failure_beside_a_success():
 
         await press(pilot, "escape", "x", "slash", *"failed", "enter")
         await press(pilot, "e", "v", "l")
-        assert "last frames · wrist · 9 in the list" in screen_text(pilot) and view.list.table.key == 7
-        shown = pilot.app.session.thumbnails.get(RowStill(7, view.sheet.camera.key, last=True)).image
+        assert "last frames · wrist · 9 in the list" in screen_text(pilot) and view.list.table.key == 14
+        shown = pilot.app.session.thumbnails.get(RowStill(14, view.sheet.camera.key, last=True)).image
         last = view.player.playback.first.picture(view.sheet.camera.key, 10**6).rgb
         assert np.array_equal(shown, last)
 
