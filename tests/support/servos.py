@@ -76,6 +76,10 @@ def _quaternion(rng, index, count):
     return rows
 
 
+def _begun_late(rng, index, count):
+    return {key: rows[0 if index % 5 else len(rows) * 2 // 5 :] for key, rows in reach(rng).items()}
+
+
 def _second_half(first, second):
     return lambda rng, index, count: reach(rng, **(second if 2 * index >= count else first))
 
@@ -118,6 +122,7 @@ HEALTHY = {
     "gripper closes at 1": _acting(lambda targets, states: _with_gripper(targets, 0.04 - targets)),
     "an angle that wraps": _turned_over,
     "quaternions of either sign": _quaternion,
+    "some begun late": _begun_late,
     "walking": _walking,
     "random actions": _at_random,
 }

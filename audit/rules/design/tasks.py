@@ -11,6 +11,7 @@ from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.catalog.catalog import FAILED_PREFIX
 from dr_audit.audit.foundation.text import count, number
 from dr_audit.audit.rules import Audit, Finding, Results, Subject, examples, noted, rule, subjects
+from dr_audit.audit.rules.columns import by_episode
 from dr_audit.audit.rules.leakage.leaks import listed, placed, side_refs, split_of
 from dr_audit.schemas import APPEARANCE
 
@@ -33,12 +34,6 @@ def _category(parameter: DrawnParameter) -> str | None:
     return parameter.declaration.category if parameter.declaration and parameter.has_draws else None
 
 
-def _drawn(catalog: Catalog, column: str) -> dict[int, Any]:
-    """By episode. `column` is SQL."""
-    table = catalog.table(f"SELECT episode_index, {column} AS drawn FROM episodes ORDER BY episode_index")
-    return dict(zip(*table.drop_null().to_pydict().values(), strict=True))
-
-
 def _log_orders(sizes: Iterable[int]) -> float:
     """In how many orders so many things of each kind can stand."""
     sizes = list(sizes)
@@ -52,7 +47,9 @@ def _choices(audit: Audit) -> list[DrawnParameter]:
 def _goals(audit: Audit) -> dict[str, dict[int, str]]:
     """What there is to do in each episode, by the text and by each drawn target. Only those that vary."""
     targets = [each for each in _choices(audit) if _words(each.name) & _TARGET]
-    goals = {"task": _texts(audit.catalog)} | {each.name: _drawn(audit.catalog, each.sql) for each in targets}
+    goals = {"task": _texts(audit.catalog)} | {
+        each.name: by_episode(audit.catalog, each.sql) for each in targets
+    }
     return {name: values for name, values in goals.items() if len(set(values.values())) > 1}
 
 
@@ -70,7 +67,7 @@ def appearance_tells_task(audit: Audit) -> Results:
     Remedy: draw the appearance independently of the task, and record every task under several.
     """
     catalog, goals = audit.catalog, audit.shared(_goals)
-    groups = _drawn(catalog, "appearance")
+    groups = by_episode(catalog, "appearance")
     looks = [each for each in catalog.parameters if _category(each) == APPEARANCE]
     alpha = audit.alpha / len(goals) / (len(looks) + 1)
     for name, goal in goals.items():
@@ -78,7 +75,7 @@ def appearance_tells_task(audit: Audit) -> Results:
         telling = Counter(word for text in set(goal.values()) for word in _words(text))
         naming = _TARGET | {word for word, times in telling.items() if times < len(set(goal.values()))}
         for look in looks:
-            drawn = _drawn(catalog, look.sql)
+            drawn = by_episode(catalog, look.sql)
             # A draw that a group shares was made once.
             built = any(each.when == "build" for each in look.by_run.values())
             draws = {
@@ -180,7 +177,7 @@ def _namings(audit: Audit) -> list[tuple[DrawnParameter, dict[int, Any], dict[in
     """Each choice that the texts name: its draws, and whether a text that names an option names the drawn."""
     texts, found = _texts(audit.catalog), []
     for parameter in _choices(audit):
-        drawn = _drawn(audit.catalog, parameter.sql)
+        drawn = by_episode(audit.catalog, parameter.sql)
         options = {label: words for label in set(drawn.values()) if (words := _words(label))}
         pairs = {(texts[episode], label) for episode, label in drawn.items() if episode in texts}
         verdicts = dict(_verdicts(pairs, options))

@@ -159,7 +159,9 @@ def rows_repeated(audit: Audit) -> Results:
 
 
 @rule(
-    "integrity", about=subjects.ROWS, caused_by=("episode-length", "rows-repeated", "non-finite", "row-index")
+    "integrity",
+    about=subjects.ROWS,
+    caused_by=("episode-length", "rows-repeated", "non-finite", "row-index", "joint-zero"),
 )
 def rollouts_joined(audit: Audit) -> Results:
     """Several rollouts were saved as one episode.

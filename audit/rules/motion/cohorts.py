@@ -102,6 +102,7 @@ def changes(first: Floats, second: Floats, vectors: list[range]) -> list[Change]
     """Empty unless they account for every element in which the cohorts differ. The state is first."""
     ours, theirs = _Outline.of(first), _Outline.of(second)
     found: list[Change] = []
+    scatter = 3 * np.maximum(ours.scatter, theirs.scatter)[:, START]
     for vector in vectors:
         own = []
         for element in vector:
@@ -114,11 +115,22 @@ def changes(first: Floats, second: Floats, vectors: list[range]) -> list[Change]
             )
         if not _is_one_convention(own, ours.travel[vector], theirs.travel[vector]):
             return []
+        # Another pose, or a recording that began late, moves the starts of joints that no change explains.
+        explained = {each.element for each in own if each.is_evident}
+        elsewhere = _start_gaps(ours, theirs) > 0.05 * np.maximum(ours.travel, theirs.travel) + scatter
+        is_rescaled = any(each.kind == "scale" for each in own)
+        if not vector.start and not is_rescaled and set(np.flatnonzero(elsewhere[vector])) - explained:
+            return []
         found += own
         # Where the robot only moves in another way, its first actions differ for that reason.
         if found and not any(change.is_evident for change in found):
             return []
     return found
+
+
+def _start_gaps(ours: _Outline, theirs: _Outline) -> Floats:
+    """For each element, the room between the cohorts' starts. It is negative where they overlap."""
+    return np.maximum(ours.starts[:, 0] - theirs.starts[:, 1], theirs.starts[:, 0] - ours.starts[:, 1])
 
 
 def _is_one_rotation(ours: _Outline, theirs: _Outline, element: int) -> bool:
@@ -135,30 +147,45 @@ def _is_one_rotation(ours: _Outline, theirs: _Outline, element: int) -> bool:
 def _is_one_convention(found: list[Change], ours: Floats, theirs: Floats) -> bool:
     """`ours` and `theirs` are how far each element of a vector travels."""
     moving = int((np.maximum(ours, theirs) > 0).sum())
+    swapped = {
+        change.element: change.amount for change in found if change.kind == "order" and change.is_evident
+    }
+    if not set(swapped.values()) <= {change.element for change in found if change.kind == "order"}:
+        return False
     for grows in {change.amount > 1 for change in found if change.kind == "scale"}:
         # An arm that rests in one cohort is small there, but a unit concerns most of a vector.
         small, large = (ours, theirs) if grows else (theirs, ours)
         if 2 * (large > _OTHER_UNIT[0] * small).sum() <= moving:
             return False
-    # The same motion in another place shifts every joint.
-    return 2 * sum(change.kind == "offset" for change in found) <= max(moving, 2)
+    # The same motion in another place or direction changes every joint.
+    return 2 * sum(change.kind in ("offset", "sign") for change in found) <= max(moving, 2)
 
 
 def _change(ours: _Outline, theirs: _Outline, element: int, vector: range) -> Change | None:
     """The likeliest, which is one that shows in the starts."""
     was, shift = ours.values[element], theirs.values[element, START] - ours.values[element, START]
     travels = ours.travel[element], theirs.travel[element]
-    lower, upper = sorted([ours.starts[element].tolist(), theirs.starts[element].tolist()])
-    starts_differ = bool(upper[0] - lower[1] > 0.25 * max(abs(shift), min(travels)))
+    starts_differ = bool(_start_gaps(ours, theirs)[element] > 0.25 * max(abs(shift), min(travels)))
     # A first action differs with the way that the robot is about to go, but not by its whole range.
     is_clear = starts_differ and bool(abs(shift) > max(travels) * (0.8 if vector.start else 0.25))
-    options = [_in_place(ours, theirs, element, starts_differ, is_clear)]
+    is_whole = is_clear and not _may_be_a_tail(ours, theirs, element)
+    options = [_in_place(ours, theirs, element, starts_differ, is_whole)]
     for other in vector:
         if _fits(ours, theirs, other, element, ours.values[other], 1):
             left = not _fits(ours, theirs, other, other, ours.values[other], 1)
             if left or _fits(ours, theirs, element, other, was, 1):
                 options.insert(0, Change(element, "order", other, is_clear and left))
     return max(filter(None, options), key=lambda change: change.is_evident, default=None)
+
+
+def _may_be_a_tail(ours: _Outline, theirs: _Outline, element: int) -> bool:
+    """A recording that began late ends where the others do, and stays within their range."""
+    part, whole = sorted([ours, theirs], key=lambda each: each.travel[element])
+    inner, outer = part.values[element], whole.values[element]
+    scatter = np.maximum(part.scatter[element], whole.scatter[element])
+    slack = 2 * scatter * math.sqrt(1 / part.size + 1 / whole.size) + 0.15 * whole.travel[element]
+    beyond = [abs(inner[END] - outer[END]), outer[LOW] - inner[LOW], inner[HIGH] - outer[HIGH]]
+    return bool((beyond <= slack[[END, LOW, HIGH]]).all())
 
 
 def _in_place(

@@ -8,11 +8,12 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, rule, subjects
+from dr_audit.audit.rules.columns import by_episode
 from dr_audit.audit.rules.integrity.common import ACTION, state_column
 from dr_audit.audit.rules.integrity.moments import Moments, moments
-from dr_audit.audit.rules.motion.agreement import DAMAGE
 from dr_audit.audit.rules.motion.cohorts import Change, changes, partitions
 from dr_audit.audit.rules.motion.joints import MOST_JOINTS, element_names
+from dr_audit.audit.rules.motion.pairing import DAMAGE
 from dr_audit.audit.rules.motion.response import FEWEST_ROWS
 
 _FEWEST_EPISODES = 4
@@ -124,15 +125,7 @@ def _was_drawn(audit: Audit, first: Integers, second: Integers) -> bool:
         declared = parameter.declaration
         if not parameter.has_draws or (declared and declared.category == "appearance"):
             continue
-        drawn = dict(
-            zip(
-                *audit.catalog.table(f"SELECT episode_index, {parameter.sql} AS drawn FROM episodes")
-                .drop_null()
-                .to_pydict()
-                .values(),
-                strict=True,
-            )
-        )
+        drawn = by_episode(audit.catalog, parameter.sql)
         ours, theirs = ({drawn[e] for e in cohort.tolist() if e in drawn} for cohort in (first, second))
         if not ours or not theirs or not ours.isdisjoint(theirs):
             continue

@@ -1,155 +1,19 @@
-"""An action and a state that disagree in time or in meaning."""
-
-from dataclasses import dataclass
+"""An action and a state that disagree on what an element means."""
 
 import numpy as np
 
-from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
+from dr_audit.audit.foundation.arrays import Floats, Mask
 from dr_audit.audit.foundation.text import named, number, some
-from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, examples, noted, rule
-from dr_audit.audit.rules.integrity.common import ACTION
-from dr_audit.audit.rules.integrity.moments import Moments, moments
-from dr_audit.audit.rules.motion.joints import JOINTS, Joints, joints
-from dr_audit.audit.rules.motion.response import CLOSE, FEWEST_ROWS, Response, response
+from dr_audit.audit.rules import Audit, Finding, Results, examples, noted, rule
+from dr_audit.audit.rules.integrity.moments import Moments
+from dr_audit.audit.rules.motion.pairing import DAMAGE, MOTION, POSITIONS, Motion, motion_of
+from dr_audit.audit.rules.motion.response import CLOSE
 from dr_audit.audit.rules.observations.declared import declarations
 
-DAMAGE = ("rows-repeated", "non-finite", "column-shape")
-# Healthy data leads by half a row even where the controller runs far faster than the recording.
-_NO_LEAD = 0.3
-_HINDSIGHT = 3
 _NORMALIZED_RANGES = ((-1, 1), (0, 1), (-100, 100), (0, 100))
 
 
-@dataclass(frozen=True)
-class Motion:
-    """The moments have the response's episodes, and an element for each joint."""
-
-    joints: Joints
-    response: Response
-    state: Moments
-    action: Moments
-
-    @property
-    def judged(self) -> Mask:
-        """By joint and episode. A gripper is often commanded in another way than it is measured."""
-        return self.response.moves & ~self.response.switches
-
-    def mostly(self, hits: Mask) -> Mask:
-        """The episodes in which this holds for most of the judged joints."""
-        return np.asarray(2 * (hits & self.judged).sum(axis=0) > self.judged.sum(axis=0))
-
-    def episodes(self, chosen: Mask) -> list[int]:
-        episodes: list[int] = self.response.episodes[chosen].tolist()
-        return episodes
-
-
-def _motion(audit: Audit) -> Motion | None:
-    paired = audit.shared(joints)
-    found = paired and response(audit)
-    if not paired or not found or not {paired.state_column, ACTION} <= moments(audit).keys():
-        return None
-
-    def narrowed(whole: Moments, elements: Integers) -> Moments:
-        kept = whole.counts >= FEWEST_ROWS
-        episodes, counts, *matrices = (each[kept] for each in vars(whole).values())
-        return Moments(episodes, counts, *(matrix[:, elements] for matrix in matrices))
-
-    state, action = moments(audit)[paired.state_column], moments(audit)[ACTION]
-    return Motion(paired, found, narrowed(state, paired.in_state), narrowed(action, paired.in_action))
-
-
-def _motion_of(audit: Audit) -> Motion:
-    found = audit.shared(_motion)
-    assert found is not None, "the rule is about motion"
-    return found
-
-
-def _moves(audit: Audit) -> bool:
-    return bool((found := audit.shared(_motion)) and found.response.moves.any())
-
-
-def _follows(audit: Audit) -> bool:
-    found = _motion_of(audit)
-    return bool(found.mostly(np.maximum(found.response.as_position, found.response.as_step) > CLOSE).any())
-
-
-def _commands_positions(audit: Audit) -> bool:
-    found = _motion_of(audit)
-    return bool(found.mostly(found.response.as_position > CLOSE).mean() > 0.5)
-
-
-_MOTION = (JOINTS, Subject(f"no episode of {FEWEST_ROWS} rows in which the state moves", _moves))
-_FOLLOWED = (*_MOTION, Subject("the state does not follow the action joint by joint", _follows))
-_POSITIONS = (*_MOTION, Subject("the actions are not positions of the state's joints", _commands_positions))
-
-
-@rule("integrity", about=_MOTION, caused_by=DAMAGE)
-def action_copies_state(audit: Audit) -> Results:
-    """The action equals the state of its own row, to the last bit, while the robot moves.
-
-    A policy learns to stay where it is. The recorder stored the measured position in place of the command.
-
-    Remedy: record the command that was sent. If there was none, as when a robot is guided by hand, take the
-    next row's state as the action, or waive this rule if your training code does that.
-    """
-    found = _motion_of(audit)
-    if episodes := found.episodes(found.mostly(found.response.copies)):
-        message = f"the action is a copy of the state in {named('episode', episodes)}"
-        yield Finding(severity="warning", message=message, episodes=episodes)
-
-
-@rule("integrity", about=_FOLLOWED, caused_by=(*DAMAGE, "action-copies-state", "rollouts-joined"))
-def observation_after_action(audit: Audit) -> Results:
-    """A row's state already shows the effect of that row's action.
-
-    The observation was taken after the step, so a policy learns to name what has just happened. It shows as
-    an action that is not ahead of the state. On a robot that lags, it shows only beside episodes that were
-    recorded the other way, or in first rows that have already left the home pose.
-
-    Remedy: store each action with the observation that it was chosen from. In recorded data, move the
-    actions one row earlier.
-    """
-    found = _motion_of(audit)
-    seen = found.response
-    lead, hindsight = seen.lead, np.fmin(seen.hindsight, seen.step_hindsight)
-    known = np.isfinite(hindsight)
-    if not known.any():
-        yield NotChecked("no joint follows its action closely enough, and in the same unit, to be timed")
-        return
-    suspect = (hindsight > _HINDSIGHT) | (lead < -0.5)
-    sound = (hindsight < 1) & ~suspect
-    if sound.sum() >= max(2, known.sum() / 10):
-        # Healthy episodes that differ in their pace or their gains leave no gap.
-        late = suspect & ~(lead > np.median(lead[sound]) - 0.5)
-        late &= (known & ~sound & ~suspect).sum() <= late.sum() / 2
-    elif 2 * (lead < _NO_LEAD).sum() > known.sum():
-        late = lead < 2 * _NO_LEAD
-    else:
-        late = suspect & (np.isnan(lead) | _starts_under_way(found))
-        late = suspect & (2 * late.sum() > known.sum())
-    notes = {
-        episode: f"the action leads the state by {ahead:.1f} rows"
-        if np.isfinite(ahead)
-        else "the action is the step that led to its row"
-        for episode, ahead in zip(found.episodes(late), lead[late].tolist(), strict=True)
-    }
-    yield from noted(notes, "the observation was taken after its action in {episodes}", "warning")
-
-
-def _starts_under_way(found: Motion) -> bool:
-    """Whether the first states are at one home pose, except where the first action has drawn them away."""
-    arm = found.judged.any(axis=1)
-    unit = np.sqrt(found.state.variance.mean(axis=0))[arm]
-    state, action = found.state.first[:, arm] / unit, found.action.first[:, arm] / unit
-    home = np.median(state, axis=0)
-    moved, asked = (np.linalg.norm(each - home, axis=1) for each in (state, action))
-    away = moved > 0.005
-    together = ((state - home) * (action - home)).sum(axis=1)
-    drawn = (together > 0.8 * moved * asked) & (moved < 0.9 * asked)
-    return bool(0 < away.sum() < len(away) / 2 and drawn[away].all() and (asked[~away] < 0.05).all())
-
-
-@rule("integrity", about=_POSITIONS, caused_by=(*DAMAGE, "action-joint-order"))
+@rule("integrity", about=POSITIONS, caused_by=(*DAMAGE, "action-joint-order"))
 def action_unit(audit: Audit) -> Results:
     """The joints follow their actions, but the two are in different units.
 
@@ -160,7 +24,7 @@ def action_unit(audit: Audit) -> Results:
     Remedy: convert the one that is not in the robot's unit. If every episode is meant to be so, declare the
     action in a contract.
     """
-    found = _motion_of(audit)
+    found = motion_of(audit)
     state, action = found.state, found.action
     with np.errstate(all="ignore"):
         scale = np.sqrt(action.variance / state.variance).T
@@ -222,7 +86,7 @@ def _span(found: Moments, chosen: Mask, element: int) -> str:
     return f"{number(found.low[chosen, element].min())} to {number(found.high[chosen, element].max())}"
 
 
-@rule("integrity", about=_MOTION, caused_by=DAMAGE)
+@rule("integrity", about=MOTION, caused_by=DAMAGE)
 def action_joint_order(audit: Audit) -> Results:
     """An element of the action moves another joint than the one of its name.
 
@@ -231,7 +95,7 @@ def action_joint_order(audit: Audit) -> Results:
 
     Remedy: put the columns in the order of their names in `meta/info.json`, or correct the names.
     """
-    found = _motion_of(audit)
+    found = motion_of(audit)
     seen, names = found.response, found.joints.names
     in_order = (seen.tracks | seen.steps) & (seen.follower == np.arange(len(names))[:, None])
     travel, asked = ((each.high - each.low).T for each in (found.state, found.action))
@@ -258,7 +122,7 @@ def action_joint_order(audit: Audit) -> Results:
         )
 
 
-@rule("integrity", about=_MOTION, caused_by=(*DAMAGE, "action-joint-order"))
+@rule("integrity", about=MOTION, caused_by=(*DAMAGE, "action-joint-order"))
 def joint_zero(audit: Audit) -> Results:
     """A joint's state is exactly 0 through an episode in which it is commanded to move, or the reverse.
 
@@ -268,7 +132,7 @@ def joint_zero(audit: Audit) -> Results:
     Remedy: check that the robot reports the joint under the name that the recorder asks for, and record the
     episodes again.
     """
-    found = _motion_of(audit)
+    found = motion_of(audit)
     seen, notes = found.response, {}
     follows = seen.tracks | (seen.as_step > CLOSE)
     for what, stored, other, evident in (
