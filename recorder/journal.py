@@ -16,8 +16,9 @@ from dr_audit.schemas.locks import open_locked
 from dr_audit.schemas.store import PROVENANCE_DIR, journal_path, read_journal, write_record
 
 # A write carries a kilobyte or two of framing, so many small ones are merged into one now and then.
-MERGE_AFTER_WRITES = 4096
+MERGE_AFTER_WRITES = 256
 _ROWS_PER_EXTRA_WRITE = 64
+_END_MARK_BYTES = 8
 
 
 class Journals:
@@ -87,9 +88,7 @@ class _Journal:
         table = read_journal(path, self._model)
         merged = open_locked(draft)
         try:
-            _append(merged, table.schema.serialize())
-            for rows in table.to_batches():
-                _append(merged, rows.serialize())
+            _append(merged, _compressed(table))
             os.fsync(merged.fileno())
             draft.replace(path)
         finally:
@@ -106,6 +105,14 @@ class _Journal:
         self._file.close()
         if self._replaced:
             self._replaced.close()
+
+
+def _compressed(table: pa.Table) -> pa.Buffer:
+    """A stream without the mark of its end, so that more can be appended."""
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
+        stream.write_table(table)
+    return sink.getvalue()[:-_END_MARK_BYTES]
 
 
 def _append(file: FileIO, message: pa.Buffer) -> None:
