@@ -5,13 +5,13 @@ from itertools import permutations
 
 import numpy as np
 
-from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.findings import CitedFrame
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.rules.pixels.evidence import SECOND, View, spaced, unseen, views
 from dr_audit.audit.rules.pixels.looks import looks
-from dr_audit.audit.rules.pixels.regression import residuals, running_fits, unexplained
+from dr_audit.audit.rules.pixels.regression import best_cut, residuals, sums_before, unexplained
 
 _REFERENCES = 64
 # A camera's layouts must correlate this well with their mean, for there to be a convention at all.
@@ -20,6 +20,9 @@ _SETTLED = 0.6
 _NOISE, _TINT = 0.02, 0.08
 # Undoing a swap must divide some measure's squared misfit by this much.
 _GAIN = 10
+# A convention seldom changes from one episode to the next, so each change must earn this much.
+_PER_CHANGE = 4
+_RUNS = 16
 _QUANTILES = [0, 0.03, 0.15, 0.5, 0.85, 0.97, 1]
 _FEW = (subjects.colour_cameras(1), subjects.episodes(3))
 
@@ -113,7 +116,9 @@ def _minority(shown: Floats, instead: Floats) -> Mask:
     undecided = np.abs(like_usual - like_expected) < np.median((like_usual - like_expected)[~odd]) / 3
     if settled < _SETTLED or undecided.mean() > 0.15:
         return nobody
-    return np.asarray(odd & ~undecided if 2 * proven.sum() >= odd.sum() else proven)
+    is_sure = odd & ~undecided
+    beside_one = np.convolve(is_sure, [1, 1, 1])[1:-1] > 0
+    return np.asarray(odd & beside_one if 2 * proven.sum() >= odd.sum() else proven)
 
 
 def _two_cohorts(view: View, episodes: list[int], odd: Mask, claim: str, *more: View) -> Finding:
@@ -251,17 +256,17 @@ def _reversed(design: Floats, tints: Floats, runs: np.ndarray) -> Mask:
             trusted = np.minimum(plain, swapped) <= np.quantile(np.minimum(plain, swapped), 0.9)
         return odd
 
-    gram, moments, squares = running_fits(design[:, None], tints[:, None])
-    by_cut = unexplained(gram[-1], 2 * moments - moments[-1], squares[-1]) / size + _NOISE**2
-    starts = [
-        nobody,
-        np.arange(size) > np.log(by_cut).sum(axis=1).argmin(),
-        *(runs == run for run in np.unique(runs)[1:16]),
-    ]
-    odd = min(
-        (each for start in starts for each in (start, refined(start))),
-        key=lambda odd: np.log(misfit(odd)).sum() + 0.5 * np.diff(odd).sum() * 8 / size,
-    )
+    def by_cut(cuts: Integers) -> Floats:
+        gram, moments, squares = sums_before(design[:, None], tints[:, None], cuts)
+        left = unexplained(gram[-1], 2 * moments[:-1] - moments[-1], squares[-1])
+        return np.asarray(np.log(left / size + _NOISE**2).sum(axis=1))
+
+    def cost(odd: Mask) -> float:
+        return float(np.log(misfit(odd)).sum() + _PER_CHANGE * np.diff(odd).sum() / size)
+
+    by_run = (runs == run for run in np.unique(runs)[1:_RUNS])
+    starts = [nobody, np.arange(size) >= best_cut(size, by_cut), *by_run]
+    odd = min((each for start in starts for each in (start, refined(start))), key=cost)
     if odd.all() or not odd.any():
         return nobody
     gains, fewer = misfit(nobody) / misfit(odd), odd if 2 * odd.sum() <= size else ~odd

@@ -8,25 +8,29 @@ fit to rule one out in most of every camera's picture.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from dr_audit.audit.foundation.arrays import Floats, Mask
+from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, all_rules, rule, subjects
 from dr_audit.audit.rules.pixels.evidence import SECOND, View, unseen, views
 from dr_audit.audit.rules.pixels.looks import Look, appearance_draws, looks
-from dr_audit.audit.rules.pixels.regression import residuals, running_fits, unexplained
+from dr_audit.audit.rules.pixels.regression import best_cut, residuals, sums_before, unexplained
 
 # The least slope of an applied draw, and the least step in the logarithm between two options that differ.
 _SLOPE, _STEP = 0.2, 0.08
+# Draws that differ by less than this, beyond what the other draws explain, prove nothing.
+_SPREAD = 0.05
 # Shares of a camera's cells.
 _SHOWN_IN, _RULED_OUT_IN = 0.06, 0.6
 # No fit is trusted to be closer than this, and darker pixels than these many levels are mostly noise.
 _NOISE, _DARK = 0.004, 8
 # A table is in sight. A wall or a second lamp may not be.
 _IN_SIGHT = re.compile(r"table|desk|counter", re.IGNORECASE)
+_RUNS = 16
 _HUES = np.array([[1, 0, -1], [-1, 2, -1]]) / np.sqrt([[2], [6]])
 
 Verdict = Literal["shown", "absent", "unclear"]
@@ -43,6 +47,10 @@ class _Model:
     """(episode, row, term). The look's own terms come last."""
     pictures: Floats
     """(episode, row, camera, cell, measure)"""
+
+    @property
+    def own_terms(self) -> int:
+        return int(self.look.values.shape[1]) if self.look.kind == "choice" else 1
 
 
 @rule(
@@ -163,26 +171,33 @@ def _terms(look: Look, others: list[Look], rows: np.ndarray, logs: Floats) -> tu
 
 
 def _verdict(model: _Model, chosen: Mask) -> Verdict:
-    design, shape = model.design[chosen], model.pictures.shape[2:]
-    is_choice, size = model.look.kind == "choice", int(chosen.sum())
-    own = model.look.values.shape[1] if is_choice else 1
-    # Episodes of one group repeat one measurement.
-    distinct = size if is_choice else len(np.unique(design.reshape(size, -1), axis=0))
-    terms = design.reshape(-1, design.shape[-1])
-    freedom = distinct * design.shape[1] - np.linalg.matrix_rank(terms, 1e-6)
+    design, pictures, shape = model.design[chosen], model.pictures[chosen], model.pictures.shape[2:]
+    is_choice = model.look.kind == "choice"
+    if not is_choice:
+        design, pictures = _merged(design, pictures)
+    terms, own = design.reshape(-1, design.shape[-1]), model.own_terms
+    freedom = len(terms) - np.linalg.matrix_rank(terms, 1e-6)
     draws = residuals(terms[:, :-own], terms[:, -own:])
-    spread = np.sqrt(np.square(draws).sum() / size)
-    if freedom < 1 or spread < 0.05 or (is_choice and (terms[:, -own:].sum(axis=0) >= 2).sum() < min(own, 3)):
+    lacks_options = is_choice and (terms[:, -own:].sum(axis=0) >= 2).sum() < min(own, 3)
+    if freedom < 1 or np.square(draws).sum() / len(design) < _SPREAD**2 or lacks_options:
         return "unclear"
-    pictures = residuals(terms[:, :-own], model.pictures[chosen].reshape(len(terms), -1))
+    pictures = residuals(terms[:, :-own], pictures.reshape(len(terms), -1))
     slopes = np.linalg.pinv(draws, 1e-8) @ pictures
-    noise = np.sqrt(np.square(pictures - draws @ slopes).sum(axis=0) * distinct / size / freedom)
-    margin = (3 + 6 / freedom) * np.maximum(noise, _NOISE) / (spread * np.sqrt(distinct))
+    noise = np.sqrt(np.square(pictures - draws @ slopes).sum(axis=0) / freedom)
+    # Three standard errors, and more where few looks make the error itself unsure.
+    margin = (3 + 6 / freedom) * np.maximum(noise, _NOISE) / np.linalg.norm(draws)
     effect, least = (np.ptp(slopes, axis=0), _STEP) if is_choice else (slopes[0], _SLOPE)
     if ((effect - margin > least).reshape(shape).any(axis=-1).mean(axis=1) > _SHOWN_IN).any():
         return "shown"
     ruled_out = (np.abs(effect) + margin < least).reshape(shape).all(axis=-1).mean(axis=1)
     return "absent" if (ruled_out > _RULED_OUT_IN).all() else "unclear"
+
+
+def _merged(design: Floats, pictures: Floats) -> tuple[Floats, Floats]:
+    """Episodes with the same draws repeat one measurement, so each such group counts once."""
+    distinct, groups, sizes = np.unique(design, axis=0, return_inverse=True, return_counts=True)
+    sums = np.add.reduceat(pictures[np.argsort(groups.ravel())], sizes.cumsum() - sizes)
+    return distinct, (sums.T / sizes).T
 
 
 def _cohort(model: _Model) -> Mask | None:
@@ -191,15 +206,18 @@ def _cohort(model: _Model) -> Mask | None:
     if size < 6:
         return None
     overall = np.median(model.pictures, axis=3).reshape(size, model.design.shape[1], -1)
-    own = model.look.values.shape[1] if model.look.kind == "choice" else 1
-    full, without = running_fits(model.design, overall), running_fits(model.design[..., :-own], overall)
-    cohorts: list[Mask] = [model.runs == run for run in np.unique(model.runs)[:16]]
-    for before, after in ((full, without), (without, full)):
-        misfit = unexplained(*(sums[:-1] for sums in before)) + unexplained(
-            *(sums[-1] - sums[:-1] for sums in after)
-        )
-        early = order <= misfit.sum(axis=1).argmin()
-        cohorts.append(early if before is without else ~early)
+    full, without = model.design, model.design[..., : -model.own_terms]
+
+    def misfit(before: Floats, after: Floats, cuts: Integers) -> Floats:
+        early = unexplained(*(sums[:-1] for sums in sums_before(before, overall, cuts)))
+        late = unexplained(*(sums[-1] - sums[:-1] for sums in sums_before(after, overall, cuts)))
+        return np.asarray((early + late).sum(axis=1))
+
+    cohorts: list[Mask] = [
+        order < best_cut(size, partial(misfit, without, full)),
+        order >= best_cut(size, partial(misfit, full, without)),
+        *(model.runs == run for run in np.unique(model.runs)[:_RUNS]),
+    ]
     for cohort in sorted(cohorts, key=lambda cohort: -cohort.sum()):
         if not cohort.all() and _verdict(model, cohort) == "absent" and _verdict(model, ~cohort) != "absent":
             return cohort

@@ -24,6 +24,7 @@ from dr_audit.audit.rules.pixels.evidence import (
     views,
 )
 from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.audit.sources.frames.footage import spread
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, cells, codec_noise, difference
 
@@ -35,6 +36,8 @@ _SHORTEST_SECONDS = 0.4
 _STALL_SECONDS = 0.8
 # One picture, encoded a few times, comes out at least twice within this share of the codec's noise.
 _REPEATED = 0.3
+# The most frames of a still that are decoded.
+_VERIFIED = 24
 # A long still holds these shares of the episode's path and of its frames.
 _LONG_PATH, _LONG_TIME = 0.38, 0.45
 # No camera misses this much of an episode by where it is placed.
@@ -68,16 +71,16 @@ class _Still:
         return float(steps[self.first : self.last].sum() / steps.sum())
 
     @property
+    def time(self) -> float:
+        return (self.last - self.first) / len(self.state)
+
+    @property
     def is_long(self) -> bool:
-        return self.share > _LONG_PATH and self.last - self.first > _LONG_TIME * len(self.state)
+        return self.share > _LONG_PATH and self.time > _LONG_TIME
 
     @property
     def is_most(self) -> bool:
-        return (
-            self.share > _MOST_PATH
-            and self.last - self.first > _MOST_TIME * len(self.state)
-            and self.travel > _FAR
-        )
+        return self.share > _MOST_PATH and self.time > _MOST_TIME and self.travel > _FAR
 
 
 @rule(
@@ -109,7 +112,9 @@ def camera_frozen(audit: Audit) -> Results:
             usual = lasting[len(view.scans) // 2].share if len(view.scans) // 2 < len(lasting) else 0
             # What most episodes end with is taken for a movement that cannot be seen, unless it is long.
             suspects = [
-                still for still in lasting if still.is_long or 4 * len(lasting) <= max(len(view.scans), 4)
+                still
+                for still in lasting
+                if still.is_long or still.time > _MOST_TIME or 4 * len(lasting) <= max(len(view.scans), 4)
             ]
             closer = partial(_closer, source, view, audit.dataset.info.fps)
             early, more = examined([still for still in stills if not still.lasts], closer)
@@ -125,7 +130,7 @@ def camera_frozen(audit: Audit) -> Results:
             ends = [
                 still for still in proven if still.lasts and (still.is_most or still.episode not in blind)
             ]
-            frozen += _frozen_to_the_end(ends, usual)
+            frozen += _frozen_to_the_end(ends, usual, len(lasting))
             for still in frozen:
                 text = f"{view.camera.name} is the same from frame {still.first} to {still.last}"
                 sightings[still.episode] = Sighting(text, view.cite(still.episode, still.first, still.last))
@@ -150,10 +155,12 @@ def _stills(audit: Audit, cameras: list[View]) -> list[list[_Still]]:
     return found
 
 
-def _frozen_to_the_end(stills: list[_Still], usual: float) -> list[_Still]:
-    """`usual` is the share of its path during which the typical episode ends in stillness."""
+def _frozen_to_the_end(stills: list[_Still], usual: float, lasting: int) -> list[_Still]:
+    """`lasting` episodes end in stillness, and the typical one for the `usual` share of its path."""
     long = [still for still in stills if still.is_long]
-    proofs = [still.stops_dead or still.is_most for still in long]
+    # Among many shorter ones, a long still is only the slowest case of something leaving the view.
+    is_typical = 2 * len(long) >= lasting
+    proofs = [(still.stops_dead and is_typical) or still.is_most for still in long]
     if 3 * sum(proofs) < len(long) and all(still.share < 1.8 * usual for still in long):
         return []
     return [s for s in stills if s.is_long or (usual == 0 and s.stops_dead and s.travel > _FAR)]
@@ -168,8 +175,8 @@ def _closer(source: FrameSource, view: View, fps: float, still: _Still) -> _Stil
     def picture(frame: int) -> Pixels:
         return np.asarray(view.decoded(source, still.episode, [frame])[0])
 
-    def is_like(anchor: int, frame: int) -> bool:
-        return cell_change(picture(frame), picture(anchor)) <= noise
+    def is_like(anchor: int, frame: int, slack: float = 1) -> bool:
+        return cell_change(picture(frame), picture(anchor)) <= slack * noise
 
     # Between the frames that the scan decoded, the still may begin earlier and end later.
     first, last = still.first, still.last
@@ -193,8 +200,14 @@ def _closer(source: FrameSource, view: View, fps: float, still: _Still) -> _Stil
         )
         if not _catches_up(sudden, large, stopped_dead=True):
             return None
-    gap = range(int(scan.decoded[scan.decoded < first].max(initial=0)), first)
-    first = gap.start + bisect_left(gap, True, key=partial(is_like, still.first))
+    # Between two of them that look alike, the picture may also have left and come back.
+    between = [first + at for at in spread(last - first + 1, _VERIFIED)]
+    if (unlike := next((at for at in between[::-1] if not is_like(still.last, at, 1.3)), None)) is None:
+        unlike = int(scan.decoded[scan.decoded < first].max(initial=-1))
+    gap = range(unlike + 1, next((at for at in between if at > unlike), last))
+    first = gap.start + bisect_left(gap, True, key=partial(is_like, gap.stop))
+    if last - first < 2 or replace(still, first=first, last=last).travel <= _SOME_TRAVEL:
+        return None
 
     # A faint movement stays within the codec's noise too, but never gives the same picture twice.
     inner = np.arange(first + (last - first) // 3, last + 1)

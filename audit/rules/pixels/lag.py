@@ -52,7 +52,7 @@ def frames_trail_rows(audit: Audit) -> Results:
 
     A camera's buffer hands over old frames, or the renderer runs behind the physics. The policy learns to act
     on a past that it will not be shown. This finds lags from 0.15 to 0.6 seconds, and of two frames at least,
-    in episodes that start from rest.
+    in episodes that start from rest. Of more than 1,000 episodes, it screens an even sample.
 
     Remedy: look at the episodes with `dr-audit inspect DATASET`, where the robot sets off. If the picture is
     late, take the newest frame at each step, and empty the camera's buffer first.

@@ -1,20 +1,36 @@
 """Least squares over episodes in order, for the rules that hold pictures against draws."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 
-from dr_audit.audit.foundation.arrays import Floats
+from dr_audit.audit.foundation.arrays import Floats, Integers
+
+_CUTS = 64
 
 
-def running_fits(design: Floats, measured: Floats) -> tuple[Floats, Floats, Floats]:
-    """Sums over the first 1, 2, ... episodes, from which `unexplained` fits any stretch of them.
+def best_cut(size: int, misfit: Callable[[Integers], Floats]) -> int:
+    """How many episodes come before the cut with the least misfit. Among many, it closes in by stages."""
+    low, high = 1, size - 1
+    while True:
+        cuts = np.unique(np.linspace(low, high, _CUTS).round().astype(np.int64))
+        best = int(misfit(cuts).argmin())
+        if high - low < _CUTS:
+            return int(cuts[best])
+        low, high = cuts[max(best - 1, 0)], cuts[min(best + 1, len(cuts) - 1)]
+
+
+def sums_before(design: Floats, measured: Floats, cuts: Integers) -> list[Floats]:
+    """What `unexplained` needs, of the episodes before each cut and then of all.
 
     `design` is (episode, row, term) and `measured` is (episode, row, measure).
     """
-    return (
-        np.einsum("nrk,nrl->nkl", design, design).cumsum(axis=0),
-        np.einsum("nrk,nrm->nkm", design, measured).cumsum(axis=0),
-        np.square(measured).sum(axis=1).cumsum(axis=0),
-    )
+    parts = []
+    for start, stop in pairwise([0, *cuts, len(design)]):
+        terms, values = (each[start:stop].reshape(-1, each.shape[-1]) for each in (design, measured))
+        parts.append((terms.T @ terms, terms.T @ values, np.square(values).sum(axis=0)))
+    return [np.cumsum(each, axis=0) for each in zip(*parts, strict=True)]
 
 
 def unexplained(gram: Floats, moments: Floats, squares: Floats) -> Floats:
