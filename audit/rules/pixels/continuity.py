@@ -48,6 +48,7 @@ _CUT_CAUSES = (
     "rollouts-joined",
     "first-frame-stale",
     "last-frame-reset",
+    "frames-trail-rows",
     "timestamp-gap",
 )
 
@@ -88,7 +89,7 @@ def video_cut(audit: Audit) -> Results:
 
 
 def _unexplained(audit: Audit, view: View, episode: int, frames: list[int]) -> list[int]:
-    """Without those where one or two values switch, as a gripper does right in front of a wrist camera."""
+    """Without those that change only a part of the picture, as fast movements and a snapping gripper do."""
     switching: set[int] = set()
     for values in audit.dataset.read(episode, [state_column(audit.dataset) or "", ACTION]).values.values():
         with np.errstate(all="ignore"):
@@ -106,7 +107,9 @@ def _unexplained(audit: Audit, view: View, episode: int, frames: list[int]) -> l
             changed = np.abs(before.astype(int) - after).max(axis=-1) > _CHANGED
             return bool(changed.mean() < _FINGERS)
 
-        return [frame for frame in frames if frame not in switching or not is_local(frame)]
+        steps = view.scans[episode].steps
+        ordinary = switching | {frame for frame in frames if steps[frame] < 3 * view.largest_step}
+        return [frame for frame in frames if frame not in ordinary or not is_local(frame)]
 
 
 def _cuts(scan: StretchScan, least: float) -> list[int]:

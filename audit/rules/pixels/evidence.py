@@ -74,6 +74,11 @@ class View:
         )
 
     @cached_property
+    def largest_step(self) -> float:
+        """The most that the picture changes from one decoded frame to the next, in a calm episode."""
+        return float(np.quantile([scan.steps.max() for scan in self.scans.values()], 0.25))
+
+    @cached_property
     def medians(self) -> Pixels:
         """Each episode's backdrop: its thumbnails' median, which leaves out what moves."""
         return np.stack([np.sort(each[THIRD:], axis=0)[2] for each in self.thumbnails])
