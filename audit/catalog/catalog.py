@@ -19,6 +19,7 @@ from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset, open_dataset
 from dr_audit.audit.sources.dataset.damage import table_findings, video_findings
 from dr_audit.audit.sources.dataset.locate import cached_repo_id
+from dr_audit.audit.sources.dataset.stats import Stats, read_stats
 from dr_audit.audit.sources.provenance.load import Provenance, load_provenance
 
 T = TypeVar("T")
@@ -118,6 +119,11 @@ class Catalog(Database):
         """The kinds of group that `import` worked out. They can show a leak, but not that there is none."""
         additions = (each for run in self.provenance.runs if run.imported for each in run.imported.additions)
         return frozenset(name for each in additions if each.inferred for name in each.groups)
+
+    @cached_property
+    def stats(self) -> Stats:
+        """The statistics that the dataset stores."""
+        return read_stats(self.dataset)
 
     @property
     def empty_columns(self) -> list[str]:

@@ -85,6 +85,14 @@ def test_merging_keeps_a_long_journal_small_and_live(tmp_path, monkeypatch):
     assert [a.seed for a in live.attempts] == [d.value for d in live.draws] == list(range(100))
 
 
+def test_journals_take_under_a_kilobyte_an_attempt(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "MERGE_AFTER_WRITES", 8)
+    with Recorder(tmp_path, X) as recorder:
+        for seed in range(64):
+            recorder.attempt(seed, {"x": seed}).succeed()
+        assert sum(path.stat().st_size for path in tmp_path.rglob("*.journal")) < 64 * 1000
+
+
 @contextmanager
 def files_limited_to(size):
     """The kernel cuts a write short and then refuses more, as on a full disk."""

@@ -19,17 +19,13 @@ from dr_audit.audit.rules import (
 from dr_audit.audit.rules.integrity.common import incomplete
 from dr_audit.audit.rules.integrity.moments import WIDEST, Moments, moments
 from dr_audit.audit.sources.dataset import RowBatch
-from dr_audit.audit.sources.dataset.stats import FeatureStats, Stats, read_stats
+from dr_audit.audit.sources.dataset.stats import FeatureStats, Stats
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 # An error of this share of a feature's spread changes what a policy sees.
 _TOLERANCE = 0.1
 _SAMPLED_ROWS = 2000
 _CAUSES = ("file-unfinished", "dataset-empty", "non-finite", "column-shape", "column-undeclared")
-
-
-def _stored(audit: Audit) -> Stats:
-    return read_stats(audit.dataset)
 
 
 def _vectors(audit: Audit) -> dict[str, int]:
@@ -46,7 +42,7 @@ def _normalized(name: str) -> bool:
     return name.startswith(("observation", "action"))
 
 
-_STORED = Subject("no readable statistics", lambda audit: not audit.shared(_stored).fault)
+_STORED = Subject("no readable statistics", lambda audit: not audit.catalog.stats.fault)
 
 
 @rule("integrity", about=(subjects.EPISODES, subjects.LEROBOT), caused_by=("dataset-empty",))
@@ -58,7 +54,7 @@ def stats_missing(audit: Audit) -> Results:
     Remedy: restore the file, or compute the statistics again, with `lerobot-edit-dataset --operation.type
     recompute_stats`.
     """
-    stats = audit.shared(_stored)
+    stats = audit.catalog.stats
     if audit.catalog.provenance.is_recording:
         yield NotChecked("the dataset is being recorded")
     elif stats.fault and (
@@ -83,7 +79,7 @@ def stats_invalid(audit: Audit) -> Results:
 
     Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
-    stats, features = audit.shared(_stored), audit.dataset.info.features
+    stats, features = audit.catalog.stats, audit.dataset.info.features
     wrong = {n: why for n, why in stats.malformed.items() if n in features and n not in INDEX_COLUMNS}
     for name, width in _vectors(audit).items():
         if name in stats.features and (found := stats.features[name].mean.size) != width:
@@ -114,7 +110,7 @@ def stats_mismatch(audit: Audit) -> Results:
 
     Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
-    stats = audit.shared(_stored)
+    stats = audit.catalog.stats
     if reason := (NotChecked("the statistics cannot be read") if stats.fault else incomplete(audit)):
         yield reason
         return
@@ -134,7 +130,7 @@ def stats_mismatch(audit: Audit) -> Results:
 
 
 def _with_quantiles(audit: Audit) -> dict[str, FeatureStats]:
-    stored = audit.shared(_stored).features
+    stored = audit.catalog.stats.features
     return {
         name: stored[name]
         for name, width in _vectors(audit).items()
@@ -182,7 +178,7 @@ def stats_quantiles(audit: Audit) -> Results:
             wrong[name] = f"{outside[at]:.0%} of element {at} lies outside them"
             is_far |= far.max() > 0.5
     if wrong:
-        finding = _wrong_for(audit.shared(_stored), "has too narrow quantiles for", wrong)
+        finding = _wrong_for(audit.catalog.stats, "has too narrow quantiles for", wrong)
         yield finding.model_copy(update={"severity": "warning" if is_far else "info"})
 
 

@@ -9,7 +9,6 @@ from dr_audit.audit.rules.integrity.moments import moments
 from dr_audit.audit.rules.leakage.leaks import split_of
 from dr_audit.audit.rules.verdict import check
 from dr_audit.audit.sources.dataset.info import INFO_PATH
-from dr_audit.audit.sources.dataset.stats import read_stats
 
 _FROM_INFO = Subject(f"the split is not from {INFO_PATH}", lambda audit: split_of(audit).source == INFO_PATH)
 
@@ -25,7 +24,7 @@ def stats_include_eval(audit: Audit) -> Results:
     """
     split = split_of(audit)
     evaluate = frozenset[int]().union(*split.eval_sides.values()) - split.train
-    stats = audit.catalog.remember(read_stats, lambda: read_stats(audit.dataset))
+    stats = audit.catalog.stats
     included = []
     for name, found in audit.catalog.remember(moments, lambda: moments(audit)).items():
         stored, trains = stats.features.get(name), np.isin(found.episodes, list(split.train))

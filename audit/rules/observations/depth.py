@@ -10,7 +10,6 @@ from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import DepthSurvey, depth_surveys
 from dr_audit.audit.sources.dataset import Camera, Dataset
 from dr_audit.audit.sources.dataset.info import INFO_PATH
-from dr_audit.audit.sources.dataset.stats import Stats, read_stats
 from dr_audit.audit.sources.frames.depth import METRES_PER_UNIT, declared_unit
 from dr_audit.audit.sources.frames.footage import spread
 from dr_audit.audit.sources.frames.video import DECODE_ERRORS, is_lossless
@@ -110,7 +109,7 @@ def depth_stats_missing(audit: Audit) -> Results:
     Remedy: compute the dataset's statistics again, with the depth feature marked as `is_depth_map`.
     """
     for survey in depth_surveys(audit):
-        stats, is_depth = audit.shared(_stats), survey.bits or survey.camera.is_marked_depth
+        stats, is_depth = audit.catalog.stats, survey.bits or survey.camera.is_marked_depth
         # A file or an entry that cannot be read is the integrity rules' to report.
         if stats.fault or survey.camera.key in stats.malformed or survey.bits == 8 or not is_depth:
             continue
@@ -206,9 +205,5 @@ def _recorded_metres(audit: Audit, camera: Camera, name: str) -> float | None:
 
 
 def _statistic(audit: Audit, camera: Camera, name: str) -> float | None:
-    stored = audit.shared(_stats).features.get(camera.key)
+    stored = audit.catalog.stats.features.get(camera.key)
     return float(getattr(stored, name).mean()) if stored else None
-
-
-def _stats(audit: Audit) -> Stats:
-    return read_stats(audit.dataset)

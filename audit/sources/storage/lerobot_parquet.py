@@ -1,6 +1,7 @@
 """LeRobot's usual storage: rows in Parquet files, and cameras in MP4 files or in the rows."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,9 +13,12 @@ import pyarrow.parquet as pq
 from dr_audit.audit.sources.dataset.files import FileFault, file_fault
 from dr_audit.audit.sources.dataset.info import PARQUET, Info, declared_storage, read_info
 from dr_audit.audit.sources.dataset.row_file import CELLS_AT_ONCE, FINDERS, Block, RowFile
+from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.dataset.storage import Storage
 
 _KEPT_FOOTERS = 6
+_SMALL_FILE_BYTES = 2**18
+_HELD_BYTES = 2**27
 
 
 class LeRobotParquet(Storage):
@@ -24,6 +28,7 @@ class LeRobotParquet(Storage):
         super().__init__(root)
         # A footer is slow to parse, and takes 8 KB of memory for each episode.
         self._footer = lru_cache(_KEPT_FOOTERS)(pq.read_metadata)
+        self._room = _HELD_BYTES
 
     @classmethod
     def recognizes(cls, path: Path) -> bool:
@@ -39,7 +44,10 @@ class LeRobotParquet(Storage):
         return ["data", "images"]
 
     def open_rows(self, path: str) -> RowFile:
-        return _ParquetRows(self.root / path, self._footer)
+        rows = _ParquetRows(self.root / path, self._footer)
+        if self._room > 0:
+            self._room -= rows.hold_if_small()
+        return rows
 
     def fault(self, path: str) -> FileFault | None:
         return file_fault(self.root, path)  # here a folder is no stand-in for a file
@@ -52,6 +60,7 @@ class LeRobotParquet(Storage):
 class _ParquetRows(RowFile):
     def __init__(self, path: Path, footer: Callable[[Path], pq.FileMetaData]) -> None:
         self._path, self._footer = path, footer
+        self._held: pa.Table | None = None
         with self._open() as reader:
             metadata = reader.metadata
             super().__init__(reader.schema_arrow, metadata.num_rows)
@@ -60,7 +69,19 @@ class _ParquetRows(RowFile):
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])[:-1]
         self._row_bytes: float = sum(group.total_byte_size for group in groups) / max(self.count, 1)
 
+    def hold_if_small(self) -> int:
+        """A file of one short episode costs more to open again than to keep. Returns the bytes held."""
+        size = self.count * max(self._row_bytes, super().row_bytes(self.schema.names))
+        has_pictures = any(map(pa.types.is_struct, self.schema.types))
+        distinct = len(set(self.schema.names)) == len(self.schema)
+        if len(self._blocks or ()) == 1 and size < _SMALL_FILE_BYTES and not has_pictures and distinct:
+            with suppress(*READ_ERRORS):  # reported when its rows are asked for
+                self._held = self.read(0, self.count, self.schema.names)
+        return 0 if self._held is None else int(self._held.get_total_buffer_size())
+
     def read(self, start: int, stop: int, columns: list[str]) -> pa.Table:
+        if self._held is not None:
+            return self._held.select(columns).slice(start, stop - start)
         with self._open() as reader:
             if stop - start == self.count:
                 return reader.read(columns, use_threads=False)
