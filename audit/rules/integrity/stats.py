@@ -74,8 +74,8 @@ def stats_missing(audit: Audit) -> Results:
 def stats_invalid(audit: Audit) -> Results:
     """A feature's statistics are not finite, have the wrong length, or contradict themselves.
 
-    Normalizing with them fails, or turns every value into NaN. A camera whose deviation is 0, though its
-    minimum and maximum differ, is a warning: only a policy that normalizes its images by it is harmed.
+    Normalizing with them fails, or turns every value into NaN. A colour camera whose deviation is 0, though
+    its minimum and maximum differ, is a warning: only a policy that normalizes images by it is harmed.
 
     Remedy: compute the statistics again, with `lerobot-edit-dataset --operation.type recompute_stats`.
     """
@@ -89,6 +89,7 @@ def stats_invalid(audit: Audit) -> Results:
     flat = {
         camera.key: f"its values go from {own.low.min():.4g} to {own.high.max():.4g}"
         for camera in audit.dataset.cameras
+        if not camera.is_depth
         if (own := stats.features.get(camera.key)) and ((own.std == 0) & (own.low < own.high)).any()
     }
     if flat:
