@@ -15,7 +15,8 @@ from dr_audit.schemas.distributions import Jitter
 
 KEY = '"#key"'
 
-_SUSPECT = 3.3
+# In standard errors, among the first so many attempts. Chance gives that to one parameter in a thousand.
+_SUSPECT, _SAMPLE = 3.3, 10_000
 _CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "sensor", "appearance")
 
 
@@ -96,8 +97,9 @@ class Browser:
     def parameters(self) -> list[DrawnParameter]:
         """Likely causes of failure first; last, those that never vary and those without draws."""
 
-        def rank(parameter: DrawnParameter) -> tuple[bool, bool, int]:
-            return not parameter.has_draws, not self.varies(parameter), category_rank(parameter)
+        def rank(parameter: DrawnParameter) -> tuple[bool, bool, float, int]:
+            suspicion = self.suspects.get(parameter.name, 0)
+            return not parameter.has_draws, not self.varies(parameter), -suspicion, category_rank(parameter)
 
         return sorted(self.catalog.parameters, key=rank)
 
@@ -113,9 +115,15 @@ class Browser:
         score = "abs(corr({0}, (outcome <> 'success')::INT) FILTER (abs({0}) < 1e100)) * sqrt(count({0}))"
         found = self.catalog.value(f"""
             SELECT [{", ".join(score.format(p.sql) for p in numbers)}]
-            FROM attempts WHERE outcome NOT IN ('running', 'unknown')
+            FROM (FROM attempts WHERE outcome NOT IN ('running', 'unknown') LIMIT {_SAMPLE})
         """)
         return {p.name: score for p, score in zip(numbers, found, strict=True) if (score or 0) > _SUSPECT}
+
+    @cached_property
+    def has_footage(self) -> bool:
+        """Whether any row can have frames or values."""
+        clipped = "SELECT 1 FROM recorded_attempts WHERE trace NOT NULL OR cardinality(clips) > 0 LIMIT 1"
+        return not self.catalog.dataset.is_provenance_alone or bool(self.catalog.value(clipped))
 
     def varies(self, parameter: DrawnParameter) -> bool:
         if parameter.is_categorical:

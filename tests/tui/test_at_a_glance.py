@@ -1,5 +1,7 @@
 """Names, swatches, plots and the contact sheet."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -25,12 +27,14 @@ LINKS = [
     ("names", "width"),
     [
         (LINKS, 24),
+        (LINKS, 15),
         ([f"alongnamewithoutwords{n}andatail" for n in range(9)], 9),
         (["a_b_c_d_left_e_f_g", "a_b_c_d_right_e_f_g"], 8),
     ],
 )
 def test_shortened_names_stay_apart(names, width):
-    short = [ShortNames(names).fit(name, width) for name in names]
+    fit = ShortNames(names).fit
+    short = [fit(name, width) for name in names]
     assert len(set(short)) == len(names) and max(map(len, short)) <= width
 
 
@@ -54,6 +58,18 @@ async def test_swatches_names_and_booleans(tmp_path):
     async with opened(tmp_path, (160, 40)) as pilot:
         text = " ".join(screen_text(pilot).split())
         assert all(part in text for part in ("tint ▇▇ #ff8000", "1 slate", "appearance 0 oak", "wet true"))
+
+
+async def test_of_many_parameters_the_one_that_goes_with_failure_comes_first(tmp_path):
+    rng = np.random.default_rng(0)
+    parameters = {name: drawn(rng.uniform(0.7, 1.3, 80)) for name in LINKS}
+    write_draws(
+        tmp_path, parameters, outcome=np.where(parameters[LINKS[-2]]["value"] < 0.9, "failure", "success")
+    )
+    async with opened(tmp_path, (80, 24)) as pilot:
+        assert pilot.app.main.attempts.details.size.height > 15  # with no frames, the draws have the room
+        first = next(row[40:] for row in screen_text(pilot).splitlines() if "link" in row[40:])
+        assert re.search(r"rig\w*\W+link11\W+mas", first)
 
 
 async def test_plots_the_sheet_and_a_failure_beside_a_success():

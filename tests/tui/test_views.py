@@ -52,8 +52,8 @@ async def test_a_planned_split_is_saved_and_passes_check(l11, tmp_path, monkeypa
 
 async def test_a_bin_of_physics_leads_to_its_attempts(heavy):
     async with opened(heavy) as pilot:
-        await press(pilot, "3")
-        await press(pilot, "j")
+        await press(pilot, "3", "G", "slash")
+        await press(pilot, *"ratios.011", "enter")
         assert "mass_ratios.011_banana" in screen_text(pilot) and "2.17 to 3.5" in screen_text(pilot)
         await press(pilot, "enter")
         await press(pilot, "G", "enter")

@@ -47,7 +47,11 @@ class AttemptList(Vertical):
             cursor = max(len(listing) - 1, 0) if at_end else listing.position(key) or 0
             if old is None and key is None:
                 cursor = listing.first_kept
-            _ = browser.parameters, appearance_names(browser.catalog)  # worked out here, not while drawing
+            _ = (
+                browser.parameters,
+                browser.has_footage,
+                appearance_names(browser.catalog),
+            )  # worked out here, not while drawing
             return Window.around(listing, cursor), cursor, bool(browser.catalog.labels.in_use())
 
         def fetched(result: tuple[Window, int, bool]) -> None:

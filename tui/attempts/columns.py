@@ -82,7 +82,8 @@ def fixed_fields(session: Session, browser: Browser, outcome_width: int, width: 
         "seed" in browser.ranges and not narrow and plain("seed", "seed", MUTED),
         APPEARANCE in browser.ranges and Field(APPEARANCE, APPEARANCE, appearance_width, appearance),
         attempts and Field("outcome", "outcome", outcome_width, outcome),
-        not (width < 44 and session.split and APPEARANCE in browser.ranges)
+        bool(browser.counts.episodes)
+        and not (width < 44 and session.split and APPEARANCE in browser.ranges)
         and plain("episode_index", "ep" if attempts else "episode"),
         session.split and Field("split", "split", 6 - narrow, side),
     ]

@@ -132,10 +132,12 @@ class AttemptTable(Table):
             browser.counts.longest_reason, len("unmatched" if browser.counts.unkept_successes else "crashed")
         )
         others = sum(field.width + 1 for field in fixed_fields(self._session, browser, 0, width))
-        outcome = min(longest + 2, 16, max(width - others + 1, _LEAST_OUTCOME))
+        outcome = min(longest + 2, max(16, width // 4), max(width - others + 1, _LEAST_OUTCOME))
         self._fields = fixed_fields(self._session, browser, outcome, width)
         room = width - sum(field.width + 1 for field in self._fields)
-        shown = self._scrolling[self._first_scrolling :][: max((room + 1) // (_LEAST_COLUMN + 1), room > 8)]
+        rest = self._scrolling[self._first_scrolling :]
+        one_fits = bool(rest) and room >= rest[0].width - 1
+        shown = rest[: max((room + 1) // (_LEAST_COLUMN + 1), one_fits)]
         for position, field in enumerate(shown):
             share = (room + 1) // (len(shown) - position) - 1
             self._fields.append(replace(field, width=min(field.width, share)))

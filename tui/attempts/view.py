@@ -306,6 +306,7 @@ class AttemptsView(View):
         )
         same_place, self._shown_key = key == self._shown_key, key
         self.set_class(bool(pairing), "-paired")
+        self.set_class(listing is not None and not listing.browser.has_footage, "-bare")
         if self.has_class("-sheet"):
             self.sheet.border_subtitle = self.list.filters
             if (self.sheet.listing, self.sheet.cursor) != (listing, self.list.table.cursor):
@@ -337,6 +338,8 @@ class AttemptsView(View):
         self._put_pairing(Pairing() if self._pairing.failures else self._pairing)
 
     def _set_enlarged(self, enlarged: bool, zoomed: Zoom | None = None) -> None:
+        if self.has_class("-bare"):
+            enlarged, zoomed = False, None
         self.player.can_focus = enlarged
         self.set_class(enlarged, "-enlarged")
         self.screen.set_focus(self.first_focus())

@@ -36,6 +36,7 @@ class PhysicsView(View):
             tooltip="Go to the parameter's bins; from a bin, to its attempts",
         ),
         Binding("escape", "back", "Back", show=False, tooltip="Back to the parameters"),
+        Binding("slash", "find", "Find", tooltip="Go to a parameter by a part of its name"),
         Binding("b", "against", "Plot against", tooltip="Choose the scatter plot's second parameter"),
         Binding(
             "t", "turn", "Other plots", tooltip="On a small screen: bins, the run, the scatter plot in turn"
@@ -90,6 +91,15 @@ class PhysicsView(View):
     def action_turn(self) -> None:
         self.screen.set_focus(self.parameters)
         self._show_turn(self._turn + 1)
+
+    def action_find(self) -> None:
+        def chosen(position: int | None) -> None:
+            if position is not None:
+                self.screen.set_focus(self.parameters)
+                self.parameters.move_to(position)
+
+        choices = [Choice(p.name, position, p.requested) for position, p in enumerate(self.parameters.items)]
+        self.app.push_screen(Picker("Go to", choices, self.parameters.cursor), chosen)
 
     def action_against(self) -> None:
         def chosen(name: str | None) -> None:

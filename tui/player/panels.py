@@ -8,6 +8,8 @@ from os.path import commonprefix
 from dr_audit.audit.analyses.series import Series, gripper
 
 _MOST_CURVES = 16
+# More curves than this cannot be told apart in a plot a few rows high.
+_LEGIBLE = 3
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,14 @@ def selections_of(series: list[Series]) -> list[Selection]:
     first = [Panel("gripper", [grip], actions.get(id(grip)))] if grip else []
     joints = [panel for panel in singles if panel.action and panel.series[0] is not grip]
     shown = {id(each) for panel in first + joints for each in (*panel.series, panel.action)}
-    overview = first + joints + [group for group in groups if not shown.issuperset(map(id, group.series))]
     by_series = {id(panel.series[0]): panel for panel in singles}
+    overview = first + joints
+    for group in groups:
+        rest = [each for each in group.series if id(each) not in shown]
+        if rest and rest[0].feature == "observation.state" and group.series[_LEGIBLE:]:
+            overview += [by_series[id(each)] for each in rest]
+        elif rest:
+            overview.append(group)
     selections = [Selection("everything", "", overview)] * bool(overview)
     for group in (group for group in groups if group.series[1:]):
         selections.append(Selection(group.title, f"{len(group.series)} curves in one plot", [group]))

@@ -30,6 +30,7 @@ SPARSE_BELOW = 3
 _OFFERED = 60
 # With this many to a cell on average, few are sparse by chance.
 _TO_A_CELL = 5
+_PLACES_VISITED = 20
 
 _NAMED = re.compile(r'(.+)\s+as\s+(?:"([^"]+)"|(\w+))\s*', re.IGNORECASE | re.DOTALL)
 
@@ -148,9 +149,11 @@ def coverage(
             )
         parameter = next((p for p in catalog.parameters if expression.strip() in (p.column, p.sql)), None)
         columns.append((column, parameter))
-    # The frames of an episode all have its draws, and so count as one.
-    repeats = unit == "frames" and not query.needs_frames
-    evidence = len(points.group_by(["dataset", "episode"]).aggregate([]) if repeats else points)
+    evidence = len(points)
+    if unit == "frames":
+        # An episode's frames all have its draws, and its values change only gradually.
+        episodes = len(points.group_by(["dataset", "episode"]).aggregate([]))
+        evidence = min(evidence, episodes * (_PLACES_VISITED if query.needs_frames else 1))
     bins = bins or _bins_for(columns, evidence)
 
     axes = []
