@@ -17,6 +17,8 @@ def appearance_title(catalog: Catalog, group: int) -> str:
 
 
 def _names(catalog: Catalog) -> dict[int, str]:
+    if APPEARANCE in catalog.inferred_groups:
+        return {}  # their labels are made up
     drawn = [
         parameter.sql
         for parameter in catalog.parameters

@@ -10,7 +10,7 @@ from dr_audit.audit.browse.stills import RowStill
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.schemas import Choice, Uniform
 from dr_audit.tui.short_names import ShortNames
-from support import SAMPLES
+from support import SAMPLES, SIDECAR, run, run_json
 from support.draws import drawn, write_draws
 from support.tui import opened, press, screen_text
 
@@ -70,6 +70,15 @@ async def test_of_many_parameters_the_one_that_goes_with_failure_comes_first(tmp
         assert pilot.app.main.attempts.details.size.height > 15  # with no frames, the draws have the room
         first = next(row[40:] for row in screen_text(pilot).splitlines() if "link" in row[40:])
         assert re.search(r"rig\w*\W+link11\W+mas", first)
+
+
+async def test_inferred_groups_are_marked_as_such(l11):
+    (l11 / SIDECAR).unlink()
+    assert run("import", l11, "--as", "pixels").exit_code == 0
+    (axis,) = run_json("coverage", l11, "--by", "appearance")["axes"]
+    assert (axis["name"], [each["label"] for each in axis["bins"]]) == ("appearance (inferred)", ["0", "1"])
+    async with opened(l11, (80, 24)) as pilot:
+        assert screen_text(pilot).count(" 1 inferred") == 2
 
 
 async def test_plots_the_sheet_and_a_failure_beside_a_success():

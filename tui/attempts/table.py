@@ -138,6 +138,10 @@ class AttemptTable(Table):
         rest = self._scrolling[self._first_scrolling :]
         one_fits = bool(rest) and room >= rest[0].width - 1
         shown = rest[: max((room + 1) // (_LEAST_COLUMN + 1), one_fits)]
+        if not shown:
+            self._fields = fixed_fields(
+                self._session, browser, min(longest + 2, outcome + max(room, 0)), width
+            )
         for position, field in enumerate(shown):
             share = (room + 1) // (len(shown) - position) - 1
             self._fields.append(replace(field, width=min(field.width, share)))

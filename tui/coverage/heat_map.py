@@ -96,10 +96,12 @@ class HeatMap(Canvas, can_focus=True):
                     for x in columns
                 ]
                 drawn.append(line(label, " ", *cells))
+        labels = {x: halves(xs[x], wide - 1) for x in columns}
+        if any(" to " in xs[x] and " to" not in top for x, (top, _) in labels.items()):
+            # Where only some had room for the word, it would seem to join two neighbours.
+            labels = {x: xs[x].partition(" to ")[::2] for x in columns}
         for half in (0, 1):
-            parts = [
-                say(halves(xs[x], wide - 1)[half], "bold" if x == self._at[0] else MUTED) for x in columns
-            ]
+            parts = [say(labels[x][half], "bold" if x == self._at[0] else MUTED) for x in columns]
             drawn.append(line(" " * margin, *(fit(centred(part, wide - 1), wide) for part in parts)))
         return drawn
 
