@@ -166,5 +166,7 @@ def test_split_and_named_elements_mean_the_same_in_every_command():
     assert run_json("triage", PUSHT, "--where", "split = 'eval'", "--eval", "1,2")["outcomes"] == {
         "success": 2
     }
+    required = [("--require-frames", f"action.x > {least}", "50%") for least in (0, 500)]
+    assert [run("check", PUSHT, *flags).exit_code for flags in required] == [0, 1]
     assert "needs a split" in run("coverage", PUSHT, "--by", "split").stderr
     assert run_json("sql", PUSHT, "SELECT split('a b', ' ')[1] AS split ORDER BY split") == [{"split": "a"}]

@@ -2,18 +2,19 @@
 
 import numpy as np
 
+from dr_audit.recorder import Param, Recorder
 from dr_audit.schemas import Choice
 from support import SAMPLES, run, run_json
 from support.draws import drawn, write_draws
 
 
 def test_a_boolean_choice_reads_as_true_and_false_and_an_index_as_numbers(tmp_path):
-    flags = np.arange(60) % 2.0
-    parameters = {
-        "wet": drawn(flags, Choice(options=[False, True])),
-        "gear": drawn(np.arange(60) // 2 % 2.0, Choice(options=[0, 1])),
-    }
-    write_draws(tmp_path, parameters, outcome=np.where(flags, "failure", "success"))
+    envs = np.arange(60)
+    choices = {"wet": [False, True], "gear": [0, 1]}
+    parameters = [Param(name, "physics", Choice(options=options)) for name, options in choices.items()]
+    with Recorder(tmp_path, parameters) as recorder:
+        recorder.batch.start(envs, seed=envs, draws={"wet": envs % 2 == 1, "gear": envs // 2 % 2})
+        recorder.batch.end(envs, success=envs % 2 == 0)
     axes = run_json("coverage", tmp_path, "--by", "wet", "--by", "gear")["axes"]
     assert [[each["label"] for each in axis["bins"]] for axis in axes] == [["false", "true"], ["0", "1"]]
     assert "wet true one of false, true" in " ".join(run("show", tmp_path, "--attempt", 1).stdout.split())

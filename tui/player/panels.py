@@ -58,8 +58,7 @@ def selections_of(series: list[Series]) -> list[Selection]:
         if apart := [by_series[id(each)] for each in group.series if id(each) in by_series]:
             selections.append(Selection(f"{group.title}, apart", "a plot for each", apart))
     for panel in singles:
-        (each,) = panel.series
-        name = ".".join(filter(None, [each.group.removeprefix("observation."), each.element]))
+        name = _full_name(panel.series[0])
         selections.append(Selection(name, "action against state" * bool(panel.action), [panel]))
     return selections
 
@@ -68,12 +67,15 @@ def short_elements(series: list[Series]) -> list[str]:
     """`panda_joint1`, `panda_finger` become `joint1`, `finger`. A mere number is given its group."""
     names = [each.element for each in series]
     cut = len(commonprefix(names).rpartition("_")[0]) if names[1:] else 0  # noqa: RUF071 (these are no paths)
+    rests = [name[cut + bool(cut) :] for name in names]
     return [
-        f"{each.group.removeprefix('observation.')} {name}".strip()
-        if name.isdigit() or not name
-        else name[cut + bool(cut) :]
-        for each, name in zip(series, names, strict=True)
+        _full_name(each) if each.element.isdigit() or not rest else each.element if rest.isdigit() else rest
+        for each, rest in zip(series, rests, strict=True)
     ]
+
+
+def _full_name(series: Series) -> str:
+    return ".".join(filter(None, [series.group.removeprefix("observation."), series.element]))
 
 
 def _groups(series: list[Series]) -> Iterator[Panel]:

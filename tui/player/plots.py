@@ -164,7 +164,8 @@ def _curves(playback: Playback, panel: Panel, width: int, height: int) -> _Curve
         curves.insert(0, (np.interp(action, own, bounds) if apart else action, _ACTION))
         bounds = bounds if apart else both
     low, high = (end * (abs(end) > (bounds[1] / 1000 - bounds[0] / 1000)) + 0.0 for end in bounds)
-    span = f"{low:.3g} to {high:.3g} {panel.series[0].unit or ''}".strip()
+    digits = 3 if f"{low:.3g}" != f"{high:.3g}" else 6
+    span = f"{low:.{digits}g} to {high:.{digits}g} {panel.series[0].unit or ''}".strip()
     rows = [styled_cells(row) for row in line_plot(curves, playback.frame_count, bounds, width, height)]
     return _Curves(rows, "own scales" if apart else span)
 

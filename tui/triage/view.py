@@ -71,6 +71,11 @@ class TriageView(View):
 
     def load(self) -> None:
         catalog = self.session.catalog
+        if not catalog.provenance.records:
+            self.say_instead(
+                "Triage needs a record of the attempts, and there is none. Findings (2) says why."
+            )
+            return
         if self._report is None:
             self.say_instead("Looking for what goes with failure…")
         self._jobs.submit(lambda: triage(catalog).report, self._show, self.say_instead)
@@ -109,12 +114,19 @@ class TriageView(View):
         self.conclusion.text.update(lines(_conclusion(report)))
         self.breakdown.show(list(_shares(report)))
 
+    def _briefly(self, share: Share) -> str:
+        """On a narrow screen, a long name must leave room for its threshold."""
+        if share.parameter is None or self.size.width >= 140 or len(share.name) <= 26:
+            return share.name
+        name = share.name.replace(share.parameter, self.session.short_names.fit(share.parameter, 18))
+        return name.replace(" is below ", " < ").replace(" is above ", " > ")
+
     def _row(self, share: Share) -> list[object]:
         rate, width = share.rate, min(self.breakdown.spare - 1, 40)
         known = rate.rate is not None and rate.low is not None and rate.high is not None and width > 4
         return [
             say(share.section, MUTED),
-            share.name,
+            self._briefly(share),
             f"{rate.count:,} of {rate.total:,}",
             line(
                 say(percent(rate.rate), "bold"),
