@@ -61,7 +61,10 @@ class Normal(Model):
 
 
 class Choice(Model):
-    """One of `options` (all numbers or all names), equally likely unless `weights` are given."""
+    """One of `options` (all numbers or all names), equally likely unless `weights` are given.
+
+    `boolean` is written only if it is true: 1 and 0 then stand for true and false.
+    """
 
     kind: Literal["choice"] = "choice"
     options: Annotated[list[FiniteFloat] | list[str], Field(min_length=1)]
