@@ -107,7 +107,7 @@ def recorder_start(root):
 
 
 WORK = {
-    "`check`": lambda a, b: command("check", a, "--eval-split", "0.2", "--claim", "held-out"),
+    "`check`": lambda a, b: command("check", a, "--eval-split", "0.2", "--claim", "in-distribution"),
     "`triage`": lambda a, b: command("triage", a),
     "`diff`": lambda a, b: command("diff", a, b),
     "A new `Recorder`": lambda a, b: recorder_start(a),
