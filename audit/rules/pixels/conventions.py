@@ -144,7 +144,10 @@ def _one_of_each(cameras: list[View], *cohorts: list[int]) -> list[CitedFrame]:
 
 
 @rule(
-    "integrity", needs=("video",), about=_FEW, caused_by=("frames-blank", "camera-swapped", "frames-repeated")
+    "integrity",
+    needs=("video",),
+    about=_FEW,
+    caused_by=("frames-blank", "camera-swapped", "frames-repeated", "content-leak", "duplicate-episodes"),
 )
 def colours_swapped(audit: Audit) -> Results:
     """Red and blue are swapped in some episodes.

@@ -61,7 +61,12 @@ _SEVERAL_IN_A_GROUP = Subject(
 _PLAIN_CHANGE = Subject("no large colour is declared without its draws", _plain_parameters)
 
 
-@rule("provenance", needs=("provenance", "video"), about=(subjects.colour_cameras(1), _SEVERAL_IN_A_GROUP))
+@rule(
+    "provenance",
+    needs=("provenance", "video"),
+    about=(subjects.colour_cameras(1), _SEVERAL_IN_A_GROUP),
+    caused_by=("content-leak", "duplicate-episodes"),
+)
 def episode_unlike_group(audit: Audit) -> Results:
     """An episode does not look like the others of its appearance group.
 
@@ -122,9 +127,7 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
         note = f"is {distances[place]} levels from the rest of group {group_of[place]}"
         if place in elsewhere:
             yield view.episodes[place], f"{note}, and looks like episode {elsewhere[place]}"
-        elif distances[place] > 4 * usual and (
-            len(members) >= _MAJORITY or elsewhere.keys().isdisjoint(members)
-        ):
+        elif distances[place] > 4 * usual and 2 * len(elsewhere.keys() & members) < len(members):
             yield view.episodes[place], note
 
 
