@@ -132,3 +132,19 @@ def test_importing_is_free_and_a_check_leaves_the_process_as_it_was():
     """
     result = subprocess.run([sys.executable, "-c", program, L11], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_a_process_can_fork_after_another_thread_has_decoded_a_frame():
+    program = """if True:
+        import multiprocessing, sys
+        from concurrent.futures import ThreadPoolExecutor
+        from dr_audit import audit
+
+        pool = ThreadPoolExecutor(1)
+        pool.submit(audit.open(sys.argv[1]).frame, 0).result()
+        (child := multiprocessing.get_context("fork").Process(target=int)).start()
+        child.join(30)
+        child.kill()
+        sys.exit(child.exitcode != 0)
+    """
+    assert subprocess.run([sys.executable, "-c", program, L11]).returncode == 0

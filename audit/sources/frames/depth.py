@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Camera
+from dr_audit.audit.sources.frames.conversion import ONE_THREAD
 
 METRES_PER_UNIT = {"m": 1.0, "mm": 0.001}
 
@@ -42,10 +43,12 @@ def depth_from_video(frame: VideoFrame, camera: Camera) -> DepthMap | None:
     if bits == 12 or camera.feature.detail("depth_min") is not None:
         declared = {name: camera.feature.detail(name) for name in _DEFAULTS}
         table = _code_table(*(v if isinstance(v, int | float) else _DEFAULTS[k] for k, v in declared.items()))
-        metres = table.take(np.asarray(frame.to_ndarray(format="gray12le"), np.uint16), mode="clip")
+        metres = table.take(
+            np.asarray(frame.to_ndarray(format="gray12le", **ONE_THREAD), np.uint16), mode="clip"
+        )
         return DepthMap(metres, float(table[-1]), float(table[-1] - table[-2]), bits)
     if bits > 12:
-        return depth_from_values(frame.to_ndarray(format="gray16le"), camera)
+        return depth_from_values(frame.to_ndarray(format="gray16le", **ONE_THREAD), camera)
     return None
 
 

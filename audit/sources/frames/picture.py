@@ -19,6 +19,7 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset import Camera, RowBatch
 from dr_audit.audit.sources.dataset.files import inside
+from dr_audit.audit.sources.frames.conversion import ONE_THREAD
 from dr_audit.audit.sources.frames.depth import DepthMap, depth_from_values, depth_from_video
 from dr_audit.audit.sources.frames.depth_scale import DepthScale
 
@@ -66,7 +67,7 @@ def require_sane_size(width: int, height: int) -> None:
 
 def from_video(frame: av.VideoFrame, camera: Camera) -> Picture:
     depth = depth_from_video(frame, camera) if camera.is_depth else None
-    return Picture(depth or np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8))
+    return Picture(depth or np.asarray(frame.to_ndarray(format="rgb24", **ONE_THREAD), dtype=np.uint8))
 
 
 def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
@@ -110,7 +111,7 @@ def from_image(content: bytes, camera: Camera) -> Picture:
                 # Pillow keeps only 8 bits of a channel, if there are several.
                 (frame,) = av.CodecContext.create(image.format.lower(), "r").decode(av.Packet(content))  # type: ignore[attr-defined]
                 if frame.format.components[0].bits == 16:
-                    return from_array(frame.to_ndarray(format="rgb48le"), camera)
+                    return from_array(frame.to_ndarray(format="rgb48le", **ONE_THREAD), camera)
             return Picture(np.asarray(image.convert("RGB")))
     except UnidentifiedImageError as error:
         raise UnreadableError("the embedded image is in no known format") from error

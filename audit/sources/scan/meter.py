@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import av
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from dr_audit.audit.sources.frames import Picture
+from dr_audit.audit.sources.frames.conversion import ONE_THREAD
 from dr_audit.audit.sources.scan.results import Pixels, StretchScan, sample_frames
 from dr_audit.audit.sources.similarity.thumbnails import cells, codec_noise, difference, thumbnail
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
@@ -21,8 +21,6 @@ _BLANK = 4
 # A black frame with specks: its mean, and the most that they lift a cell of its thumbnail.
 _BLACK, _SPECK = 2, 48
 _BATCH = 128
-# From version 18, PyAV starts a thread a core for each scaler. Our tasks already fill the cores.
-_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 18 else {}
 
 
 class Scaler:
@@ -32,11 +30,11 @@ class Scaler:
         self._small, self._whole = VideoReformatter(), VideoReformatter()
 
     def small(self, frame: VideoFrame) -> NDArray[Any]:
-        scaled = self._small.reformat(frame, _SIDE, _SIDE, "rgb24", interpolation="AREA", **_ONE_THREAD)
+        scaled = self._small.reformat(frame, _SIDE, _SIDE, "rgb24", interpolation="AREA", **ONE_THREAD)
         return scaled.to_ndarray()
 
     def whole(self, frame: VideoFrame) -> NDArray[Any]:
-        return self._whole.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+        return self._whole.reformat(frame, format="rgb24", **ONE_THREAD).to_ndarray()
 
 
 class FrameMeter:
