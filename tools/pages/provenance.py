@@ -34,7 +34,8 @@ field's default, and an unknown column is ignored. An unknown version is refused
 ## While a run records
 
 `attempts.journal` and `draws.journal` stand in for the two Parquet files. They are Arrow IPC streams with the
-same schemas. A later row replaces an earlier one of the same attempt (for a draw: attempt, parameter and
+same schemas, and their first batches may be compressed with Zstandard.
+A later row replaces an earlier one of the same attempt (for a draw: attempt, parameter and
 frame), and a last message that is cut short is ignored. Where both exist, the Parquet file counts.
 
 The recorder holds an exclusive lock on `attempts.journal`. A `recording` run without that lock has crashed.

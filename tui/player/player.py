@@ -26,6 +26,8 @@ MOST_FPS = 30
 # Plots take room from the pictures only as long as those keep this many lines.
 _RECOGNISABLE = 13
 _TIMELINE = 2
+# A title, and two lines that say why there are no frames.
+_WHY_NONE = 3
 
 
 Zoom = Literal["camera", "plots"]
@@ -51,7 +53,8 @@ def arrange(
     cameras = pages[page % len(pages)]
     note = f"v cameras {page % len(pages) + 1}/{len(pages)}" * (len(pages) > 1)
     if not cameras:
-        return Arrangement([], note, Size(room.width, 2 * rows), Size(room.width, room.height - 2 * rows))
+        excuse = _WHY_NONE * rows
+        return Arrangement([], note, Size(room.width, excuse), Size(room.width, room.height - excuse))
     shape, gaps = sum(columns_per_row(camera, cell_aspect) for camera in cameras), GAP * (len(cameras) - 1)
     needed = round(tallest * shape) + gaps
     if not zoomed and room.width - needed > plots.LEAST_WIDTH:
