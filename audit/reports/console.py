@@ -6,10 +6,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.measure import Measurement
 from rich.padding import Padding
 from rich.segment import Segment, Segments
 from rich.table import Table
@@ -32,6 +34,41 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         """Rich would exit with 1, which means "findings"."""
         raise BrokenPipeError
+
+
+class _Grid(Table):
+    """Rich wraps and measures every cell, which is slow. Where no cell needs that, lines are simply padded."""
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        if lines := self._whole_lines(options.max_width):
+            return Measurement(lines[0].cell_len, lines[0].cell_len)
+        return super().__rich_measure__(console, options)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if lines := self._whole_lines(options.max_width):
+            return (segment for line in lines for segment in line.render(console, end="\n"))
+        return super().__rich_console__(console, options)
+
+    def _whole_lines(self, room: int) -> list[Text]:
+        return self._lines if self._lines and self._lines[0].cell_len <= room else []
+
+    @cached_property
+    def _lines(self) -> list[Text]:
+        """Empty if a cell is more than one plain line."""
+        columns = []
+        for column in self.columns:
+            cells = [plain(cell) for cell in column.cells]
+            if self.show_header:
+                cells.insert(0, Text.assemble(plain(column.header), style=self.header_style or ""))
+            if not all(cell.plain.isprintable() and not cell.plain.endswith(" ") for cell in cells):
+                return []
+            width = max((cell.cell_len for cell in cells), default=0)
+            padded = ((cell, " " * (width - cell.cell_len)) for cell in cells)
+            columns.append([pair[::-1] if column.justify == "right" else pair for pair in padded])
+        return [
+            Text.assemble(*[piece for pair in row for piece in ("  ", *pair)][1:])
+            for row in zip(*columns, strict=True)
+        ]
 
 
 @contextmanager
@@ -107,7 +144,7 @@ def indented(part: RenderableType | object, by: int = 2) -> Padding:
 
 def grid(rows: Iterable[Sequence[object]], header: Sequence[str] = (), right: Sequence[int] = ()) -> Table:
     """Aligned columns without rules. `right` lists the columns to align right."""
-    table = Table(box=None, show_header=bool(header), pad_edge=False, header_style="dim")
+    table = _Grid(box=None, show_header=bool(header), pad_edge=False, header_style="dim")
     for title in header:
         table.add_column(plain(title))
     for row in rows:
