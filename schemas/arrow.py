@@ -53,11 +53,12 @@ def to_table(model: type[M], records: Iterable[M]) -> pa.Table:
 def from_table(model: type[M], table: pa.Table) -> list[M]:
     """Validate rows into models. A null stands for the field's default."""
     encoded = json_fields(model)
+    filled = [at for at, column in enumerate(table.columns) if column.null_count < len(table)]
     return [
         model.model_validate(
             {k: json.loads(v) if k in encoded else v for k, v in row.items() if v is not None}
         )
-        for row in table.to_pylist(maps_as_pydicts="strict")
+        for row in table.select(filled or range(table.num_columns)).to_pylist(maps_as_pydicts="strict")
     ]
 
 

@@ -4,7 +4,7 @@
 """
 
 import math
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -51,6 +51,7 @@ def region_log_p(inside: Mask, outcomes: Outcomes) -> float:
     return min(math.log(2 * tail), 0.0) if tail > 1e-300 else min(_normal_log_p(score), math.log(1e-300))
 
 
+@lru_cache(1024)  # many small strata have few different counts
 def _hypergeometric(size: float, failures: float, within: float) -> Floats:
     """The chance of each possible number of failures among `within` of `size` rows, from the least."""
     hits = np.arange(max(within + failures - size, 0), min(within, failures))

@@ -203,7 +203,8 @@ def _rows_of(table: pa.Table, spans: Sequence[RowSpan], first_row: int) -> pa.Ta
             for at, s in zip(places, spans, strict=True)
         ]
         rows = table.take(np.concatenate(own))
-    found = whole_numbers(rows, "episode_index")
-    if found is None or not np.array_equal(found, np.repeat([span.episode for span in spans], counts)):
+    found = as_matrix(rows["episode_index"]) if rows.column_names.count("episode_index") == 1 else None
+    expected = np.array([span.episode for span in spans]).repeat(counts)[:, None]
+    if found is None or not np.array_equal(found, expected):
         raise ValueError("its rows are not of the episodes that its footer names")
     return rows

@@ -44,9 +44,8 @@ class LeRobotParquet(Storage):
         return ["data", "images"]
 
     def open_rows(self, path: str) -> RowFile:
-        rows = _ParquetRows(self.root / path, self._footer)
-        if self._room > 0:
-            self._room -= rows.hold_if_small()
+        rows = _ParquetRows(self.root / path, self._footer, may_hold=self._room > 0)
+        self._room -= 0 if rows.held is None else rows.held.get_total_buffer_size()
         return rows
 
     def fault(self, path: str) -> FileFault | None:
@@ -58,30 +57,31 @@ class LeRobotParquet(Storage):
 
 
 class _ParquetRows(RowFile):
-    def __init__(self, path: Path, footer: Callable[[Path], pq.FileMetaData]) -> None:
+    def __init__(self, path: Path, footer: Callable[[Path], pq.FileMetaData], *, may_hold: bool) -> None:
         self._path, self._footer = path, footer
-        self._held: pa.Table | None = None
+        self.held: pa.Table | None = None
+        """A file of one short episode costs more to open again than to keep."""
         with self._open() as reader:
             metadata = reader.metadata
             super().__init__(reader.schema_arrow, metadata.num_rows)
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
             self._blocks = _blocks_by_footer(reader, groups)
+            self._row_bytes: float = sum(group.total_byte_size for group in groups) / max(self.count, 1)
+            if may_hold and self._is_one_short_episode():
+                with suppress(*READ_ERRORS):  # reported when its rows are asked for
+                    self.held = reader.read(use_threads=False)
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])[:-1]
-        self._row_bytes: float = sum(group.total_byte_size for group in groups) / max(self.count, 1)
 
-    def hold_if_small(self) -> int:
-        """A file of one short episode costs more to open again than to keep. Returns the bytes held."""
-        size = self.count * max(self._row_bytes, super().row_bytes(self.schema.names))
-        has_pictures = any(map(pa.types.is_struct, self.schema.types))
-        distinct = len(set(self.schema.names)) == len(self.schema)
-        if len(self._blocks or ()) == 1 and size < _SMALL_FILE_BYTES and not has_pictures and distinct:
-            with suppress(*READ_ERRORS):  # reported when its rows are asked for
-                self._held = self.read(0, self.count, self.schema.names)
-        return 0 if self._held is None else int(self._held.get_total_buffer_size())
+    def _is_one_short_episode(self) -> bool:
+        names = self.schema.names
+        if len(self._blocks or ()) != 1 or len(set(names)) < len(names):
+            return False
+        size = self.count * max(self._row_bytes, super().row_bytes(names))
+        return size < _SMALL_FILE_BYTES and not any(map(pa.types.is_struct, self.schema.types))
 
     def read(self, start: int, stop: int, columns: list[str]) -> pa.Table:
-        if self._held is not None:
-            return self._held.select(columns).slice(start, stop - start)
+        if self.held is not None:
+            return self.held.select(columns).slice(start, stop - start)
         with self._open() as reader:
             if stop - start == self.count:
                 return reader.read(columns, use_threads=False)
