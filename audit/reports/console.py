@@ -37,7 +37,7 @@ class _Console(Console):
 
 
 class _Grid(Table):
-    """Rich wraps and measures every cell, which is slow. Where no cell needs that, lines are simply padded."""
+    """Rich wraps and measures every cell, which is slow. Where no cell needs that, lines are padded."""
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
         if lines := self._whole_lines(options.max_width):
