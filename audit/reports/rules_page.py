@@ -13,7 +13,7 @@ from dr_audit.audit.rules.explanations import Explanation
 _INTRODUCTION = f"""\
 # Rules
 
-`dr-audit explain RULE` prints the same text. This page is written by `dr-audit explain --format markdown`.
+`dr-audit explain RULE` prints the same text.
 
 Leakage, and data that is unreadable, misaligned, non-finite or contradicts its own record, is an `error`.
 Other evidence that is statistical or from pixels is a `warning`. What is true of every healthy dataset is at

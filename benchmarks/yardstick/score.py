@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 
 from dr_audit import audit
 from dr_audit.audit.foundation.index_lists import format_ranges
+from dr_audit.audit.rules.verdict import NO_SPLIT
 
 from .expected import NOTED, RULES
 
@@ -55,8 +56,9 @@ def check(truth, deep):
         report = audit.open(truth["folder"], config=False, **truth["split"]).check(deep=deep)
         findings = [finding.model_dump() for finding in report.findings]
         failure = report.error
+        unjudged = {*report.not_applicable, *(s.rule for s in report.skipped if s.reason == NO_SPLIT)}
     except audit.AuditError as error:
-        findings, failure = [], str(error)
+        findings, failure, unjudged = [], str(error), set()
     if failure:
         findings.append({"rule": "(check failed)", "severity": "error", "message": failure})
     findings = [
@@ -67,7 +69,7 @@ def check(truth, deep):
     ]
     alarms = [finding for finding in findings if finding["severity"] != "info"]
     result = {key: truth.get(key) for key in ("folder", "family", "kind", "extent", "healthy", "twin_of")}
-    result |= {"alarms": alarms, "cpu_seconds": time.process_time() - start}
+    result |= {"alarms": alarms, "unjudged": sorted(unjudged), "cpu_seconds": time.process_time() - start}
     if not truth["healthy"]:
         candidates = findings if truth["kind"] in NOTED else alarms
         counted = [finding for finding in candidates if finding["rule"] in RULES[truth["kind"]]]
@@ -127,7 +129,7 @@ def summarize(results):
     by_folder = {Path(result["folder"]): result for result in independent}
     twins = [(by_folder.get(Path(r["folder"]).with_suffix("")), r) for r in results if r["twin_of"]]
     changes = {r["folder"]: sorted(_rules(first) ^ _rules(r)) for first, r in twins if first}
-    rules = set().union(*map(_rules, healthy), *(RULES[result["kind"]] for result in faulty))
+    rules = [each.rule for each in audit.explain().rules]
     found = [result for result in faulty if not result["miss"]]
     return {
         "healthy_warned": rate(map(_rules, healthy)),
@@ -154,7 +156,7 @@ def summarize(results):
         },
         "rules": {
             rule: {
-                "false_alarms": rate(rule in _rules(result) for result in healthy),
+                "false_alarms": rate(rule in _rules(r) for r in healthy if rule not in r["unjudged"]),
                 "kinds": sorted(kind for kind in RULES if rule in RULES[kind]),
                 "found": rate(not r["miss"] for r in faulty if rule in RULES[r["kind"]]),
             }
@@ -219,6 +221,7 @@ def main():
     )
     parser.add_argument("--depth", nargs="+", choices=("default", "deep"), default=["default"])
     parser.add_argument("--json", type=Path, help="where to write every rate and result")
+    parser.add_argument("--rates", type=Path, help="where to write each rule's counts, for the rules page")
     options = parser.parse_args()
     if not (truths := select(options)):
         parser.error(f"no dataset in {options.folder} matches")
@@ -229,6 +232,13 @@ def main():
         show(document[depth])
     if options.json:
         options.json.write_text(json.dumps(document, indent=1))
+    if options.rates:
+        lines = [
+            f'"{rule}": '
+            + json.dumps({key: [each[key]["count"], each[key]["of"]] for key in ("false_alarms", "found")})
+            for rule, each in document[options.depth[0]]["rules"].items()
+        ]
+        options.rates.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
