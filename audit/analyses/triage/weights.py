@@ -84,7 +84,7 @@ def episode_weights(
 
 def _has_our_header(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(_HEADER)) == _HEADER
+        return file.readline(100) in (_HEADER + b"\n", _HEADER + b',"fingerprint"\n')
 
 
 WEIGHTS_FILE = OutputKind("a file of weights that dr-audit wrote", _has_our_header, (".csv",))

@@ -108,7 +108,11 @@ def _minority(shown: Floats, instead: Floats) -> Mask:
         return nobody
     usual, expected = (each[~odd].mean(axis=0) for each in (shown, instead))
     like_usual, like_expected = (shown @ each / max(np.linalg.norm(each), 1e-6) for each in (usual, expected))
-    settled = np.quantile(like_usual[~odd], 0.25)
+    # Each against the others alone, since a few episodes are always much like their own mean.
+    others = shown[~odd].sum(axis=0) - shown[~odd] * ((~odd).sum() > 1)
+    settled = np.quantile(
+        (shown[~odd] * others).sum(axis=1) / np.linalg.norm(others, axis=1).clip(1e-6), 0.25
+    )
     proven = (
         odd & (like_expected > max(0.75 * settled, _SETTLED)) & (1 - like_expected < 0.5 * (1 - like_usual))
     )

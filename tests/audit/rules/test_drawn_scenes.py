@@ -68,7 +68,7 @@ def test_one_trajectory_under_several_looks_needs_equal_physics(tmp_path, ranges
     assert alarms(tmp_path, eval="3") == found
 
 
-@pytest.mark.parametrize(("group", "found"), [(0, ["warning"]), (1, [])])
+@pytest.mark.parametrize(("group", "found"), [(0, ["warning"]), (1, ["info"])])
 def test_equal_values_under_other_frames_are_doubtful_within_one_look(tmp_path, group, found):
     episodes, scenes = list(trajectories(5)), [scene()] * 5 + [scene(TABLES[1])]
     recorded(tmp_path, episodes=[*episodes, episodes[0]], scenes=scenes, ranges={}, group=[0] * 5 + [group])
