@@ -38,7 +38,6 @@ SHAPES = {
     "300-parameters": {"parameters": 300},
     "2000-parameters": {"parameters": 2_000},
     "200-runs": {"runs": 200},
-    "1000-runs": {"runs": 1_000},
     "v2.1": {"version": "v2.1"},
 }
 
