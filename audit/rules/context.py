@@ -21,8 +21,8 @@ T = TypeVar("T")
 RowMeasure = Callable[["Audit", RowBatch], T]
 
 _ROW_MEASURES: list[RowMeasure[Any]] = []
-STATISTICAL_RULES: set[str] = set()
-"""The names of those that share the false-alarm budget."""
+STATISTICAL_RULES: dict[str, int] = {}
+"""By name: how many shares of the false-alarm budget each takes."""
 
 
 @cache
@@ -62,7 +62,7 @@ class Audit:
     def alpha(self) -> float:
         """One statistical rule's share of the false-alarm budget, for it to divide among its own tests."""
         load_rules()
-        return FALSE_ALARM_BUDGET / len(STATISTICAL_RULES)
+        return FALSE_ALARM_BUDGET / sum(STATISTICAL_RULES.values())
 
     def shared(self, compute: Callable[["Audit"], T]) -> T:
         """`compute(self)`, worked out once for all the rules that ask."""

@@ -86,13 +86,14 @@ def rule(
     about: Subject | tuple[Subject, ...] = (),
     caused_by: tuple[str, ...] = (),
     statistical: bool = False,
+    shares: int = 1,
     follows_split: bool = False,
     diagnosis: Diagnosis | None = None,
 ) -> Callable[[Function], Function]:
     """Register a function as the rule of the same name, with hyphens for underscores.
 
     `caused_by` names rules whose findings explain this one's: a finding is dropped if theirs already
-    cover its episodes and attempts. A `statistical` rule takes a share of the false-alarm budget.
+    cover its episodes and attempts. A `statistical` rule takes `shares` of the false-alarm budget.
     One that `follows_split` reads the split if there is one, although it needs none.
     A rule that is one outcome of a `diagnosis` needs no code: its function holds only its docstring.
     """
@@ -106,7 +107,7 @@ def rule(
         text, reads_split = inspect.getdoc(function) or "", follows_split or "split" in needs
         _RULES[name] = Rule(name, family, check, text, needs, subjects, caused_by, statistical, reads_split)
         if statistical:
-            STATISTICAL_RULES.add(name)
+            STATISTICAL_RULES[name] = shares
         return function
 
     return register

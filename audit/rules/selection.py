@@ -4,12 +4,16 @@ from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
 
 _LISTED = 5
+# It is the commonest of the statistical faults, and shows in few attempts.
+_SHARES = 2
 
 
 _DROPPED = subjects.any_row("no attempt failed", "attempts WHERE outcome IN ('failure', 'crashed')")
 
 
-@rule("randomization", needs=("provenance",), about=(subjects.DRAWS, _DROPPED), statistical=True)
+@rule(
+    "randomization", needs=("provenance",), about=(subjects.DRAWS, _DROPPED), statistical=True, shares=_SHARES
+)
 def selection_effect(audit: Audit) -> Results:
     """Attempts were dropped more often in one part of a parameter's range, so the episodes lean away from it.
 
@@ -27,7 +31,7 @@ def selection_effect(audit: Audit) -> Results:
     from dr_audit.audit.analyses.triage.selection import selection_of
 
     sample = load_sample(catalog, f"{FAILED} AND NOT ({catalog.kept})", FINISHED)
-    selected = [factor.parameter for factor in suspects(sample, audit.alpha) if factor.parameter]
+    selected = [factor.parameter for factor in suspects(sample, _SHARES * audit.alpha) if factor.parameter]
     if not selected:
         return
     evidence = []

@@ -9,8 +9,8 @@ from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.findings import CitedFrame
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import Audit, Finding, Results, rule, subjects
+from dr_audit.audit.rules.pixels.appearances import appearances
 from dr_audit.audit.rules.pixels.evidence import SECOND, View, spaced, unseen, views
-from dr_audit.audit.rules.pixels.looks import looks
 from dr_audit.audit.rules.pixels.regression import best_cut, residuals, sums_before, unexplained
 
 _REFERENCES = 64
@@ -173,16 +173,16 @@ def colours_swapped(audit: Audit) -> Results:
 
 
 def _swapped_colours(audit: Audit, cameras: list[View]) -> Iterator[Finding]:
-    everyone = looks(audit)
+    everyone = appearances(audit)
     episodes = sorted(set(everyone.episodes).intersection(*(view.scans for view in cameras)))
     if len(episodes) < 3:
         return
     rows = everyone.rows(episodes)
-    drawn = [look for look in everyone.drawn if np.isfinite(look.values[rows]).all()]
-    colours = [look for look in drawn if look.kind == "colour"]
+    drawn = [appearance for appearance in everyone.drawn if np.isfinite(appearance.values[rows]).all()]
+    colours = [appearance for appearance in drawn if appearance.kind == "colour"]
     design = np.column_stack(
-        [look.values[rows] @ [1, 0, -1] for look in colours]
-        + [look.values[rows] for look in drawn if look.kind == "choice"]
+        [appearance.values[rows] @ [1, 0, -1] for appearance in colours]
+        + [appearance.values[rows] for appearance in drawn if appearance.kind == "choice"]
         + [np.ones(len(rows))]
     )
     tints, greens = (
@@ -197,14 +197,16 @@ def _swapped_colours(audit: Audit, cameras: list[View]) -> Iterator[Finding]:
     if odd.any() and not colours and not (is_settled and _alike(residuals(design, greens), odd)):
         return
     claim = "red and blue are swapped" + f" on {cameras[0].camera.name}" * (len(cameras) < len(views(audit)))
-    for at, look in enumerate(colours):
+    for at, appearance in enumerate(colours):
         own = residuals(np.delete(design, at, axis=1), np.column_stack([design[:, at], undone]))
         fits = (
             own[:, 0] @ own[:, 1:] / (np.linalg.norm(own[:, 0]) * np.linalg.norm(own[:, 1:], axis=0) + 1e-9)
         )
         fits = fits[own[:, 1:].std(axis=0) > _TINT]
         is_told = (
-            look.is_large and look.names_channels and len(np.unique(design[:, at])) > design.shape[1] + 2
+            appearance.is_large
+            and appearance.names_channels
+            and len(np.unique(design[:, at])) > design.shape[1] + 2
         )
         if is_told and np.abs(fits).max(initial=0) > 0.98:
             wrong = odd if fits[np.abs(fits).argmax()] > 0 else ~odd
@@ -216,7 +218,7 @@ def _swapped_colours(audit: Audit, cameras: list[View]) -> Iterator[Finding]:
                     episodes=swapped,
                     frames=_one_of_each(cameras[:1], swapped, right),
                     evidence=[
-                        f"their red follows the blue that was drawn for {look.name}, and their blue the red"
+                        f"their red follows the blue drawn for {appearance.name}, and their blue the red"
                     ],
                 )
             return

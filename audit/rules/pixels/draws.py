@@ -16,8 +16,8 @@ import numpy as np
 from dr_audit.audit.foundation.arrays import Floats, Integers, Mask
 from dr_audit.audit.foundation.text import named
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, Subject, all_rules, rule, subjects
+from dr_audit.audit.rules.pixels.appearances import DrawnAppearance, appearance_draws, appearances
 from dr_audit.audit.rules.pixels.evidence import SECOND, View, unseen, views
-from dr_audit.audit.rules.pixels.looks import Look, appearance_draws, looks
 from dr_audit.audit.rules.pixels.regression import best_cut, residuals, sums_before, unexplained
 
 # The least slope of an applied draw, and the least step in the logarithm between two options that differ.
@@ -40,7 +40,7 @@ Verdict = Literal["shown", "absent", "unclear"]
 class _Model:
     """One look in the episodes that have all the draws and cameras."""
 
-    look: Look
+    appearance: DrawnAppearance
     episodes: np.ndarray
     runs: np.ndarray
     design: Floats
@@ -50,7 +50,7 @@ class _Model:
 
     @property
     def own_terms(self) -> int:
-        return int(self.look.values.shape[1]) if self.look.kind == "choice" else 1
+        return int(self.appearance.values.shape[1]) if self.appearance.kind == "choice" else 1
 
 
 @rule(
@@ -71,29 +71,31 @@ def draw_not_shown(audit: Audit) -> Results:
     first frame is rendered; some simulators take appearance only when the scene is built.
     """
     cameras = views(audit)
-    models = {model.look.name: model for model in _models(audit, cameras)} if cameras else {}
+    models = {model.appearance.name: model for model in _models(audit, cameras)} if cameras else {}
     verdicts = {name: _verdict(model, np.ones(len(model.episodes), bool)) for name, model in models.items()}
     lit = {
-        models[name].look.kind == "brightness"
+        models[name].appearance.kind == "brightness"
         for name in models
-        if verdicts[name] == "shown" and models[name].look.is_large
+        if verdicts[name] == "shown" and models[name].appearance.is_large
     }
     unshown: dict[str, Mask] = {}
     for name, model in models.items():
-        if not model.look.is_large:
+        if not model.appearance.is_large:
             continue
         if verdicts[name] != "absent":
             if (cohort := _cohort(model)) is not None:
                 unshown[name] = cohort
-        elif _IN_SIGHT.search(name) or (model.look.kind == "brightness") not in lit:
+        elif _IN_SIGHT.search(name) or (model.appearance.kind == "brightness") not in lit:
             unshown[name] = np.ones(len(model.episodes), bool)
     if untold := [
         (models[name], cohort) for name, cohort in unshown.items() if not _read_back_tells(audit, name)
     ]:
         yield _finding(cameras[0], untold)
-    drawn = looks(audit).drawn if cameras else []
+    drawn = appearances(audit).drawn if cameras else []
     if names := [
-        look.name for look in drawn if verdicts.get(look.name) != "shown" and look.name not in unshown
+        appearance.name
+        for appearance in drawn
+        if verdicts.get(appearance.name) != "shown" and appearance.name not in unshown
     ]:
         more = f" and {len(names) - 4} more" * (len(names) > 4)
         yield NotChecked(f"the pictures cannot tell whether {', '.join(names[:4])}{more} took effect")
@@ -115,11 +117,11 @@ def _finding(view: View, unshown: list[tuple[_Model, Mask]]) -> Finding:
     model, cohort = unshown[0]
     values = (
         model.design[cohort, :, -1].sum(axis=1)
-        if model.look.kind != "choice"
+        if model.appearance.kind != "choice"
         else model.design[cohort, 0, -1]
     )
     extremes = model.episodes[cohort][[values.argmin(), values.argmax()]].tolist()
-    names = " and ".join(each.look.name for each, _ in unshown)
+    names = " and ".join(each.appearance.name for each, _ in unshown)
     where = "" if cohort.all() else f" in {named('episode', episodes)}"
     return Finding(
         severity="warning",
@@ -127,14 +129,14 @@ def _finding(view: View, unshown: list[tuple[_Model, Mask]]) -> Finding:
         episodes=episodes,
         frames=[frame for episode in extremes for frame in view.cite(episode, 1)],
         evidence=[
-            f"episodes {extremes[0]} and {extremes[1]} drew {model.look.name} far apart, and look alike"
+            f"episodes {extremes[0]} and {extremes[1]} drew {model.appearance.name} far apart, and look alike"
         ]
-        + [f"the other episodes do follow {model.look.name}"] * bool(where),
+        + [f"the other episodes do follow {model.appearance.name}"] * bool(where),
     )
 
 
 def _models(audit: Audit, cameras: list[View]) -> Iterator[_Model]:
-    everyone = looks(audit)
+    everyone = appearances(audit)
     seen = sorted(set(everyone.episodes).intersection(*(view.scans for view in cameras)))
     if not seen:
         return
@@ -143,36 +145,40 @@ def _models(audit: Audit, cameras: list[View]) -> Iterator[_Model]:
     starts = np.stack([view.thumbnails[[view.places[e] for e in seen], SECOND] for view in cameras], axis=1)
     coarse = starts.reshape(len(seen), len(cameras), 8, 2, 8, 2, 3).mean(axis=(3, 5), dtype=np.float32)
     logs = np.log(coarse.reshape(len(seen), len(cameras), -1, 3) + _DARK)
-    for look in (look for look in everyone.drawn if look.kind != "other"):
-        known = np.isfinite(look.values[rows]).all(axis=1)
+    for appearance in (appearance for appearance in everyone.drawn if appearance.kind != "other"):
+        known = np.isfinite(appearance.values[rows]).all(axis=1)
         if known.sum() < 2:
             continue
         others = [
             o
             for o in everyone.drawn
-            if o.is_large and o is not look and np.isfinite(o.values[rows[known]]).all()
+            if o.is_large and o is not appearance and np.isfinite(o.values[rows[known]]).all()
         ]
-        design, pictures = _terms(look, others, rows[known], logs[known])
-        yield _Model(look, np.array(seen)[known], np.array(everyone.runs)[rows[known]], design, pictures)
+        design, pictures = _terms(appearance, others, rows[known], logs[known])
+        yield _Model(
+            appearance, np.array(seen)[known], np.array(everyone.runs)[rows[known]], design, pictures
+        )
 
 
-def _terms(look: Look, others: list[Look], rows: np.ndarray, logs: Floats) -> tuple[Floats, Floats]:
+def _terms(
+    appearance: DrawnAppearance, others: list[DrawnAppearance], rows: np.ndarray, logs: Floats
+) -> tuple[Floats, Floats]:
     """A colour is tested on hue, which no white light moves, and a brightness on the mean of the channels."""
     levels = np.hstack([np.ones((len(rows), 1)), *(o.values[rows] for o in others if o.kind == "choice")])
-    if look.kind == "colour":
-        hues = [each.values[rows] @ _HUES.T for each in (*others, look) if each.kind == "colour"]
+    if appearance.kind == "colour":
+        hues = [each.values[rows] @ _HUES.T for each in (*others, appearance) if each.kind == "colour"]
         apart = np.einsum("rs,nk->nrsk", np.eye(2), levels).reshape(len(rows), 2, -1)
         return np.dstack([apart, *hues]), np.moveaxis(logs @ _HUES.T, -1, 1)[..., None]
-    if look.kind == "brightness":
-        means = [each.values[rows].mean(axis=1) for each in (*others, look) if each.kind != "choice"]
+    if appearance.kind == "brightness":
+        means = [each.values[rows].mean(axis=1) for each in (*others, appearance) if each.kind != "choice"]
         return np.column_stack([levels, *means])[:, None], logs.mean(axis=-1, keepdims=True)[:, None]
     terms = [each.values[rows] for each in others if each.kind != "choice"]
-    return np.hstack([levels, *terms, look.values[rows]])[:, None], logs[:, None]
+    return np.hstack([levels, *terms, appearance.values[rows]])[:, None], logs[:, None]
 
 
 def _verdict(model: _Model, chosen: Mask) -> Verdict:
     design, pictures, shape = model.design[chosen], model.pictures[chosen], model.pictures.shape[2:]
-    is_choice = model.look.kind == "choice"
+    is_choice = model.appearance.kind == "choice"
     if not is_choice:
         design, pictures = _merged(design, pictures)
     terms, own = design.reshape(-1, design.shape[-1]), model.own_terms

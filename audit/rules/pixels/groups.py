@@ -7,8 +7,8 @@ import numpy as np
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import Audit, Finding, Results, Subject, all_rules, rule, subjects
+from dr_audit.audit.rules.pixels.appearances import is_large
 from dr_audit.audit.rules.pixels.evidence import Sighting, Sightings, View, spaced, suspected, unseen, views
-from dr_audit.audit.rules.pixels.looks import is_large
 from dr_audit.audit.rules.pixels.record import FRAME_CAUSES
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import appearance_distance
@@ -137,7 +137,7 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
     about=(subjects.colour_cameras(1), _PLAIN_CHANGE),
     caused_by=("frames-unlike-record", "frames-blank", "episode-unlike-group"),
 )
-def groups_look_alike(audit: Audit) -> Results:
+def groups_appearance_alike(audit: Audit) -> Results:
     """All appearance groups look the same, although the change that was declared should be plain to see.
 
     The colours were drawn but never reached the renderer, so a held-out group is nothing new. This is for

@@ -24,7 +24,7 @@ _EPISODES_AT_ONCE = 16
 
 _NO_GROUPS = {
     "all alike": "the episodes look alike, or differ only in details that are too small to tell",
-    "all different": "most episodes have a look of their own",
+    "all different": "most episodes have an appearance of their own",
 }
 
 _Views = dict[str, NDArray[np.uint8]]

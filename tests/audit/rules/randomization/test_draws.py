@@ -290,3 +290,7 @@ def test_two_causes_stay_two_findings(course):
         course, lambda i, actual: actual["mass_ratios"].update({"011_banana": 0.8 + (i / 24) ** 2 / 3})
     )
     assert alarms(course) == ["draw-constant", "draw-drift"]
+
+
+def test_a_selection_effect_shows_in_33_attempts_of_a_real_simulation(shared):
+    assert alarms(shared("mujoco/push"), depth="quick") == ["selection-effect"]

@@ -27,7 +27,7 @@ _MOST_OPTIONS = 32
 
 
 @dataclass(frozen=True)
-class Look:
+class DrawnAppearance:
     """One thing that is drawn: a colour's three channels count as one."""
 
     name: str
@@ -40,10 +40,10 @@ class Look:
 
 
 @dataclass(frozen=True)
-class Looks:
+class Appearances:
     episodes: list[int]
     runs: list[str]
-    drawn: list[Look]
+    drawn: list[DrawnAppearance]
 
     def rows(self, episodes: list[int]) -> np.ndarray:
         return np.searchsorted(self.episodes, episodes)
@@ -62,11 +62,11 @@ def appearance_draws(audit: Audit) -> list[DrawnParameter]:
     return [p for p in audit.catalog.parameters if p.has_draws and _is_appearance(p)]
 
 
-def looks(audit: Audit) -> Looks:
-    return audit.shared(_looks)
+def appearances(audit: Audit) -> Appearances:
+    return audit.shared(_appearances)
 
 
-def _looks(audit: Audit) -> Looks:
+def _appearances(audit: Audit) -> Appearances:
     parameters = appearance_draws(audit)
     columns = ", ".join(["episode_index", "run_id", *(parameter.sql for parameter in parameters)])
     rows = audit.catalog.rows(f"SELECT {columns} FROM episodes ORDER BY episode_index")
@@ -78,13 +78,13 @@ def _looks(audit: Audit) -> Looks:
     drawn = []
     for name, own in parts.items():
         own.sort(key=lambda parameter: "rgb012".find(parameter.name[-1].lower()))
-        drawn.append(_look(name, own, [[row[parameter.column] for parameter in own] for row in rows]))
-    return Looks([row["episode_index"] for row in rows], [row["run_id"] or "" for row in rows], drawn)
+        drawn.append(_appearance(name, own, [[row[parameter.column] for parameter in own] for row in rows]))
+    return Appearances([row["episode_index"] for row in rows], [row["run_id"] or "" for row in rows], drawn)
 
 
-def _look(name: str, parts: list[DrawnParameter], draws: list[list[object]]) -> Look:
+def _appearance(name: str, parts: list[DrawnParameter], draws: list[list[object]]) -> DrawnAppearance:
     first, declared = parts[0], parts[0].declaration
-    nothing = Look(name, "other", False, np.empty((len(draws), 0)))
+    nothing = DrawnAppearance(name, "other", False, np.empty((len(draws), 0)))
     if declared is None or declared.when in ("step", "event"):
         return nothing
     if first.is_categorical:
@@ -94,7 +94,7 @@ def _look(name: str, parts: list[DrawnParameter], draws: list[list[object]]) -> 
         ]
         large = is_large(first) and bool(_FINISH.search(name.lower()))
         return (
-            Look(name, "choice", large, np.array(chosen, float))
+            DrawnAppearance(name, "choice", large, np.array(chosen, float))
             if 0 < len(options) <= _MOST_OPTIONS
             else nothing
         )
@@ -110,6 +110,6 @@ def _look(name: str, parts: list[DrawnParameter], draws: list[list[object]]) -> 
         values = (values + np.array(nominals, float)).clip(0)
     # No channel of a lit surface is quite black.
     logs = np.log(values + 0.05 * np.nanmax(values, initial=1e-6))
-    return Look(
+    return DrawnAppearance(
         name, "brightness" if is_brightness else "colour", is_large(first), logs, first.name[-1] in "rR"
     )
