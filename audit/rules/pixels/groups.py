@@ -137,7 +137,7 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
     about=(subjects.colour_cameras(1), _PLAIN_CHANGE),
     caused_by=("frames-unlike-record", "frames-blank", "episode-unlike-group"),
 )
-def groups_appearance_alike(audit: Audit) -> Results:
+def groups_look_alike(audit: Audit) -> Results:
     """All appearance groups look the same, although the change that was declared should be plain to see.
 
     The colours were drawn but never reached the renderer, so a held-out group is nothing new. This is for
