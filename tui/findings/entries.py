@@ -52,7 +52,7 @@ def entries_of(audited: Audited) -> Iterator[Entry]:
     if audited.report.passed:
         yield Entry(say("✓ passed", GOOD), audited.report.passed, "ran in full and found nothing")
     if audited.report.not_applicable:
-        yield Entry(say("· not applicable", MUTED), audited.report.not_applicable, "had nothing to judge")
+        yield Entry(say("· n/a", MUTED), audited.report.not_applicable, "not applicable: nothing to judge")
 
 
 def details(entry: Entry) -> Iterator[Content]:
