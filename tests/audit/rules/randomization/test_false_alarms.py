@@ -30,7 +30,7 @@ def test_a_p_value_is_small_no_more_often_than_it_says(name, size):
 
 
 def test_the_statistical_rules_share_one_budget(l11):
-    sharing = sum(rule.statistical for rule in all_rules().values())
+    sharing = sum(STATISTICAL_RULES[name] for name, rule in all_rules().items() if rule.statistical)
     assert Audit(open_catalog(l11)).alpha * sharing == pytest.approx(FALSE_ALARM_BUDGET)
 
 
