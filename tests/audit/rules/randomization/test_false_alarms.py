@@ -6,7 +6,7 @@ import pytest
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.rules import Audit, all_rules
-from dr_audit.audit.rules.context import FALSE_ALARM_BUDGET
+from dr_audit.audit.rules.context import FALSE_ALARM_BUDGET, STATISTICAL_RULES
 from dr_audit.audit.rules.randomization import statistics
 from dr_audit.audit.rules.verdict import run_rules
 from support.audits import rules_where
