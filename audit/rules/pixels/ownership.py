@@ -1,6 +1,7 @@
 """Whether frames belong to the episode and the camera that they are stored under."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -28,7 +29,7 @@ from dr_audit.audit.sources.similarity.thumbnails import cell_change, cells, cod
 
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
-_DECODED_PAIRS, _DECODED_FRAMES = 32, 12
+_DECODED_PAIRS, _DECODED_FRAMES, _KEPT_DECODED = 32, 12, 1024
 # In standard deviations of the state.
 _OTHER_MOVEMENT = 0.1
 
@@ -95,8 +96,10 @@ def frames_repeated(audit: Audit) -> Results:
             pairs = [*_equal_thumbnails(audit, view), *_equal_openings(audit, view)]
             involved = {episode for pair in pairs for episode in pair}
             states = dict(audit.shared(Motion).states(involved)) if pairs else {}
+            decoded = lru_cache(_KEPT_DECODED)(partial(view.decoded, source))
             for a, b in pairs:
-                if a in states and b in states and (at := _shared_frame(source, view, a, b, states)):
+                is_news = a in states and b in states and not {a, b} <= sightings.keys()
+                if is_news and (at := _shared_frame(decoded, view, a, b, states)):
                     for one, other in ((a, b), (b, a)):
                         text = f"{view.camera.name} is the same as in episode {other}"
                         sightings[one] = Sighting(text, view.cite(one, at) + view.cite(other, at))
@@ -105,7 +108,9 @@ def frames_repeated(audit: Audit) -> Results:
     )
 
 
-def _shared_frame(source: FrameSource, view: View, a: int, b: int, states: dict[int, Floats]) -> int | None:
+def _shared_frame(
+    decoded: Callable[[int, tuple[int, ...]], Pixels], view: View, a: int, b: int, states: dict[int, Floats]
+) -> int | None:
     """If the two have one video: where it shows a movement that they do not both make."""
     frames = spread(min(len(states[a]), len(states[b])), _DECODED_FRAMES)
     # A camera on the wrist sees the same movement alike, wherever it began.
@@ -115,7 +120,7 @@ def _shared_frame(source: FrameSource, view: View, a: int, b: int, states: dict[
         return None
     try:
         for chosen in ([frames[len(frames) // 2]], frames):
-            these, those = (view.decoded(source, episode, chosen) for episode in (a, b))
+            these, those = (decoded(episode, tuple(chosen)) for episode in (a, b))
             if not _match(these, those, noise if chosen is frames else 1.5 * noise):
                 return None
     except UnreadableError:
