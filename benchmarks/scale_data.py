@@ -54,7 +54,9 @@ def videos(root, episodes):
 
         def render(index, values):
             tint = np.random.default_rng(index // GROUP_SIZE).uniform(0.6, 1, 3).astype(np.float32)
-            return (np.roll(frame * tint, index % GROUP_SIZE, axis=1).astype(np.uint8) for frame in frames)
+            # Far enough that no two episodes have one video, which would be a fault.
+            shift = index % GROUP_SIZE * 640 // GROUP_SIZE
+            return (np.roll(frame * tint, shift, axis=1).astype(np.uint8) for frame in frames)
 
         return render
 
