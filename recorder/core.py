@@ -7,13 +7,10 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from itertools import accumulate, chain
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, Unpack
 from weakref import WeakMethod, WeakSet
-
-import pyarrow.compute as pc
 
 from dr_audit.recorder.attempt import LiveAttempt
 from dr_audit.recorder.batch import Batch
@@ -23,15 +20,16 @@ from dr_audit.recorder.fields import Groups
 from dr_audit.recorder.footage import ClipStore, Footage
 from dr_audit.recorder.journal import Journals
 from dr_audit.recorder.ledger import UNFINISHED, Ledger
+from dr_audit.recorder.outlines import outline_runs
 from dr_audit.recorder.privacy import describe_error
-from dr_audit.recorder.resume import other_runs, readable_episodes, resume_locked, settled
+from dr_audit.recorder.resume import readable_episodes, resume_locked, settled
 from dr_audit.recorder.run import RunDetails, new_run
 from dr_audit.recorder.signals import handlers_deferred
 from dr_audit.schemas import Group
 from dr_audit.schemas.changes import clear_recording_folder
 from dr_audit.schemas.locks import sole_recorder
 from dr_audit.schemas.records import SeedScope
-from dr_audit.schemas.store import RunRecords, read_run, write_run
+from dr_audit.schemas.store import RunOutline, RunRecords, read_run, write_run
 
 CLIP_BUDGET_MB = 500
 
@@ -224,8 +222,8 @@ class Recorder:
     def _close_episodes(self) -> None:
         """Called once the last attempt has ended."""
 
-    def _successes(self, records: RunRecords) -> int:
-        return len(records.attempts.filter(pc.field("outcome") == "success"))
+    def _successes(self, run: RunOutline) -> int:
+        return run.successes
 
     @handlers_deferred()
     def _close(self, error: BaseException | None, complete: bool | None = None) -> None:
@@ -255,12 +253,18 @@ class Recorder:
         records = read_run(self._journals.folder)
         records = settled(records, readable_episodes(self.root, records.attempts))
         if complete is None:
-            runs = chain([records], other_runs(self.root, self._journals.folder))
-            target = self.run.target_episodes or 0
-            complete = episodes_closed and any(n >= target for n in accumulate(map(self._successes, runs)))
+            complete = episodes_closed and self._meets_target(records)
         self.run = self.run.model_copy(update={"status": "complete" if complete else "incomplete"})
         records = dataclasses.replace(records, run=self.run, parameters=self.declarations.records())
         write_run(self._journals.folder, records)
+
+    def _meets_target(self, records: RunRecords) -> bool:
+        if not (missing := self.run.target_episodes):
+            return True
+        missing -= self._successes(RunOutline.of(records.attempts, self.run.started_at, has_journals=True))
+        earlier = outline_runs(self.root)[0] if missing > 0 else {}
+        earlier.pop(self._journals.folder, None)
+        return sum(map(self._successes, earlier.values())) >= missing
 
     def _close_unasked(self, error: BaseException | None, complete: bool | None = None) -> None:
         if self._journals.folder.is_dir():

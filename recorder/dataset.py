@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from weakref import WeakSet
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dr_audit.recorder import publishing
 from dr_audit.recorder.attempt import LiveAttempt
@@ -22,7 +21,7 @@ from dr_audit.recorder.spool import Spool
 from dr_audit.recorder.values import as_array
 from dr_audit.schemas.changes import RECORDING_DIR
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
-from dr_audit.schemas.store import RunRecords
+from dr_audit.schemas.store import RunOutline
 
 
 class RecordedDataset(Recorder):
@@ -223,6 +222,5 @@ class RecordedDataset(Recorder):
     def _close_episodes(self) -> None:
         self.dataset.finalize()
 
-    def _successes(self, records: RunRecords) -> int:
-        kept = (pc.field("outcome") == "success") & (pc.field("episode_status") == "saved")
-        return len(records.attempts.filter(kept))
+    def _successes(self, run: RunOutline) -> int:
+        return run.saved_successes

@@ -1,8 +1,10 @@
 """The frames of the attempt in flight, and what is kept of them when it leaves no episode."""
 
+import os
 import re
 import shutil
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +36,14 @@ class ClipStore:
     def __init__(self, root: Path, budget_mb: float) -> None:
         self.root = root
         self.over_budget = f"the clip budget of {budget_mb:g} MB is spent"
-        used = sum(path.stat().st_size for path in (root / CLIPS_DIR).rglob("*") if path.is_file())
-        self.room = budget_mb * 10**6 - used
+        self._budget = budget_mb * 10**6
+
+    @cached_property
+    def room(self) -> float:
+        """In bytes. The folder is measured only once a frame needs to know."""
+        walk = os.walk(self.root / CLIPS_DIR)
+        paths = (f"{folder}/{name}" for folder, _, names in walk for name in names)
+        return self._budget - sum(map(_size, paths))
 
     def write(self, folder: Path, files: Mapping[str, bytes]) -> bool:
         """Write all the files or none. False if they do not fit, after which nothing more is tried."""
@@ -66,9 +74,11 @@ class Footage:
         self._clips: dict[str, Clip] = {}
         self._signatures: dict[str, list[bytes]] = {}
         self._trace: dict[str, _Series] = {}
-        self._note = None if store.room > 0 else store.over_budget
+        self._note: str | None = None
 
     def add(self, frame: Mapping[str, Any], skip: Collection[str] = ()) -> None:
+        if not self.frame_count and self._store.room <= 0:
+            self._note = self._store.over_budget
         for key, value in frame.items():
             if key not in skip and not isinstance(value, str):
                 with self._problems.tolerating(f"a frame of {key}"):
@@ -168,6 +178,13 @@ class _Series:
 
     def _values(self) -> NDArray[Any]:
         return np.frombuffer(self.content, self._dtype).reshape(-1, *self._shape)
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size  # noqa: PTH116 (a Path takes longer to make than the call)
+    except OSError:  # such as a link that leads nowhere
+        return 0
 
 
 def _as_picture(array: NDArray[Any]) -> NDArray[np.uint8] | None:

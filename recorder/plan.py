@@ -14,12 +14,13 @@ import numpy as np
 from dr_audit.recorder.core import Recorder
 from dr_audit.recorder.declarations import Declarations
 from dr_audit.recorder.fields import Row
+from dr_audit.recorder.outlines import outline_runs
 from dr_audit.recorder.problems import explain, log
 from dr_audit.recorder.values import plain
 from dr_audit.schemas import Choice, LogUniform, Stage
 from dr_audit.schemas.distributions import normalized
 from dr_audit.schemas.plan import PlanFile, Planned, PlannedRegion
-from dr_audit.schemas.store import DamagedFileError, read_run, run_folders
+from dr_audit.schemas.store import DamagedFileError, RunOutline, read_run
 
 _PROGRESS = ["stage", "seed", "seed_scope", "outcome", "episode_status"]
 
@@ -126,8 +127,10 @@ class Plan:
     def catch_up(self, root: Path) -> None:
         """Count what the folder holds of this plan."""
         self.attempts, self.episodes = Counter(), Counter()
+        outlines, damaged = outline_runs(root)
+        folders = [*damaged, *(folder for folder, run in outlines.items() if self._concerns(run))]
         try:
-            runs = [records for records in map(read_run, run_folders(root)) if not records.run.copy_of]
+            runs = [records for records in map(read_run, folders) if not records.run.copy_of]
         except DamagedFileError as error:
             raise PlanError(f"cannot tell how much of {self.path} is done: {error}") from None
         for row in (row for records in runs for row in records.attempts.select(_PROGRESS).to_pylist()):
@@ -139,6 +142,15 @@ class Plan:
                         raise PlanError(f"{root} has used the seeds of {self.path} since: make a new plan")
                     used = row["seed"] - region.seeds.start + 1
                     self.attempts[region.stage] = max(self.attempts[region.stage], used)
+
+    def _concerns(self, run: RunOutline) -> bool:
+        """Whether it may have attempts of this plan, or may have used its seeds."""
+        least, greatest = run.seeds or (0, -1)
+        return any(
+            region.stage in run.stages
+            or (region.seeds and region.seeds.start <= greatest and least < region.seeds.stop)
+            for region in self.regions
+        )
 
     def next_case(self, declarations: Declarations) -> Case | None:
         for region in self.short:

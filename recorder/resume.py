@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from dr_audit.recorder.outlines import outline_runs
 from dr_audit.recorder.problems import log
-from dr_audit.schemas import Attempt, Draw
 from dr_audit.schemas.changes import clear_recording_folder
 from dr_audit.schemas.fingerprint import fingerprint
 from dr_audit.schemas.locks import sole_recorder
@@ -25,14 +25,11 @@ from dr_audit.schemas.store import (
     PROVENANCE_DIR,
     DamagedFileError,
     RunRecords,
-    journal_path,
-    read_outline,
+    has_journals,
     read_run,
     run_folders,
     write_run,
 )
-
-T = TypeVar("T")
 
 
 def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
@@ -44,50 +41,47 @@ def settle_runs(root: str | os.PathLike[str]) -> list[RunRecords]:
         return []
     with sole_recorder(Path(root)):
         clear_recording_folder(Path(root))
-        runs = _each(run_folders(Path(root)), read_run)
-        runs |= _settle_crashed(Path(root), runs)
+        runs = _read_runs(run_folders(Path(root)))
+        crashed = {folder: records for folder, records in runs.items() if has_journals(folder)}
+        runs |= _settle(Path(root), crashed)
     return sorted(runs.values(), key=lambda records: _age(records.run.started_at))
 
 
 def resume_locked(root: Path) -> tuple[str | None, int]:
     """Settle crashed runs. Returns the latest run that is whole, and the next attempt's index."""
-    outlines = _each(run_folders(root), read_outline)
-    _settle_crashed(root, outlines)
-    latest_first = sorted(
-        outlines, key=lambda folder: (_age(outlines[folder].started_at), folder.name), reverse=True
-    )
-    whole = (each.run.run_id for folder in latest_first for each in _each([folder], read_run).values())
+    # All are read before any is changed, so that a newer format is refused with nothing touched.
+    outlines, damaged = outline_runs(root)
+    for folder, error in damaged.items():
+        _warn_of(folder, error)
+    _settle(root, _read_runs(folder for folder, outline in outlines.items() if outline.has_journals))
+    latest_first = sorted(outlines.items(), key=lambda pair: _age(pair[1].started_at))[::-1]
+    whole = (each.run.run_id for folder, _ in latest_first for each in _read_runs([folder]).values())
     return next(whole, None), max((outline.next_index for outline in outlines.values()), default=0)
-
-
-def other_runs(root: Path, own: Path) -> Iterator[RunRecords]:
-    """Those that can be read."""
-    for folder in run_folders(root):
-        with suppress(DamagedFileError):
-            yield from [read_run(folder)] if folder != own else ()
 
 
 def _age(started: datetime | None) -> float:
     return started.timestamp() if started else 0
 
 
-def _each(folders: Iterable[Path], read: Callable[[Path], T]) -> dict[Path, T]:
+def _read_runs(folders: Iterable[Path]) -> dict[Path, RunRecords]:
     found = {}
     for folder in folders:
         try:
-            found[folder] = read(folder)
+            found[folder] = read_run(folder)
         except DamagedFileError as error:
-            log.warning("dr-audit: the earlier run %s is damaged and left as it is: %s", folder.name, error)
+            _warn_of(folder, error)
     return found
 
 
-def _settle_crashed(root: Path, folders: Iterable[Path]) -> dict[Path, RunRecords]:
-    crashed = (f for f in folders if any(journal_path(f, model).exists() for model in (Attempt, Draw)))
-    # All are read before any is changed, so that a newer format is refused with nothing touched.
-    runs = _each(crashed, read_run)
+def _warn_of(folder: Path, damage: DamagedFileError) -> None:
+    log.warning("dr-audit: the earlier run %s is damaged and left as it is: %s", folder.name, damage)
+
+
+def _settle(root: Path, crashed: Mapping[Path, RunRecords]) -> dict[Path, RunRecords]:
     for draft in (root / PROVENANCE_DIR).glob(".[0-9]*-*-*/"):
         shutil.rmtree(draft, ignore_errors=True)
-    for folder, records in runs.items():
+    runs = {}
+    for folder, records in crashed.items():
         runs[folder] = settled(records, readable_episodes(root, records.attempts))
         write_run(folder, runs[folder])
         for draft in (*folder.glob(".*.tmp"), *(root / CLIPS_DIR / folder.name).glob("*/.*.tmp")):

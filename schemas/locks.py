@@ -1,5 +1,6 @@
 """Exclusive file locks that end with the process that took them."""
 
+import glob
 import os
 import weakref
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import portalocker
 
-from dr_audit.schemas.store import PROVENANCE_DIR, WORK_DIR, is_recording, run_folders
+from dr_audit.schemas.records import Attempt
+from dr_audit.schemas.store import PROVENANCE_DIR, WORK_DIR, is_recording, journal_path
 
 _TAKEN = "{} is being recorded by another recorder: close that one, or give each its own dataset"
 
@@ -40,12 +42,17 @@ def sole_recorder(root: Path) -> Iterator[None]:
     with _claim(path, root) as file:
         try:
             # A live run shows by its journal too, should someone have cleared the folder of its lock.
-            if any(map(is_recording, run_folders(root))):
+            if any(map(is_recording, _with_journal(root / PROVENANCE_DIR))):
                 raise AlreadyRecordingError(_TAKEN.format(root))
             yield
         finally:
             if not file.closed:  # as it is in a forked child
                 path.unlink(missing_ok=True)
+
+
+def _with_journal(runs: Path) -> list[Path]:
+    pattern = str(journal_path(Path("*"), Attempt))
+    return [(runs / name).parent for name in glob.iglob(pattern, root_dir=runs)]  # noqa: PTH207 (far quicker)
 
 
 def _claim(path: Path, root: Path) -> FileIO:

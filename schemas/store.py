@@ -5,11 +5,12 @@ row replaces an earlier one. Its recorder holds an exclusive lock on the attempt
 reader tells a live run from a crashed one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +70,30 @@ class RunOutline:
     """What a new run must know of an earlier one."""
 
     started_at: datetime | None
+    has_journals: bool
+    """It is being recorded, or it crashed and was not settled since."""
     next_index: int
+    successes: int
+    saved_successes: int
+    stages: list[str]
+    seeds: tuple[int, int] | None
+    """The least and the greatest."""
+
+    @classmethod
+    def of(
+        cls, attempts: Mapping[str, pa.ChunkedArray], started_at: datetime | None, has_journals: bool
+    ) -> Self:
+        last, seeds = pc.max(attempts["attempt_index"]).as_py(), pc.min_max(attempts["seed"]).as_py()
+        statuses = attempts["episode_status"].filter(pc.equal(attempts["outcome"], "success"))
+        return cls(
+            started_at,
+            has_journals,
+            next_index=0 if last is None else last + 1,
+            successes=len(statuses),
+            saved_successes=pc.sum(pc.equal(statuses, "saved"), min_count=0).as_py(),
+            stages=attempts["stage"].unique().drop_null().to_pylist(),
+            seeds=None if seeds["min"] is None else (seeds["min"], seeds["max"]),
+        )
 
 
 def record_path(folder: Path, model: type[Model]) -> Path:
@@ -158,24 +182,29 @@ def is_recording(folder: Path) -> bool:
     return False
 
 
+def has_journals(folder: Path) -> bool:
+    return any(journal_path(folder, model).exists() for model in _JOURNAL_KEYS)
+
+
 def read_outline(folder: Path) -> RunOutline:
     """Far quicker than `read_run`, and raises the same, except for damage in the values that it skips."""
     for model in (Parameter, Draw):
         _read_columns(folder, model)
-    starts = _read_columns(folder, Run, "started_at").get("started_at")
-    indices = _read_columns(folder, Attempt, "attempt_index").get("attempt_index")
-    last = pc.max(indices).as_py() if indices else None
-    return RunOutline(starts[0].as_py() if starts else None, 0 if last is None else last + 1)
+    starts = _read_columns(folder, Run, "started_at")["started_at"]
+    attempts = _read_columns(folder, Attempt, "attempt_index", "outcome", "episode_status", "stage", "seed")
+    return RunOutline.of(attempts, starts[0].as_py() if starts else None, has_journals(folder))
 
 
 def _read_columns(folder: Path, model: type[Model], *names: str) -> dict[str, pa.ChunkedArray]:
-    """Those of them that are stored."""
+    """One that is not stored is null."""
     if not (path := record_path(folder, model)).exists():
         table = _read_table(folder, model)
         return {name: table[name] for name in names}
     with _opened(path) as file:
         table, schema = file.read(names, use_threads=False), arrow_schema(model)
-        return {name: table[name].cast(schema.field(name).type) for name in table.column_names}
+        absent = pa.chunked_array([pa.nulls(file.metadata.num_rows)])
+        stored = dict(zip(table.column_names, table.columns, strict=True))
+        return {name: stored.get(name, absent).cast(schema.field(name).type) for name in names}
 
 
 def _read_table(folder: Path, model: type[Model]) -> pa.Table:
