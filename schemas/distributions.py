@@ -15,7 +15,9 @@ Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 class _Interval(Model):
     low: FiniteFloat
+    """The least value."""
     high: FiniteFloat
+    """The greatest value."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -31,6 +33,7 @@ class Uniform(_Interval):
     """Every value from `low` to `high` is equally likely."""
 
     kind: Literal["uniform"] = "uniform"
+    """Tells it from other distributions."""
 
     def __str__(self) -> str:
         return f"uniform {self.low:g} to {self.high:g}"
@@ -40,7 +43,9 @@ class LogUniform(_Interval):
     """The logarithm is uniform between those of `low` and `high`."""
 
     kind: Literal["log_uniform"] = "log_uniform"
+    """Tells it from other distributions."""
     low: Positive
+    """The least value, which must be above 0."""
 
     def __str__(self) -> str:
         return f"log-uniform {self.low:g} to {self.high:g}"
@@ -67,8 +72,11 @@ class Choice(Model):
     """
 
     kind: Literal["choice"] = "choice"
+    """Tells it from other distributions."""
     options: Annotated[list[FiniteFloat] | list[str], Field(min_length=1)]
+    """The values that can be drawn."""
     weights: list[Positive] | None = None
+    """How likely each option is, relative to the others."""
     boolean: bool = False
     """Set if the options were given as True and False. They and their draws are stored as 1 and 0."""
 

@@ -15,7 +15,9 @@ class Seeds(Model):
     """From `start` up to, but not including, `stop`."""
 
     start: Seed
+    """The first seed."""
     stop: Seed
+    """One more than the last seed."""
 
     def __len__(self) -> int:
         return max(self.stop - self.start, 0)
@@ -33,6 +35,7 @@ class PlannedRegion(Model):
     cause: Cause
     """What the training data holds there."""
     reason: str
+    """Why it gets these episodes, or none, in sentences."""
     stage: str | None = None
     """The stage that its attempts are recorded in."""
     distributions: dict[str, Planned] = {}
@@ -55,6 +58,7 @@ class PlanFile(Model):
     format_version: Literal[1] = 1
     """The version of this JSON's layout."""
     dataset: str
+    """The folder of the dataset that it was planned for."""
     basis: Literal["coverage", "rollouts"]
     """What chose the regions that get episodes."""
     episodes: Count

@@ -156,7 +156,9 @@ class Phase(Model):
     """A named part of an attempt, lasting until the next one starts."""
 
     name: str
+    """Such as `reach` or `lift`."""
     start_frame: Count
+    """Its first frame."""
 
 
 class Attempt(Model):

@@ -20,10 +20,13 @@ _HUGE = 1e295
 
 class Bin(Model):
     label: str
+    """Its range or its value, as a short text."""
     low: float | None = None
+    """Where its range starts. Null if it is no range."""
     high: float | None = None
     """A range holds `low` but not `high`, unless it is the last."""
     is_last: bool = False
+    """It is the last range, which also holds `high`."""
     values: list[str] | list[float] | None = None
     """What it holds, if it is no range."""
 

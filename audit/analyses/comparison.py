@@ -32,11 +32,15 @@ class AttemptIn:
 
 class Difference(Model):
     parameter: str
+    """The parameter's name."""
     frame: int | None
     """For a draw made during the attempt: when."""
     first: NumberOrText | None
+    """What the first attempt drew, which in a replay is the recorded one. Null if it has no such draw."""
     second: NumberOrText | None
+    """What the second attempt drew. Null if it has no such draw."""
     unit: str | None
+    """The parameter's unit, if it declares one."""
     size: float
     """As a share of the parameter's range; 1 for another category, or a draw that only one side has."""
 
@@ -49,6 +53,7 @@ class Parting(Model):
     largest_gap: float
     """Over all values and shared frames."""
     frame_counts: tuple[int, int]
+    """How many frames the first attempt has, and how many the second."""
 
     def __str__(self) -> str:
         if self.frame is None:

@@ -26,11 +26,17 @@ _ATTEMPT_BRIEF = "attempt, seed, outcome, failure_reason, failure_phase, failure
 
 class AttemptBrief(Model):
     attempt: int
+    """Its value of the `attempt` column, by which commands name it."""
     seed: int | None
+    """Its runtime seed, if that was recorded."""
     outcome: str
+    """`success`, `failure`, `crashed`, `running` or `unknown`."""
     failure_reason: str | None
+    """Why it failed or crashed, in the collector's words."""
     failure_phase: str | None
+    """The phase in which it went wrong."""
     failure_frame: int | None
+    """The first frame where it went wrong."""
 
     @property
     def what_happened(self) -> str:
@@ -46,16 +52,27 @@ class AttemptBrief(Model):
 
 class AttemptFacts(AttemptBrief):
     run_id: str
+    """The run that made it."""
     attempt_index: int
+    """Its number within that run."""
     seed_scope: str | None
+    """Whether the seed belongs to the `attempt`, a `batch` or the whole `run`."""
     appearance: int | None
+    """The number of its appearance group. Null if it is in none."""
     appearance_seed: int | None
+    """The seed that built that group, if it was recorded."""
     appearance_inferred: bool
+    """The group was inferred from frames, and not recorded."""
     episode_status: str | None
+    """What became of its episode, as in the [`attempts` view](views.md)."""
     stage: str | None
+    """The curriculum stage that was in force."""
     level: int | None
+    """Its environment's difficulty level."""
     metrics: dict[str, float]
+    """The numbers that the collector measured, by name."""
     phases: list[Phase]
+    """Its named parts, in order."""
 
     @property
     def seed_in_words(self) -> str:
@@ -78,15 +95,25 @@ class AttemptFacts(AttemptBrief):
 
 class DrawnValue(Model):
     parameter: str
+    """The parameter's name."""
     value: NumberOrText | None
+    """The number or the category that was drawn."""
     read_back: float | None
+    """What the simulator reported for it, if that was recorded."""
     frame: int | None
+    """For a draw made during the attempt: when."""
     bucket: str | None
+    """The mixture bucket that it came from."""
     unit: str | None
+    """The parameter's unit, if it declares one."""
     requested: str
+    """The distribution in force for this attempt, in words."""
     low: float | None
+    """The least value that this distribution gives. Null if it has no bounds."""
     high: float | None
+    """The greatest value that it gives. Null if it has no bounds."""
     is_logarithmic: bool
+    """The distribution is log-uniform."""
     is_boolean: bool = False
     """Its `value` of 1 or 0 stands for true or false."""
 
@@ -101,11 +128,15 @@ class Details(Document):
     """What `show` gives for one episode or attempt: its seeds, its draws and how it ended."""
 
     episode_index: int | None
+    """Null for an attempt that has no episode."""
     task: str | None
+    """The task's text, if it was recorded."""
     frame_count: int | None
+    """How many frames it lasted, if that is known."""
     attempt: AttemptFacts | None
     """Null for an episode that no attempt is known to have made."""
     draws: list[DrawnValue] = []
+    """What the attempt drew, in the order of the parameters."""
     failures_before: list[AttemptBrief] = []
     """The attempts that failed since the previous success, in the same run and environment."""
     appearance_episodes: list[int] = []
@@ -115,8 +146,11 @@ class Details(Document):
     appearance_sides: dict[str, list[int]] = {}
     """The episodes that each side of the split has in the same appearance group."""
     split: SplitSummary | None = None
+    """The split that applies, if there is one."""
     no_frames_because: str | None = None
+    """Why there is nothing to watch. Null if there is."""
     findings: list[Finding] = []
+    """What could not be read, of this attempt or episode or of the whole dataset."""
 
 
 def details_of(

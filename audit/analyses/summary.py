@@ -12,47 +12,71 @@ from dr_audit.schemas.base import Model
 
 class CameraSummary(Model):
     key: str
+    """Such as `observation.images.top`."""
     width: int | None
+    """In pixels, as the dataset declares it."""
     height: int | None
+    """In pixels, as the dataset declares it."""
     codec: str
+    """The video codec, or else how the frames are stored, such as `images`."""
     is_depth: bool
+    """It gives depth, and not colour."""
 
 
 class FeatureSummary(Model):
     key: str
+    """Such as `observation.state`."""
     dtype: str
+    """The type of its values, such as `float32`."""
     shape: list[int]
+    """The shape of its value in one frame."""
     segments: list[str]
     """By the latest contract, if it declares the feature."""
 
 
 class RunSummary(Model):
     run_id: str
+    """The run's id."""
     collector: str
+    """The program that made its attempts."""
     collector_version: str | None
+    """That program's version, if it was recorded."""
     status: str
+    """`recording`, `complete`, `incomplete` or `crashed`."""
 
 
 class ParameterSummary(Model):
     name: str
+    """The parameter's name."""
     unit: str | None
+    """Its unit, if it declares one."""
     requested: str
+    """The distributions that it was meant to follow, in words."""
     low: float | None
+    """Where the requested range starts, over all runs and stages. Null if it has no bounds."""
     high: float | None
+    """Where that range ends. Null if it has no bounds."""
     has_draws: bool
+    """Its draws were recorded, and not only declared."""
     drawn_low: float | None
+    """The least finite number that was drawn. Null if there is none."""
     drawn_high: float | None
+    """The greatest finite number that was drawn. Null if there is none."""
 
 
 class SplitSummary(Model):
     source: str
+    """Where the split came from: a file, or the options that named it."""
     claim: str | None
     """Null with rollout seeds alone, which leave no eval episode to test a claim on."""
     judged_as: str
     """All that is tested, in words."""
     group: str
+    """The kind of group, or the column, by which episodes are grouped."""
     eval_seeds: str | None
+    """The seeds that rollouts will use, as text, if they were named."""
     sides: dict[str, list[int]]
+    """The episodes of each side, by its name."""
     shared_groups: list[str] | None
     """Null if there are no groups to compare."""
     groups_inferred: bool
@@ -63,7 +87,9 @@ class Summary(Document):
     """What `show` gives for a whole dataset."""
 
     root: str
+    """The dataset's folder."""
     repo_id: str | None
+    """Its LeRobot repo id, if that is known."""
     commit: str | None
     """Of a download from the Hub."""
     fingerprint: str | None
@@ -71,27 +97,41 @@ class Summary(Document):
     storage: str
     """The storage format, such as `LeRobot v3.0`."""
     lerobot_version: str
+    """The `codebase_version` of `meta/info.json`, or `none` for another format."""
     robot_type: str | None
+    """The robot that the dataset names, if any."""
     fps: float | None
     """Null if the storage format has none."""
     episodes: int
+    """How many episodes it has."""
     frames: int
+    """How many frames they have in all."""
     tasks: list[str]
+    """The text of each task, in the order of their first episodes."""
     cameras: list[CameraSummary]
+    """Its colour and depth cameras."""
     features: list[FeatureSummary]
+    """Its columns other than cameras."""
     runs: list[RunSummary]
+    """The runs of its provenance. There are none without provenance."""
     attempts: int
+    """How many attempts they made."""
     outcomes: dict[str, int]
+    """How many attempts ended in each way."""
     kept: int
     """Attempts matched to an episode."""
     success_rate: float | None
     """The yield: successes among finished attempts."""
     appearance_groups: int
+    """How many appearance groups the attempts are in."""
     inferred_groups: list[str]
     """The kinds of group that were inferred from frames, and not recorded."""
     parameters: list[ParameterSummary]
+    """What was randomized."""
     split: SplitSummary | None
+    """The split that applies, if there is one."""
     findings: list[Finding]
+    """What could not be read."""
 
 
 def summarize(catalog: Catalog, split: Split | None = None, fingerprint: str | None = None) -> Summary:

@@ -18,7 +18,9 @@ class Pair(Model):
     """Two episodes that share something, to be shown together."""
 
     train: int
+    """The index of the training episode."""
     eval: int
+    """The index of the eval episode."""
     in_eval_dataset: bool = False
     """Whether `eval` is an episode of the eval dataset."""
     shift: int = 0
@@ -29,9 +31,11 @@ class CitedFrame(Model):
     """A frame to look at before believing a finding."""
 
     episode: int
+    """The index of its episode."""
     camera: str
     """Its key, such as `observation.images.top`."""
     frame: int
+    """Its number within the episode, from 0."""
 
 
 class Finding(Model):
@@ -40,13 +44,17 @@ class Finding(Model):
     rule: str = ""
     """A rule leaves this out: it is filled in, and so is the remedy, from the rule's docstring."""
     severity: Severity = "error"
+    """How serious it is."""
     message: str
+    """What was found, in one line."""
     episodes: list[int] = []
+    """The episodes that it concerns."""
     attempts: list[int] = []
     """Values of the `attempt` column."""
     eval_episodes: list[int] = []
     """Episodes of the eval dataset, if there is one. It has its own numbering."""
     pairs: list[Pair] = []
+    """The training and eval episodes that share something."""
     cohorts: list[list[int]] = []
     """Sets of episodes that disagree, where the data cannot tell which of them is right."""
     frames: list[CitedFrame] = []
@@ -56,6 +64,7 @@ class Finding(Model):
     evidence: list[str] = []
     """Short lines with the numbers behind the message."""
     remedy: str = ""
+    """What to do about it."""
 
     @field_validator("episodes", "attempts", "eval_episodes")
     @classmethod
@@ -67,7 +76,9 @@ class Skipped(Model):
     """A rule that could not judge some or all of what it is about."""
 
     rule: str
+    """The rule's name."""
     reason: str
+    """What it could not judge, or why."""
     blocking: bool = False
     """The rule crashed or a claim could not be verified, so the check cannot pass."""
 

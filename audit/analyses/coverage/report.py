@@ -37,14 +37,18 @@ _NAMED = re.compile(r'(.+)\s+as\s+(?:"([^"]+)"|(\w+))\s*', re.IGNORECASE | re.DO
 
 class Axis(Model):
     name: str
+    """What reports call it: the name after `as`, or else the expression."""
     expression: str
+    """The column or SQL expression, as it was given."""
     bins: list[Bin]
+    """The parts that it is cut into, in order."""
 
 
 class Cell(Model):
     bins: list[int]
     """Its bin on each axis."""
     count: int
+    """How many of the report's `unit` it holds."""
     sides: dict[str, int]
     """The count on each side of the split."""
     sparse: bool
@@ -53,6 +57,7 @@ class Cell(Model):
     With a split, only the training side counts.
     """
     sparse_sides: list[str]
+    """The sides of the split that have too few episodes or attempts here."""
     episodes: list[int]
     """Those of this dataset, not of --eval-dataset."""
     training_episodes: list[int]
@@ -68,14 +73,17 @@ class CoverageReport(Document):
     """What `coverage` gives: how much was recorded in each cell of one or two columns."""
 
     dataset: str
+    """The dataset's folder."""
     unit: Unit
     """What is counted."""
     where: str | None
     """The SQL condition that limited the count."""
     axes: list[Axis]
+    """One for each column that was asked for."""
     sides: list[str]
     """The names of the split's sides, if there is a split."""
     total: int
+    """How many of `unit` lie in any cell."""
     unplaced: int
     """Rows with no finite value on an axis."""
     sparse_below: int

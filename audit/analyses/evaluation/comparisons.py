@@ -25,18 +25,24 @@ class ErrorsAsFailures(Model):
     """A comparison in which each harness error counts as a failure, as it does in most published rates."""
 
     pairs: int | None
+    """The cases that both ran. Null if the comparison is not paired."""
     difference: float
+    """The rate of `a` less that of `b`."""
     p_value: float
+    """Two-sided, and corrected for the number of comparisons by Holm's method."""
 
 
 class PolicyComparison(Model):
     """Two policies, on the rollouts that the harness finished."""
 
     a: str
+    """The name of one policy."""
     b: str
+    """The name of the other."""
     summary: str
     """The conclusion in words."""
     paired: bool
+    """They were compared case by case."""
     pairs: int | None = None
     """The cases that both ran, if paired."""
     difference: float | None = None
@@ -46,7 +52,9 @@ class PolicyComparison(Model):
     p_value: float | None = None
     """Two-sided, and corrected for the number of comparisons by Holm's method."""
     uncorrected_p_value: float | None = None
+    """The same before that correction."""
     test: str | None = None
+    """The name of the statistical test."""
     clusters: dict[str, int] = {}
     """What the rollouts share, such as an appearance, and how many of each there are."""
     better: str | None = None
@@ -56,6 +64,7 @@ class PolicyComparison(Model):
     errors_as_failures: ErrorsAsFailures | None = None
     """Null if neither has a harness error."""
     caveats: list[str]
+    """What this comparison assumes, or cannot show."""
 
 
 def compare_all(policies: Sequence[Policy]) -> list[PolicyComparison]:

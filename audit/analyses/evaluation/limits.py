@@ -13,11 +13,13 @@ class Limit(Model):
     """The values of one parameter, or the tasks, that lie in a region."""
 
     parameter: str
+    """The parameter's name, or `task`."""
     low: float | None = None
     """Values are above this. Null where the region is open."""
     high: float | None = None
     """Values are at most this."""
     categories: list[str] | None = None
+    """The names that lie in the region. Null for a number."""
 
     def __str__(self) -> str:
         if self.categories:

@@ -25,7 +25,9 @@ class WeakRegion(Model):
     """A part of the domain where a policy fails more than elsewhere, beyond chance."""
 
     policy: str
+    """The policy's name."""
     summary: str
+    """The region in words."""
     condition: str
     """A filter on `attempts`."""
     limits: list[Limit]
@@ -39,7 +41,9 @@ class WeakRegion(Model):
     rate_elsewhere: float | None
     """Outside all of this policy's weak regions."""
     training_attempts: int | None
+    """How many attempts the training dataset made there. Null if that is unknown."""
     training_episodes: int | None
+    """How many training episodes lie there. Null if that is unknown."""
     cause: Cause | None
     """What the training data held there. Null without `--trained-on`, or if it does not record that."""
     explanation: str | None

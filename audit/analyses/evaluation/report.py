@@ -30,11 +30,15 @@ class EvalReport(Document):
     exit_status: Literal[0, 1, 2]
     """1 for a leak, or a policy that is shown to be worse than the baseline; 2 if that cannot be told."""
     trained_on: str | None
+    """The folder of the training dataset, if one was named."""
     baseline: str | None
+    """The name of the policy that no other may be worse than, if one was named."""
     policies: list[PolicyResult]
+    """How well each did."""
     comparisons: list[PolicyComparison]
     """Of every two policies."""
     weak_regions: list[WeakRegion]
+    """Where each policy fails more than elsewhere."""
     caveats: list[str]
     """What these rollouts cannot show."""
     findings: list[Finding]
@@ -42,6 +46,7 @@ class EvalReport(Document):
     skipped: list[Skipped]
     """What was not checked, and why."""
     passed: list[str]
+    """The rules that had something to judge, ran in full and found nothing."""
     not_applicable_reasons: dict[str, str]
     """The rules that had nothing to judge, each with what is lacking."""
     error: str | None

@@ -22,6 +22,7 @@ class Score(Model):
     rollouts: int
     """With the harness errors."""
     successes: int
+    """How many of them succeeded."""
     errors: int
     """Rollouts that the harness did not finish. They are neither successes nor failures."""
     rate: float | None
@@ -34,6 +35,7 @@ class PartScore(Score):
     """The rollouts of one task, or of some values of one factor."""
 
     value: str
+    """The task's text, or the factor's range or category."""
     condition: str
     """A filter on `attempts`."""
 
@@ -42,12 +44,15 @@ class PolicyResult(Score):
     """One policy, over all its training seeds."""
 
     name: str
+    """The name that it was given, or else that of its file or folder."""
     sources: list[str]
     """Its logs, one for each training seed."""
     rates_by_training_seed: list[float | None]
+    """The success rate in each of `sources`. Null for one with no finished rollout."""
     clusters: dict[str, int]
     """What its rollouts share, such as an appearance, and how many of each there are."""
     error_reasons: dict[str, int]
+    """How many harness errors had each reason, the commonest first."""
     by_task: list[PartScore]
     """The worst first, and at most 50."""
     by_factor: dict[str, list[PartScore]]

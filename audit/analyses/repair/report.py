@@ -10,14 +10,18 @@ class Step(Model):
     action: Literal["settle", "rewrite", "set aside"]
     """`settle` finishes or undoes a save, a pack or a repair that was cut off."""
     path: str
+    """The file or folder, relative to the dataset."""
     reason: str
+    """Why the step is needed, or what it changes."""
 
 
 class RepairReport(Document):
     """What `repair` gives: the steps that it took, or would take."""
 
     dataset: str
+    """The dataset's folder."""
     steps: list[Step]
+    """One for each file or change. There are none if nothing needs repair."""
     episodes: int | None = None
     """How many are whole. A dry run cannot tell this, or the other steps, while one is to `settle`."""
     lost_episodes: list[int] = []
@@ -27,3 +31,4 @@ class RepairReport(Document):
     set_aside: str | None = None
     """The folder that gets the former content of every file that is rewritten or set aside."""
     written: bool = False
+    """False for a dry run, or if nothing needed repair."""

@@ -14,24 +14,32 @@ _ENVIRONMENT = {"collector_version", "libraries", "backend", "git_commit", "asse
 
 class Drift(Model):
     name: str
+    """What differs, such as `libraries.numpy`."""
     recorded: JsonValue
+    """Its value in the recorded run. Null if that has none."""
     replayed: JsonValue
+    """Its value in the replay. Null if that has none."""
 
 
 class Match(Model):
     draws_match: bool
+    """The replay drew the same values, within `draw_tolerance`."""
     draw_tolerance: float
     """Relative."""
     differing_draws: list[Difference]
+    """The draws that differ, the largest difference first."""
     outcome_matches: bool
     """The failure reason too, where both have one."""
     outcome: AttemptBrief
+    """How the replay ended."""
     trajectory_matches: bool | None
     """Null if it could not be compared."""
     trajectory_tolerance: float
     """Absolute, on every recorded value of every frame."""
     trajectory: Parting | None
+    """Where its motion parts from the recorded one, if at all. Null if that could not be compared."""
     trajectory_not_compared: str | None
+    """Why the motion could not be compared. Null if it was."""
     environment: list[Drift]
     """The versions and settings that differ."""
 

@@ -24,11 +24,15 @@ class Trial(Model):
     """A rerun with something changed."""
 
     overrides: dict[str, float | str]
+    """The values that were put in place of the recorded draws, by parameter."""
     changes: list[Difference]
+    """The draws that differ from the record, the largest difference first."""
     outcome: AttemptBrief
+    """How the rerun ended."""
     flips: bool
     """It succeeds where the record and the unchanged replay fail, or the reverse."""
     trajectory: Parting | None
+    """Where its motion visibly parts from the recorded one. Null if that could not be compared."""
     folder: str
     """Its name within --output."""
 
@@ -37,11 +41,15 @@ class ReplayReport(Document):
     """What `replay` gives: whether the rerun matches its record, and which changes flip its outcome."""
 
     dataset: str
+    """The dataset's folder."""
     recorded: AttemptBrief
+    """How the attempt ended when it was recorded."""
     matches: bool
     """Nothing that could be compared differs in the unchanged replay."""
     match: Match
+    """The unchanged replay, compared with the record."""
     trials: list[Trial]
+    """The reruns with something changed, in the order in which they were made."""
     flipped_by: list[str]
     """The parameters that flip the outcome by themselves."""
     untried: dict[str, str]

@@ -31,12 +31,19 @@ class SavedSplit(Document):
     """What `split` gives: the two sides, and how to train on them."""
 
     dataset: str
+    """The dataset's folder."""
     output: str
+    """The split file that was written."""
     claim: Claim
+    """What the split says of its eval episodes, which `check` tests."""
     group: str
+    """The kind of group, or the column, by which episodes are grouped."""
     hold_out: str | None
+    """The SQL condition of the region that is kept out of training, if there is one."""
     train: list[int]
+    """The training episodes."""
     eval: list[int]
+    """The evaluation episodes."""
     excluded: list[int]
     """Kept off both sides by --exclude, or as failures."""
     unused: list[int]
@@ -50,10 +57,13 @@ class SavedSplit(Document):
     flags_select_eval: bool
     """False if they select the training episodes alone."""
     statistics: str
+    """The file of the training side's statistics, beside the split file."""
     install_statistics: list[str]
     """Shell commands: the first backs up the dataset's statistics, the second installs these."""
     check_command: str
+    """The shell command that tests this split."""
     notes: list[str]
+    """What else is worth knowing about the split, in sentences."""
 
 
 def statistics_path(output: Path) -> Path:

@@ -21,8 +21,11 @@ _LISTED_CATEGORIES = 6
 
 class Interval(Model):
     low: float
+    """Its lower end."""
     high: float
+    """Its upper end."""
     interval: Literal["95% likelihood ratio"] = "95% likelihood ratio"
+    """The kind of interval that it is."""
 
 
 class Driver(Model):
@@ -31,13 +34,19 @@ class Driver(Model):
     model_config = ConfigDict(serialize_by_alias=True)
 
     parameter: str
+    """The parameter's name."""
     shape: Literal["threshold", "band", "category"]
+    """Whether failure lies on one side of a value, in or around a range, or in some categories."""
     threshold: float | None = None
+    """The value that divides failures from successes. Null for another shape."""
     fails: Literal["below", "above"] | None = None
+    """The side of the threshold on which attempts fail."""
     threshold_interval: Interval | None = None
+    """The thresholds that the attempts also allow."""
     gradual: bool = False
     """The failure rate rises over a stretch, and the threshold is where it is halfway."""
     band: tuple[float, float] | None = None
+    """The two ends of the range. Null for another shape."""
     fails_in_band: bool | None = None
     """False if it is both ends of the range that fail."""
     categories: list[str] | None = None
@@ -57,10 +66,13 @@ class Driver(Model):
     failures_inside: Rate
     """Where this cause holds and no earlier one does, so that each attempt counts for one cause."""
     inside_condition: str
+    """The filter on `attempts` for the region of `failures_inside`."""
     failures_outside: Rate
     """Where no cause holds."""
     outside_condition: str
+    """The filter on `attempts` for the region of `failures_outside`."""
     usual_reason: str | None
+    """The commonest reason of the failures inside."""
     example: int | None
     """A typical attempt that failed there."""
     safe_value: NumberOrText | None
@@ -73,6 +85,7 @@ class Driver(Model):
 
 class Bystander(Model):
     parameter: str
+    """The parameter's name."""
     moves_with: str
     """A driver, or the run, stage or level."""
     could_be_the_cause: bool

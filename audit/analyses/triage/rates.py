@@ -24,11 +24,17 @@ _Z = 1.959963984540054  # 97.5% of the normal law lie below it
 
 class Rate(Model):
     count: int
+    """How many of `total` are counted."""
     total: int
+    """How many there are in all."""
     rate: float | None
+    """`count` divided by `total`. Null if `total` is 0, as are the ends of its interval."""
     low: float | None
+    """The lower end of the rate's interval."""
     high: float | None
+    """Its upper end."""
     interval: Literal["95% Wilson"] = "95% Wilson"
+    """The kind of interval that it is."""
 
     @classmethod
     def of(cls, count: int, total: int) -> Self:
@@ -54,9 +60,11 @@ class Rate(Model):
 
 class YieldRow(Model):
     value: str | None
+    """The value of the table's column. Null for attempts that have none."""
     name: str | None = None
     """Of an appearance group that has one, such as `oak`."""
     share: Rate
+    """What the table `measures`, for this value."""
     condition: str
     """A filter on `attempts` that selects its attempts."""
 
@@ -67,8 +75,11 @@ class YieldRow(Model):
 
 class YieldTable(Model):
     by: str
+    """The column of `attempts` that it is divided by."""
     measures: Literal["successes among attempts", "share of failures"]
+    """What each row's `share` is."""
     rows: list[YieldRow]
+    """One for each value of the column."""
     omitted: int
     """Of more than 50 rows, those with the fewest failures are left out."""
 

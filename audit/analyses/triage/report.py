@@ -40,9 +40,11 @@ class TriageReport(Document):
     """What `triage` gives: what failed, and which drawn parameters go with failure."""
 
     dataset: str
+    """The dataset's folder."""
     where: str | None
     """The SQL condition that selected the attempts. Every count and condition holds among those."""
     conclusion: Conclusion
+    """`drivers` if any were found, and else why not."""
     headline: str
     """The conclusion in a sentence."""
     drivers: list[Driver]
@@ -54,6 +56,7 @@ class TriageReport(Document):
     success: Rate = Field(serialization_alias="yield", validation_alias=AliasChoices("yield", "success"))
     """Among finished attempts."""
     tables: list[YieldTable]
+    """Failures by reason and phase, and yield by task, group, stage, level and run."""
     selection: list[Selection]
     """For each parameter that varies; the drivers first."""
     unjudged: list[str] = []
@@ -61,7 +64,9 @@ class TriageReport(Document):
     collect_again: list[Recollection]
     """The failing regions that are short of episodes."""
     reweighting: Reweighting | None
+    """What the episodes' weights would do. Null if there is no episode to weight."""
     parameters_tried: int
+    """How many varying factors the search tested."""
     caveats: list[str]
     """What the search could not see."""
     findings: list[Finding]

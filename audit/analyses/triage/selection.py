@@ -24,24 +24,35 @@ class SelectionBin(Bin):
     requested: float | None
     """The share of draws that were meant to fall here; null if no distribution says."""
     attempted: int
+    """How many finished attempts drew a value here."""
     succeeded: int
+    """How many of those succeeded."""
     kept: int
+    """How many of those attempts are in the dataset."""
 
 
 class Gap(Model):
     """A part of a range, or a category, with no kept episode."""
 
     label: str
+    """The range or the category, as a short text."""
     low: float | None = None
+    """Where it starts. Null for a category or a single value."""
     high: float | None = None
+    """Where it ends. Null for a category or a single value."""
     share_of_range: float
+    """Its share of the parameter's range, or of its categories."""
     attempts: int
+    """How many attempts were made there and not kept."""
 
 
 class Selection(Model):
     parameter: str
+    """The parameter's name."""
     requested: str
+    """The distributions that it was meant to follow, in words."""
     bins: list[SelectionBin]
+    """Its range in parts, or its categories."""
     unkept: list[Gap]
     """The widest first."""
 
@@ -50,12 +61,15 @@ class Recollection(Model):
     """A failing region that has fewer episodes than its share of the attempts."""
 
     summary: str
+    """The region in words."""
     condition: str
+    """The same as a filter on `attempts`."""
     ranges: dict[str, list[tuple[float, float]]]
     """For each numeric parameter, what to draw from."""
     episodes_short: int
     """How many more would restore its share."""
     success: Rate
+    """Among the finished attempts there."""
     attempts_needed: int | None
     """At that rate of success; null if nothing has succeeded there."""
 

@@ -23,9 +23,11 @@ _HEADER = b'"episode_index","attempt","weight"'
 
 class Reweighting(Model):
     episodes: int
+    """How many episodes have a weight."""
     effective_episodes: float
     """Kish's effective sample size under the weights."""
     largest_weight: float
+    """The largest of the weights, whose mean is 1."""
     unsupported_share: float
     """Of the attempts: those in a region with no episode to weight, which no weight brings back."""
 
