@@ -48,9 +48,7 @@ class RecordAttempts(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise ValueError("RecordAttempts wraps one gymnasium.Env; for a vector, use RecordVectorAttempts")
         super().__init__(env)
         self._recorder, self._env_index = recorder, env_index
-        self._keys = Keys(
-            draws, read_back or {}, metrics, success, task or (env.spec.id if env.spec else None)
-        )
+        self._keys = Keys(draws, read_back or {}, metrics, success, _task(env, task))
         self._autoreset = next((each for each in _layers(env) if isinstance(each, Autoreset)), None)
         self._outer_limits: list[TimeLimit[Any, Any]] = []
         self._episode: Episode | None = None
@@ -138,9 +136,7 @@ class RecordVectorAttempts(VectorWrapper):
             raise ValueError("RecordVectorAttempts wraps a gymnasium VectorEnv; for one, use RecordAttempts")
         super().__init__(env)
         self._recorder, self._mode = recorder, _autoreset_mode(env)
-        self._keys = Keys(
-            draws, read_back or {}, metrics, success, task or (env.spec.id if env.spec else None)
-        )
+        self._keys = Keys(draws, read_back or {}, metrics, success, _task(env, task))
         self._episodes: dict[int, Episode] = {}
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -178,6 +174,10 @@ class RecordVectorAttempts(VectorWrapper):
                 self._episodes[env] = Episode(self._recorder, self._keys, env, None)
                 self._episodes[env].was_reset(info)
         return result
+
+
+def _task(env: Env | VectorEnv, given: str | None) -> str | None:
+    return given or (env.spec.id if env.spec else None)
 
 
 def _layers(env: Env) -> Iterator[Env]:
