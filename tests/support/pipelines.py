@@ -11,6 +11,7 @@ import tarfile
 import h5py
 import numpy as np
 
+from dr_audit.audit.sources.importing.kind import ImportRequest, kind_of
 from support import FIXTURES, SHARED
 from support.synthetic import trajectories, write_dataset
 
@@ -173,3 +174,8 @@ PIPELINES = {
     each.__name__: each
     for each in (maniskill, isaaclab, robomimic, mimicgen, robocasa, robocasa_extras, robotwin, libero)
 }
+
+
+def read(source):
+    (records,) = kind_of(source).read(ImportRequest(source))
+    return records
