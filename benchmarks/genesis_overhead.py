@@ -1,25 +1,31 @@
 """What provenance adds to a Genesis run. It needs the sim extra. Run: python benchmarks/genesis_overhead.py
 
-Two runs differ by more than the target, so this times one run from inside: the recorder's calls and the
-read-backs, less the LeRobot calls within them. Start-up and the first build are left out of the total.
-Target: under 2%.
+Two runs differ by more than the target, so this times one run from inside: the recorder's calls, its durable
+saves and the read-backs, less LeRobot's own work within them. Imports and the first build are left out of the
+total. Time on the clock includes waiting for the disk. The recorder works only in the loop's thread, so the
+processor time of other threads, such as LeRobot's image writers, goes to "other threads".
+Target: under 1%.
 """
 
 import argparse
 import sys
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from lerobot.datasets.dataset_writer import DatasetWriter
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from numpy.typing import NDArray
 
-from dr_audit.recorder import LiveAttempt, RecordedDataset
+from dr_audit.recorder import LiveAttempt, RecordedDataset, run
+from dr_audit.recorder.footage import Footage
 from dr_audit.recorder.genesis.collector import Collection
 from dr_audit.recorder.genesis.libraries import silenced
 from dr_audit.recorder.genesis.scene import Scene
+from dr_audit.recorder.saving import DurableWriter
 
 # The course lab's pictures and knobs, with friction low enough that some attempts fail and get clips.
 SETTINGS = {
@@ -35,24 +41,36 @@ SETTINGS = {
     "dr_cam_pos": 0.01,
     "dr_cam_lookat": 0.02,
 }
-WRITING = ["add_frame", "save_episode", "clear_episode_buffer"]
 CHARGES = [
-    ("provenance", RecordedDataset, ["__init__", "attempt", "__exit__", *WRITING]),
-    ("provenance", LiveAttempt, ["read_back", "phase", "succeed", "fail"]),
-    ("provenance", Scene, ["read_back", "assets"]),
-    ("LeRobot", LeRobotDataset, [*WRITING, "finalize"]),
+    ("starting the run", RecordedDataset, ["__init__"]),
+    ("hashing assets", Scene, ["assets"]),
+    ("hashing assets", run, ["_sha256"]),
+    ("reading values back", Scene, ["read_back"]),
+    ("journals", RecordedDataset, ["attempt", "save_episode", "clear_episode_buffer"]),
+    ("journals", LiveAttempt, ["read_back", "phase", "succeed", "fail"]),
+    ("frames", RecordedDataset, ["add_frame"]),
+    ("a failure's clips", Footage, ["keep"]),
+    ("durable saves", DurableWriter, ["_save_episode"]),
+    ("packing", DurableWriter, ["_finalize"]),
+    ("closing the run", RecordedDataset, ["__exit__"]),
+    ("LeRobot", LeRobotDataset, ["add_frame"]),
+    ("LeRobot", DatasetWriter, ["save_episode", "clear_episode_buffer", "finalize"]),
+    ("LeRobot", DatasetWriter, ["cleanup_interrupted_episode"]),
     ("rendering", Scene, ["images"]),
 ]
+REST = "physics and the rest"
+THREADS = "other threads"
+NOT_OURS = ("rendering", "LeRobot", REST, THREADS)
 
 
 class Accounts:
-    """Charges time to the innermost timed call."""
+    """Charges time to the innermost timed call: on the clock, and of the processor."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self.seconds: Counter[str] = Counter()
-        self._clock, self._open, self._since = clock, ["physics and the rest"], 0.0
+    def __init__(self) -> None:
+        self.seconds: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
+        self._open, self._since = [REST], None
 
-    def charge(self, account: str, owner: type, name: str) -> None:
+    def charge(self, account: str, owner: object, name: str) -> None:
         method = getattr(owner, name)
 
         def timed(*args: Any, **kwargs: Any) -> Any:
@@ -67,17 +85,18 @@ class Accounts:
         setattr(owner, name, timed)
 
     def _settle(self) -> None:
-        now = self._clock()
-        self.seconds[self._open[-1]] += now - (self._since or now)
+        now = np.array([time.perf_counter(), time.thread_time(), time.process_time()])
+        if self._since is not None:
+            clock, thread, process = now - self._since
+            self.seconds[self._open[-1]] += clock, thread
+            self.seconds[THREADS] += 0, process - thread
         self._since = now
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=4)
-    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; the main thread's only")
-    options = parser.parse_args()
-    accounts = Accounts(time.thread_time if options.cpu_time else time.perf_counter)
+    options, accounts = parser.parse_args(), Accounts()
     for account, owner, names in CHARGES:
         for name in names:
             accounts.charge(account, owner, name)
@@ -85,13 +104,14 @@ def main() -> None:
         collection = Collection(Path(folder), SETTINGS | {"episodes": options.episodes})
         collection.run()
 
-    total = accounts.seconds.total()
-    print(f"{collection.attempts} attempts, {collection.successes} kept, {total:.1f} s")
-    for account, seconds in accounts.seconds.most_common():
-        print(f"  {account:22}{seconds:7.2f} s")
-    added = accounts.seconds["provenance"] / (total - accounts.seconds["provenance"])
-    print(f"provenance adds {added:.2%}")
-    sys.exit(added >= 0.02)
+    print(f"{collection.attempts} attempts, {collection.successes} kept; seconds of clock and processor")
+    for account, seconds in sorted(accounts.seconds.items(), key=lambda pair: -pair[1][0]):
+        print(f"  {account:22}{seconds[0]:8.3f}{seconds[1]:8.3f}")
+    others = sum(accounts.seconds[account] for account in NOT_OURS)
+    ours = sum(accounts.seconds.values()) - others
+    for kind, added, base in zip(("on the clock", "of processor time"), ours, others, strict=True):
+        print(f"provenance adds {added / base:.2%} {kind}: {added:.2f} s to {base:.1f} s")
+    sys.exit(bool(max(ours / others) >= 0.01))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,22 @@
 """What recording costs. Each figure includes the run's close. Run: python benchmarks/recorder.py
 
 Targets: under 5 ms an attempt without clips, and 20,000 attempts a second in batches.
+A start among many runs is timed twice: with all of them new to it, and then as the median of five.
 """
 
 import argparse
+import shutil
+import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from dr_audit.recorder import Group, Param, Recorder, Uniform
+from dr_audit.schemas.store import run_folders
 
 SCALARS = 10
 PARAMETERS = [Param("ratio", "physics", Uniform(low=0.5, high=1.5), elements=SCALARS)]
@@ -70,6 +75,22 @@ def seconds_each(loop: Callable[[Recorder, int], None], attempts: int, clock: Ca
         return (clock() - start) / attempts
 
 
+def seconds_to_start(runs: int, clock: Callable[[], float]) -> list[float]:
+    """Of six recorders in a row, in a folder that has this many copies of a small run."""
+    with tempfile.TemporaryDirectory() as folder:
+        with Recorder(folder, PARAMETERS) as recorder:
+            singly(recorder, 10)
+        (run,) = run_folders(Path(folder))
+        for number in range(1, runs):
+            shutil.copytree(run, run.with_name(f"copy-{number}"))
+        seconds = []
+        for _ in range(6):
+            start = clock()
+            with Recorder(folder, PARAMETERS):
+                seconds.append(clock() - start)
+        return seconds
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, in place of wall time")
@@ -83,6 +104,9 @@ def main() -> int:
     for name, succeed in (("success", True), ("failure, with its clips", False)):
         cost = 1000 * seconds_each(filmed(succeed), 10, clock)
         print(f"50 frames of two 640x360 cameras, {name}: {cost:.0f} ms an attempt")
+    for runs in (1, 200, 1000, 5000):
+        first, *later = (1000 * seconds for seconds in seconds_to_start(runs, clock))
+        print(f"a start among {runs:,} runs: {statistics.median(later):.0f} ms, and {first:.0f} ms at first")
     return 0 if single < 5 and rate >= 20_000 else 1
 
 

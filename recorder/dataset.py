@@ -93,12 +93,13 @@ class RecordedDataset(Recorder):
         own = {key: as_array(v).copy() if hasattr(v, "detach") else copy.copy(v) for key, v in frame.items()}
         task = attempt.entry.row["task"]
         whole = ({} if task is None else {"task": task}) | own
+        self._durable.check_frame(whole)
+        # Before LeRobot wakes its image writers, which would make this wait for the interpreter's lock.
+        attempt.footage.add(own, skip=self._depth)
         if (spool := self._spool()) is None:
             self.dataset.add_frame(whole)
         else:
-            self._durable.check_frame(whole)
             spool.add(whole)
-        attempt.footage.add(own, skip=self._depth)
         if task is None:
             attempt.update(task=frame.get("task"))
 

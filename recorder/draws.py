@@ -30,6 +30,8 @@ class Entry:
 
     row: Row
     drawn: dict[tuple[str, ...], tuple[Block, int]] = field(default_factory=dict)
+    written: Row | None = None
+    """The row as the journal has it. A row's lists and dicts are only ever replaced, so they are shared."""
 
     def latest(self, parameter: str, name: str, absent: Any = None) -> Any:
         for block, position in reversed(self.drawn.values()):

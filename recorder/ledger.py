@@ -109,13 +109,15 @@ class Ledger:
             self._journals.add(Draw, to_rows(entries, block))
 
     def write(self, entries: Sequence[Entry] = ()) -> None:
-        """Put the added draws on disk, and then these attempts as they now stand."""
+        """Put the added draws on disk, and then those of these attempts that have changed."""
         if self.closed:
             self.problems.report("closed", "a change made after the recorder closed was not recorded")
             return
-        if entries:
-            rows = pa.array([entry.row for entry in entries], self._row_type)
+        if changed := [entry for entry in entries if entry.row != entry.written]:
+            rows = pa.array([entry.row for entry in changed], self._row_type)
             self._journals.add(Attempt, pa.RecordBatch.from_struct_array(rows))
+            for entry in changed:
+                entry.written = entry.row.copy()
         try:
             if self._declarations.changed:
                 parameters = to_table(Parameter, self._declarations.records())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.recorder.declarations import Column
-from dr_audit.schemas import Parameter
+from dr_audit.schemas import Distribution, LogUniform, Parameter, Uniform
 from dr_audit.schemas.parts import can_give, in_bucket, parts_of
 
 
@@ -15,6 +15,8 @@ def strays(
     parameter: Parameter, drawn: Column, stages: Column, buckets: Column
 ) -> Iterator[tuple[NDArray[np.intp], str]]:
     """Positions of the draws outside the distribution in force, with that distribution in words."""
+    if len(drawn) == 1 and not parameter.stages and _plainly_inside(parameter.distribution, drawn[0]):
+        return
     by_stage = {stage.name: stage.distribution for stage in parameter.stages}
     cases: dict[tuple[str | None, str | None], Any] = {(None, None): range(len(drawn))}
     if by_stage or any(buckets):
@@ -35,3 +37,10 @@ def strays(
                 f", bucket {bucket}" if bucket else ""
             )
             yield np.array(positions)[~allowed], " or ".join(map(str, known)) + where
+
+
+def _plainly_inside(distribution: Distribution | None, value: Any) -> bool:
+    """The usual case, for which arrays of one number would take longer than writing it down."""
+    if not isinstance(distribution, Uniform | LogUniform):
+        return False
+    return isinstance(value, float) and distribution.low <= value <= distribution.high

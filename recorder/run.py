@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import os
 import platform
@@ -30,6 +31,9 @@ _LIBRARIES = {
     "mani_skill": "mani-skill",
 } | {name: name for name in ("av", "gymnasium", "isaaclab", "lerobot", "mjlab", "mujoco", "numpy", "torch")}
 
+Asset = str | os.PathLike[str] | bytes
+_READ_BYTES = 2**16
+
 
 class RunDetails(TypedDict, total=False):
     """What a recorder may be told about its run. `schemas.Run` describes the fields."""
@@ -48,8 +52,8 @@ class RunDetails(TypedDict, total=False):
     """Added to the versions that are found."""
     backend: str | None
     git_commit: str | None
-    assets: Mapping[str, str | os.PathLike[str] | bytes]
-    """Files, or their contents, by name; only their hashes are stored."""
+    assets: Mapping[str, Asset | Sequence[Asset]]
+    """Files, or their contents, by name; only their hashes are stored. A list is hashed end to end."""
     contract: Contract | Mapping[str, Any] | None
 
 
@@ -122,8 +126,10 @@ def _git_commit(script: Path) -> str | None:
         return None
 
 
-def _sha256(asset: str | os.PathLike[str] | bytes) -> str:
-    if isinstance(asset, bytes):
-        return hashlib.sha256(asset).hexdigest()
-    with Path(asset).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _sha256(asset: Asset | Sequence[Asset]) -> str:
+    digest = hashlib.sha256()
+    for part in [asset] if isinstance(asset, str | bytes | os.PathLike) else asset:
+        with io.BytesIO(part) if isinstance(part, bytes) else Path(part).open("rb") as file:
+            while piece := file.read(_READ_BYTES):
+                digest.update(piece)
+    return digest.hexdigest()

@@ -46,6 +46,7 @@ def shape(name: str) -> Shape:
     return {BANANA: _banana, LEMON: _lemon, PLUM: _plum, BOWL: _bowl}[name]()
 
 
+@cache
 def mjcf(name: str) -> str:
     """The object as a self-contained MJCF document. Its skin comes first, and only the bowl is fixed."""
     form = shape(name)

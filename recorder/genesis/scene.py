@@ -192,11 +192,10 @@ class Scene:
                 images[f"{name}_depth"] = np.rint(depth * 1000).astype(np.uint16)[..., None]
         return images
 
-    def assets(self) -> dict[str, bytes]:
+    def assets(self) -> dict[str, list[Path] | bytes]:
         model = Path(self._gs.utils.get_assets_dir(), _FRANKA)
-        parts = [model, *sorted(model.parent.glob("assets/*.*"))]
-        robot = b"".join(path.read_bytes() for path in parts)
-        return {"franka_emika_panda": robot} | {name: mjcf(name).encode() for name in OBJECTS}
+        robot = [model, *sorted(model.parent.glob("assets/*.*"))]
+        return {"franka_emika_panda": robot, **{name: mjcf(name).encode() for name in OBJECTS}}
 
     def close(self) -> None:
         self._scene.destroy()

@@ -154,6 +154,17 @@ def test_no_order_of_calls_costs_an_episode(tmp_path):
     ]
 
 
+def test_a_frame_that_lerobot_refuses_is_in_no_clip(tmp_path):
+    with RecordedDataset(new_lerobot_dataset(tmp_path / "set")) as dataset:
+        attempt = dataset.attempt(0)
+        add_frames(dataset, [10])
+        with pytest.raises(ValueError, match="Missing features"):
+            dataset.add_frame({CAMERA: grey(200), "task": "lift"})
+        add_frames(dataset, [20])
+        dataset.clear_episode_buffer()
+    assert attempt.record.frame_count == len(decoded(dataset.root / attempt.record.clips[CAMERA])) == 2
+
+
 def test_the_loop_may_finalize_the_bare_dataset_with_an_attempt_open(tmp_path):
     dataset = RecordedDataset(bare := new_lerobot_dataset(root := tmp_path / "set", STATE))
     add_frames(dataset, [1], camera=False)

@@ -58,12 +58,14 @@ def test_a_run_keeps_its_settings_but_nothing_about_the_machine(tmp_path):
         physics=Physics(np.array([0, -9.5]), math.inf, object()),
     )
     command = ["/home/mira/collect.py", "--out=/home/mira/sets/a", "--token", "abc", "--seed", "3"]
-    Recorder(tmp_path, settings=settings, command=command, assets={"cup": mesh}).close()
+    assets = {"cup": mesh, "cups": [mesh, b"!", str(mesh)]}
+    Recorder(tmp_path, settings=settings, command=command, assets=assets).close()
     run = stored(tmp_path).run
     assert run.command == ["collect.py", "--out=a", "--token", "<hidden>", "--seed", "3"]
     physics = {"gravity": [0, -9.5], "limit": "Infinity", "sampler": "object"}
     assert run.settings == {"out": "a", "hf_token": "<hidden>", "physics": physics}
-    assert run.asset_hashes == {"cup": hashlib.sha256(b"v 0 0 0").hexdigest()}
+    contents = {"cup": b"v 0 0 0", "cups": b"v 0 0 0!v 0 0 0"}
+    assert run.asset_hashes == {name: hashlib.sha256(each).hexdigest() for name, each in contents.items()}
     assert run.libraries["numpy"] == np.__version__
 
 
