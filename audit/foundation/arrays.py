@@ -19,6 +19,12 @@ def places(rising: Integers, wanted: Integers) -> Integers:
     return np.asarray(wanted - rising[0]) if is_unbroken(rising) else np.searchsorted(rising, wanted)
 
 
+def short_median(values: NDArray[Any]) -> Floats:
+    """Along the last axis, of values that are not NaN. For a few, NumPy's own takes ten times as long."""
+    ranked, count = np.sort(values), values.shape[-1]
+    return np.asarray((ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2)
+
+
 def compact(values: NDArray[Any]) -> NDArray[Any]:
     """The same array, which takes no memory if it holds one value throughout."""
     same = len(values) and ((values == values[0]).all() or (values != values).all())

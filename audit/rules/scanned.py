@@ -3,6 +3,8 @@
 from dr_audit.audit.rules import Audit
 from dr_audit.audit.sources.scan import Scan, scan_dataset
 
+_HAS_SIGNATURES = "SELECT EXISTS (FROM recorded_attempts WHERE cardinality(frame_signature) > 0)"
+
 
 def scanned(audit: Audit) -> Scan:
     """Under --quick it is empty, and no video is touched."""
@@ -13,4 +15,5 @@ def _scan(audit: Audit) -> Scan:
     if audit.depth == "quick":
         return Scan()
     deep = audit.depth == "deep"
-    return scan_dataset(audit.dataset, deep=deep, progress=audit.progress, cluster=audit.cluster)
+    signs = bool(audit.dataset.cameras and audit.catalog.value(_HAS_SIGNATURES))
+    return scan_dataset(audit.dataset, deep=deep, progress=audit.progress, cluster=audit.cluster, signs=signs)

@@ -19,7 +19,7 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset import Camera, RowBatch
 from dr_audit.audit.sources.dataset.files import inside
-from dr_audit.audit.sources.frames.conversion import ONE_THREAD
+from dr_audit.audit.sources.frames.conversion import ONE_THREAD, to_rgb
 from dr_audit.audit.sources.frames.depth import DepthMap, depth_from_values, depth_from_video
 from dr_audit.audit.sources.frames.depth_scale import DepthScale
 
@@ -29,7 +29,8 @@ _IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP")
 
 @dataclass(frozen=True)
 class Picture:
-    content: NDArray[np.uint8] | DepthMap
+    content: NDArray[np.uint8] | DepthMap | av.VideoFrame | Image.Image
+    """As its decoder gave it. Converting all of it can cost as much as decoding, and is seldom needed."""
     scale: DepthScale | None = None
     """The colours of depth. `FrameSource.picture` sets it, to one scale for all frames of a footage."""
 
@@ -38,7 +39,21 @@ class Picture:
         """(height, width, 3). For a depth camera, a rendering of `depth`."""
         if isinstance(self.content, DepthMap):
             return (self.scale or DepthScale.spanning([self.content])).render(self.content.metres)
-        return self.content
+        return to_rgb(self.content) if isinstance(self.content, av.VideoFrame) else np.asarray(self.content)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        if isinstance(self.content, av.VideoFrame | Image.Image):
+            return self.content.width, self.content.height
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    def shrunk(self, side: int) -> NDArray[np.uint8]:
+        """The mean colours of a square grid. A video's differ slightly from those of its `rgb`."""
+        if isinstance(self.content, av.VideoFrame):
+            return to_rgb(self.content, side)
+        image = self.content if isinstance(self.content, Image.Image) else Image.fromarray(self.rgb)
+        return np.asarray(image.resize((side, side), Image.Resampling.BOX))
 
     @property
     def depth(self) -> NDArray[np.float32] | None:
@@ -66,8 +81,7 @@ def require_sane_size(width: int, height: int) -> None:
 
 
 def from_video(frame: av.VideoFrame, camera: Camera) -> Picture:
-    depth = depth_from_video(frame, camera) if camera.is_depth else None
-    return Picture(depth or np.asarray(frame.to_ndarray(format="rgb24", **ONE_THREAD), dtype=np.uint8))
+    return Picture((depth_from_video(frame, camera) or to_rgb(frame)) if camera.is_depth else frame)
 
 
 def from_cell(cell: pa.Scalar, root: Path, camera: Camera) -> Picture:
@@ -112,7 +126,7 @@ def from_image(content: bytes, camera: Camera) -> Picture:
                 (frame,) = av.CodecContext.create(image.format.lower(), "r").decode(av.Packet(content))  # type: ignore[attr-defined]
                 if frame.format.components[0].bits == 16:
                     return from_array(frame.to_ndarray(format="rgb48le", **ONE_THREAD), camera)
-            return Picture(np.asarray(image.convert("RGB")))
+            return Picture(image.convert("RGB"))
     except UnidentifiedImageError as error:
         raise UnreadableError("the embedded image is in no known format") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, av.FFmpegError) as error:

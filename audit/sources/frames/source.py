@@ -1,9 +1,10 @@
 """Frames by number, from videos, clips and embedded images alike."""
 
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import Lock
 from typing import Any, Self
 
@@ -12,22 +13,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import DownloadError, UnreadableError
+from dr_audit.audit.foundation.work import Progress, local_cores
 from dr_audit.audit.sources.dataset import Camera, Dataset
 from dr_audit.audit.sources.frames.depth import DepthMap
 from dr_audit.audit.sources.frames.depth_scale import DepthScale
 from dr_audit.audit.sources.frames.footage import Footage, camera_of, spread
 from dr_audit.audit.sources.frames.picture import Picture, from_cell, from_video
+from dr_audit.audit.sources.frames.threads import Checkpoint, Item, Result, in_threads
 from dr_audit.audit.sources.frames.video import DECODE_ERRORS, VideoReader
 
 _OPEN_VIDEOS = 12
 _SCALE_FRAMES = 5
+# Each holds open videos, or the images of a few episodes.
+_MOST_SOURCES = 8
 
 
 class FrameSource:
     """Keeps a few files open, so that playing is cheap. Calls from several threads take turns."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: Dataset, checkpoint: Checkpoint = lambda: None, threads: int = 0) -> None:
+        self.dataset, self._checkpoint, self._threads = dataset, checkpoint, threads
         self._period = 1 / dataset.info.fps
         self._lock = Lock()
         self._readers: OrderedDict[str, VideoReader] = OrderedDict()
@@ -40,11 +45,12 @@ class FrameSource:
         """Raises UnreadableError, with a message that says why there is no such frame."""
         picture = self.decode(footage, camera_key, frame)
         if picture.depth is None:
-            return picture
+            return Picture(picture.rgb)
         return replace(picture, scale=self.depth_scale(footage, camera_key))
 
     def decode(self, footage: Footage, camera_key: str, frame: int) -> Picture:
         """The same for measuring, not showing: no other frames are read to find a scale for depth."""
+        self._checkpoint()
         if footage.why_none:
             raise UnreadableError(footage.why_none)
         if camera_key not in footage.camera_keys or not 0 <= frame < footage.frame_count:
@@ -106,7 +112,7 @@ class FrameSource:
 
     def _reader(self, path: str) -> VideoReader:
         if path not in self._readers:
-            self._readers[path] = VideoReader(self.dataset.video(path))
+            self._readers[path] = VideoReader(self.dataset.video(path), self._threads)
             if len(self._readers) > _OPEN_VIDEOS:
                 self._readers.popitem(last=False)[1].close()
         self._readers.move_to_end(path)
@@ -124,3 +130,19 @@ class FrameSource:
         if key not in table.column_names:
             raise UnreadableError(f"the rows of episode {episode} have no column {key}")
         return table[key]
+
+
+def with_frames(
+    dataset: Dataset,
+    work: Callable[[FrameSource, Item], Result],
+    items: Sequence[Item],
+    what: str,
+    progress: Progress,
+) -> list[Result]:
+    """`work` on each item, on all cores. Footage on the Hub should have been downloaded."""
+
+    def report(done: int) -> None:
+        progress(what, done, len(items))
+
+    source = partial(FrameSource, dataset, threads=1)
+    return in_threads(work, items, source, min(local_cores(), _MOST_SOURCES), report)

@@ -15,8 +15,6 @@ from dr_audit.audit.sources.frames.picture import require_sane_size
 
 DECODE_ERRORS = (av.FFmpegError, OSError, ValueError)
 
-# Decoding on is cheaper than seeking, for a frame this many ahead at most.
-_NEAR_FRAMES = 8
 _SEEK_BACK = (0, 2, 8, 32)
 
 
@@ -53,18 +51,22 @@ def is_lossless(video: Path | BinaryIO) -> bool | None:
 
 
 class VideoReader:
-    def __init__(self, video: Path | BinaryIO) -> None:
+    def __init__(self, video: Path | BinaryIO, threads: int) -> None:
+        """With 0 `threads`, the decoder chooses how many."""
         self._container = open_video(video)
         self._stream = self._container.streams.video[0]
+        self._stream.codec_context.thread_count = threads
         self._frames: Iterator[VideoFrame] = iter(())
         self._latest: VideoFrame | None = None
+        self._reach = 2
+        """The most frames that were seen to hang on one keyframe. That far, decoding on beats seeking."""
 
     def frame_at(self, time: float, period: float) -> VideoFrame | None:
         """The frame within half a `period` of `time`, if there is one. Raises one of DECODE_ERRORS."""
         earliest = time - period / 2
         # Forgotten until decoding succeeds, so that the next call seeks after an error.
         frame, self._latest = self._latest, None
-        if frame is None or not -period / 2 <= time - frame.time <= _NEAR_FRAMES * period:
+        if frame is None or not -period / 2 <= time - frame.time <= (self._reach + 0.5) * period:
             frame = self._seek(time, period)
         while frame is not None and frame.time < earliest:
             frame = next(self._frames, None)
@@ -76,11 +78,19 @@ class VideoReader:
         for frames_back in _SEEK_BACK:
             target = max(time - frames_back * period, 0)
             self._container.seek(round(target / (self._stream.time_base or 1)), stream=self._stream)
-            self._frames = (frame for frame in self._container.decode(self._stream) if frame.pts is not None)
+            self._frames = self._decoded()
             frame = next(self._frames, None)
             if not target or (frame is not None and frame.time <= time + period / 2):
                 break
         return frame
+
+    def _decoded(self) -> Iterator[VideoFrame]:
+        since_keyframe = 0
+        for frame in self._container.decode(self._stream):
+            since_keyframe = 1 if frame.key_frame else since_keyframe + 1
+            self._reach = max(self._reach, since_keyframe)
+            if frame.pts is not None:
+                yield frame
 
     def close(self) -> None:
         self._frames, self._latest = iter(()), None

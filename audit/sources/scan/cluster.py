@@ -7,8 +7,9 @@ from typing import Any
 
 from dr_audit.audit.foundation.errors import ClusterError
 from dr_audit.audit.foundation.text import first_line
+from dr_audit.audit.sources.frames.threads import REPORT_SECONDS, Report
 from dr_audit.audit.sources.scan.results import FileScan, ScanTask
-from dr_audit.audit.sources.scan.running import REPORT_SECONDS, Report, scan_file
+from dr_audit.audit.sources.scan.running import scan_file
 
 CONNECT_SECONDS = 10
 # Long enough for a batch queue to start a job.

@@ -6,8 +6,9 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import Camera
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.frames.picture import from_cell
+from dr_audit.audit.sources.frames.threads import Checkpoint
 from dr_audit.audit.sources.scan.meter import FrameMeter
-from dr_audit.audit.sources.scan.results import Checkpoint, FileScan, ScanTask, sample_frames
+from dr_audit.audit.sources.scan.results import FileScan, ScanTask, sample_frames
 
 
 def scan_images(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
@@ -20,13 +21,13 @@ def scan_images(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
     try:
         cells = task.storage.open_rows(task.path).cells(task.camera.key, wanted)
         for stretch in task.stretches:
-            meter, samples = FrameMeter(stretch.length), sample_frames(stretch.length)
+            meter, samples = FrameMeter(stretch.length, task.signs), sample_frames(stretch.length)
             for position, cell in cells:
                 checkpoint()
                 row = position - int(stretch.start)
                 if row >= 0 and (task.deep or row in samples or _is_hollow(cell, task.camera)):
                     try:
-                        meter.add_picture(row, from_cell(cell, task.storage.folder, task.camera))
+                        meter.add(row, from_cell(cell, task.storage.folder, task.camera))
                     except UnreadableError as error:
                         meter.fail(row, str(error))
                 if row == stretch.length - 1:

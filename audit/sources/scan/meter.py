@@ -1,17 +1,13 @@
 """Measuring an episode's frames as they are decoded, so that none has to be kept."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-from av import VideoFrame
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from dr_audit.audit.sources.frames import Picture
-from dr_audit.audit.sources.frames.conversion import ONE_THREAD
 from dr_audit.audit.sources.scan.results import Pixels, StretchScan, sample_frames
-from dr_audit.audit.sources.similarity.thumbnails import cells, codec_noise, difference, thumbnail
+from dr_audit.audit.sources.similarity.thumbnails import cells, codec_noise, difference
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
 # Frames are measured at this many cells a side, and thumbnails kept at half as many.
@@ -20,29 +16,21 @@ _SIDE = 32
 _BLANK = 4
 # A black frame with specks: its mean, and the most that they lift a cell of its thumbnail.
 _BLACK, _SPECK = 2, 48
-_BATCH = 128
+# The arrays of a larger batch are so big that the system is asked for their memory anew each time.
+_BATCH = 32
 
 
-class Scaler:
-    """Keeps FFmpeg's scaling tables from one frame to the next."""
-
-    def __init__(self) -> None:
-        self._small, self._whole = VideoReformatter(), VideoReformatter()
-
-    def small(self, frame: VideoFrame) -> NDArray[Any]:
-        scaled = self._small.reformat(frame, _SIDE, _SIDE, "rgb24", interpolation="AREA", **ONE_THREAD)
-        return scaled.to_ndarray()
-
-    def whole(self, frame: VideoFrame) -> NDArray[Any]:
-        return self._whole.reformat(frame, format="rgb24", **ONE_THREAD).to_ndarray()
+def measured_thumbnails(pictures: Iterable[Picture]) -> Pixels:
+    """Exactly those that a scan would keep of them."""
+    return _halved(np.array([picture.shrunk(_SIDE) for picture in pictures]))
 
 
 class FrameMeter:
     """Takes the frames of one camera in one episode, in order."""
 
-    def __init__(self, length: int) -> None:
+    def __init__(self, length: int, signs: bool) -> None:
         self.scan = StretchScan()
-        self._samples, self._signed = sample_frames(length), signature_frames(length)
+        self._samples, self._signed = sample_frames(length), signature_frames(length) if signs else ()
         self._thumbnails: dict[int, Pixels] = {}
         self._signatures: dict[int, bytes] = {}
         self._rows: list[int] = []
@@ -51,14 +39,18 @@ class FrameMeter:
         self._previous: Pixels | None = None
         self._still: NDArray[np.float32] | None = None
 
-    def add_frame(self, row: int, frame: VideoFrame, scaler: Scaler) -> None:
-        self.scan.sizes.add((frame.width, frame.height))
-        self._add(row, scaler.small(frame), lambda: scaler.whole(frame))
-
-    def add_picture(self, row: int, picture: Picture) -> None:
-        self.scan.sizes.add((picture.rgb.shape[1], picture.rgb.shape[0]))
+    def add(self, row: int, picture: Picture) -> None:
+        small = picture.shrunk(_SIDE)
+        if row in self._samples:
+            self._thumbnails[row] = small
+        if row in self._signed:
+            self._signatures[row] = frame_signature([picture.rgb])
+        self.scan.sizes.add(picture.size)
         self.scan.is_depth |= picture.depth is not None
-        self._add(row, thumbnail(picture.rgb, (_SIDE, _SIDE)), lambda: picture.rgb)
+        self._rows.append(row)
+        self._waiting.append(small)
+        if len(self._waiting) == _BATCH:
+            self._measure_waiting()
 
     def fail(self, row: int, why: str) -> None:
         self.scan.broken.append(row)
@@ -73,19 +65,9 @@ class FrameMeter:
                 np.concatenate(self._steps),
             )
         if self._thumbnails.keys() == set(self._samples):
-            scan.thumbnails = _halved(np.stack([self._thumbnails[row] for row in self._samples]))
-            scan.signature = b"".join(self._signatures[row] for row in self._signed)
+            scan.thumbnails = _halved(np.array([self._thumbnails[row] for row in self._samples]))
+            scan.signature = b"".join(self._signatures[row] for row in self._signed) or None
         return scan
-
-    def _add(self, row: int, small: Pixels, whole: Callable[[], Pixels]) -> None:
-        self._rows.append(row)
-        self._waiting.append(small)
-        if row in self._samples:
-            self._thumbnails[row] = small
-        if row in self._signed:
-            self._signatures[row] = frame_signature([whole()])
-        if len(self._waiting) == _BATCH:
-            self._measure_waiting()
 
     def _measure_waiting(self) -> None:
         if not self._waiting:
@@ -93,7 +75,7 @@ class FrameMeter:
         rows = self._rows[-len(self._waiting) :]
         rows_before = [rows[0], *self._rows[-len(rows) - 1 :]][-len(rows) - 1 : -1]
         # With the frame before them, which for the very first is itself.
-        frames = np.stack([self._waiting[0] if self._previous is None else self._previous, *self._waiting])
+        frames = np.array([self._waiting[0] if self._previous is None else self._previous, *self._waiting])
         self._previous = self._waiting[-1]
         self._waiting.clear()
         self._steps.append(difference(frames[1:], frames[:-1]))
@@ -103,7 +85,7 @@ class FrameMeter:
         for at in np.flatnonzero(black | (np.ptp(brightness, axis=1) <= _BLANK)):
             if black[at] or np.ptp(frames[at + 1], axis=(0, 1)).max() <= _BLANK:
                 self.scan.blank.append(rows[at])
-        for at in np.flatnonzero(np.abs(np.diff(pictures, axis=0)).max(axis=1) <= noise):
+        for at in np.flatnonzero(np.abs(pictures[1:] - pictures[:-1]).max(axis=1) <= noise):
             if rows_before[at] == rows[at]:
                 continue
             # Slow movement makes small steps too, so a run is held against the picture that began it.
@@ -116,6 +98,8 @@ class FrameMeter:
 
 
 def _halved(frames: Pixels) -> Pixels:
-    sums = frames[:, ::2].astype(np.uint16) + frames[:, 1::2]
-    pairs = sums.reshape(*sums.shape[:2], -1, 2, 3)
-    return np.asarray((pairs[..., 0, :] + pairs[..., 1, :] + 2) >> 2, np.uint8)
+    # NumPy is slow along an axis of three channels, so each pixel is added to the next in one long row.
+    sums = np.add(frames[:, ::2], frames[:, 1::2], dtype=np.uint16).ravel()
+    sums[:-3] += sums[3:]
+    pixels = ((sums + 2) >> 2).astype(np.uint8).view("V3")
+    return np.reshape(pixels[::2].copy().view(np.uint8), (-1, _SIDE // 2, _SIDE // 2, 3))

@@ -8,7 +8,9 @@ from av import Packet
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from dr_audit.audit.sources.scan.results import TOLERANCE, Checkpoint, Stretch, Timing
+from dr_audit.audit.foundation.arrays import short_median
+from dr_audit.audit.sources.frames.threads import Checkpoint
+from dr_audit.audit.sources.scan.results import TOLERANCE, Stretch, Timing
 
 # No codec shows a frame more than this many packets away from where it is stored.
 _REORDERING = 16
@@ -40,10 +42,10 @@ def read_packets(container: InputContainer, stretch: Stretch, fps: float, checkp
         packets, ticks, beyond = [], [], 0
         for packet in container.demux(stream):
             checkpoint()
-            if packet.pts is not None and packet.size:
+            if (pts := packet.pts) is not None and packet.size:
                 packets.append(packet)
-                ticks.append(packet.pts)
-                beyond += packet.pts * tick >= end
+                ticks.append(pts)
+                beyond += pts * tick >= end
                 if beyond > _REORDERING:
                     break
         if not ticks or ticks[0] * tick < stretch.start + half:
@@ -68,11 +70,11 @@ def line_up(packets: Packets, stretch: Stretch, fps: float) -> tuple[NDArray[np.
     missed = np.flatnonzero(misses > TOLERANCE + np.spacing(np.abs(asked).astype(np.float32)))
     timing = Timing(
         frames=len(times),
-        period=float(np.median(np.diff(times))) if len(times) > 2 else None,
+        period=float(short_median(np.diff(times))) if len(times) > 2 else None,
         file_end=file_end,
         missed=len(missed),
         first_missed=int(missed[0]) if len(missed) else None,
-        typical_miss=float(np.median(misses)),
+        typical_miss=float(short_median(misses)),
         worst_miss=float(misses.max()),
     )
     return np.where(misses <= 0.5 / fps + TOLERANCE, packets.inside[nearest], -1), timing
@@ -86,13 +88,18 @@ def malformed(packets: PacketList, codec: str) -> list[int]:
     return found if len(found) < len(packets) / 2 else []
 
 
-def quietest(packets: PacketList) -> list[int]:
+def costs_of(packets: PacketList) -> NDArray[np.float32]:
+    """The bytes of each, or 0 for a keyframe."""
+    return np.array([0 if packet.is_keyframe else packet.size for packet in packets], np.float32)
+
+
+def quietest(costs: NDArray[np.float32]) -> list[int]:
     """Where a freeze would be: the ends of the two longest runs of frames that cost next to nothing."""
-    predicted = np.array([at for at, packet in enumerate(packets) if not packet.is_keyframe], int)
+    predicted = np.flatnonzero(costs)
     if not len(predicted):
         return []
-    sizes = np.array([packets[at].size for at in predicted])
-    quiet = sizes <= sizes.min() + 0.2 * (np.median(sizes) - sizes.min())
+    sizes = costs[predicted].astype(np.int64)
+    quiet = sizes <= sizes.min() + 0.2 * (short_median(sizes) - sizes.min())
     runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
     longest = sorted(runs.tolist(), key=lambda run: run[0] - run[1])[:2]
     return [int(predicted[at]) for start, stop in longest if stop - start > 1 for at in (start, stop - 1)]

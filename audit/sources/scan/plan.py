@@ -21,7 +21,9 @@ Footage = Mapping[tuple[str, str], list[Stretch]]
 
 # A task should outlast the opening of its file, and be short enough to run again if its worker dies.
 _TASK_FRAMES = 4000
-_TASKS_PER_CORE = 8
+# This many times as many, if they are only sampled.
+_SAMPLING_GAIN = 4
+_TASKS_PER_CORE = 16
 # Workers may join later, so a cluster is taken to be large.
 _CLUSTER_CORES = 256
 
@@ -38,28 +40,24 @@ class Scan:
         return {path: file.fault for path, file in self.files.items() if file.fault}
 
 
-def scan_dataset(dataset: Dataset, *, deep: bool, progress: Progress, cluster: str | None = None) -> Scan:
+def scan_dataset(
+    dataset: Dataset, *, deep: bool, progress: Progress, cluster: str | None = None, signs: bool = False
+) -> Scan:
     """Every camera of every episode that has rows, in the files whose outline is sound."""
     what = "Decoding every frame" if deep else "Sampling frames"
-    return _scan(dataset, _episode_footage(dataset), deep, what, progress, cluster)
+    tasks = _tasks(dataset, _episode_footage(dataset), deep, cluster)
+    return _scan([replace(task, signs=signs) for task in tasks], what, progress, cluster)
 
 
 def scan_clips(
     dataset: Dataset, clips: Footage, *, deep: bool, progress: Progress, cluster: str | None = None
 ) -> Scan:
-    return _scan(dataset, clips, deep, "Reading clips", progress, cluster, as_video=True)
+    return _scan(
+        list(_tasks(dataset, clips, deep, cluster, as_video=True)), "Reading clips", progress, cluster
+    )
 
 
-def _scan(
-    dataset: Dataset,
-    footage: Footage,
-    deep: bool,
-    what: str,
-    progress: Progress,
-    cluster: str | None,
-    as_video: bool = False,
-) -> Scan:
-    tasks = list(_tasks(dataset, footage, deep, as_video, _CLUSTER_CORES if cluster else local_cores()))
+def _scan(tasks: list[ScanTask], what: str, progress: Progress, cluster: str | None) -> Scan:
     total = sum(len(task.stretches) for task in tasks)
     scan = Scan()
     if not tasks:
@@ -113,10 +111,13 @@ def _uneven_timestamps(dataset: Dataset) -> Iterator[tuple[int, NDArray[Any]]]:
                     yield episode, times
 
 
-def _tasks(dataset: Dataset, footage: Footage, deep: bool, as_video: bool, cores: int) -> Iterator[ScanTask]:
+def _tasks(
+    dataset: Dataset, footage: Footage, deep: bool, cluster: str | None, as_video: bool = False
+) -> Iterator[ScanTask]:
     """A large file becomes several tasks, so that one or two files still fill every core."""
     frames = sum(stretch.length for stretches in footage.values() for stretch in stretches)
-    size = min(frames / (cores * _TASKS_PER_CORE), _TASK_FRAMES)
+    cores = _CLUSTER_CORES if cluster else local_cores()
+    size = min(frames / (cores * _TASKS_PER_CORE), _TASK_FRAMES * (1 if deep else _SAMPLING_GAIN))
     for (key, path), stretches in footage.items():
         camera = camera_of(dataset, key)
         if as_video:

@@ -1,6 +1,5 @@
 """What a scan is asked, and what it answers. Both are small and picklable, and hold no whole frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +11,6 @@ from dr_audit.audit.sources.dataset.files import FileFault
 from dr_audit.audit.sources.dataset.storage import Storage
 
 Pixels = NDArray[np.uint8]
-Checkpoint = Callable[[], None]
-"""Called at every frame. It raises to stop a task whose result is no longer wanted."""
 
 # LeRobot's default `tolerance_s`: how far a frame may be from the time that a row asks for.
 TOLERANCE = 1e-4
@@ -40,6 +37,8 @@ class ScanTask:
     fps: float
     deep: bool
     stretches: tuple[Stretch, ...]
+    signs: bool = False
+    """Whether to compute frame signatures, which takes whole frames in RGB."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +82,7 @@ class StretchScan:
     thumbnails: Pixels | None = None
     """(7, 16, 16, 3), of the `sample_frames`, at any depth. None unless all of them decoded."""
     signature: bytes | None = None
-    """As the recorder computes it."""
+    """As the recorder computes it, if the task asks for it."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,13 @@
 """Running scan tasks on this machine's cores. Results do not depend on where or in what order tasks run."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from threading import Event
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 from dr_audit.audit.foundation.work import local_cores
+from dr_audit.audit.sources.frames.threads import Checkpoint, Report, in_threads
 from dr_audit.audit.sources.scan.images import scan_images
-from dr_audit.audit.sources.scan.results import Checkpoint, FileScan, ScanTask
+from dr_audit.audit.sources.scan.results import FileScan, ScanTask
 from dr_audit.audit.sources.scan.videos import scan_video
-
-Report = Callable[[int], None]
-"""Told how many stretches are done, several times a second. It may raise, to cancel."""
-
-REPORT_SECONDS = 0.1
 
 
 def scan_file(task: ScanTask, checkpoint: Checkpoint = lambda: None) -> FileScan:
@@ -21,28 +16,9 @@ def scan_file(task: ScanTask, checkpoint: Checkpoint = lambda: None) -> FileScan
 
 
 def run_locally(tasks: Sequence[ScanTask], report: Report) -> list[FileScan]:
-    """Threads cost nothing to start, and FFmpeg, Pillow and Arrow all work without the interpreter's lock."""
-    stopped = Event()
-    finished: list[int] = []
+    """It reports how many stretches are done."""
 
-    def checkpoint() -> None:
-        if stopped.is_set():
-            raise CancelledError
+    def run(checkpoint: Checkpoint, task: ScanTask) -> FileScan:
+        return scan_file(task, checkpoint)
 
-    def run(task: ScanTask) -> FileScan:
-        scan = scan_file(task, checkpoint)
-        finished.append(len(task.stretches))
-        return scan
-
-    pool = ThreadPoolExecutor(local_cores(), thread_name_prefix="scan")
-    try:
-        futures = [pool.submit(run, task) for task in tasks]
-        for future in futures:
-            while not future.done():
-                report(sum(finished))
-                wait([future], REPORT_SECONDS)
-        report(sum(finished))
-        return [future.result() for future in futures]
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    return in_threads(run, tasks, nullcontext, local_cores(), report, lambda task: len(task.stretches))

@@ -10,24 +10,20 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 
 from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.sources.frames import Picture
+from dr_audit.audit.sources.frames.threads import Checkpoint
 from dr_audit.audit.sources.frames.video import DECODE_ERRORS, open_video
-from dr_audit.audit.sources.scan.meter import FrameMeter, Scaler
+from dr_audit.audit.sources.scan.meter import FrameMeter
 from dr_audit.audit.sources.scan.packets import (
     PacketList,
     Packets,
+    costs_of,
     line_up,
     malformed,
     quietest,
     read_packets,
 )
-from dr_audit.audit.sources.scan.results import (
-    Checkpoint,
-    FileScan,
-    ScanTask,
-    Stretch,
-    StretchScan,
-    sample_frames,
-)
+from dr_audit.audit.sources.scan.results import FileScan, ScanTask, Stretch, StretchScan, sample_frames
 
 
 def scan_video(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
@@ -38,36 +34,36 @@ def scan_video(task: ScanTask, checkpoint: Checkpoint) -> FileScan:
             decoder.thread_count = 1
             # Left alone, H.264 paints over damage and says nothing.
             decoder.options = {**decoder.options, "err_detect": "explode"}
-            scaler = Scaler()
-            scans = {s.number: _scan_stretch(container, task, s, scaler, checkpoint) for s in task.stretches}
+            scans = {s.number: _scan_stretch(container, task, s, checkpoint) for s in task.stretches}
             return FileScan(scans, codec=decoder.codec.canonical_name, frames=stream.frames or None)
     except (*DECODE_ERRORS, UnreadableError) as error:
         return FileScan(fault=task.storage.diagnose(task.path, getattr(error, "strerror", None) or error))
 
 
 def _scan_stretch(
-    container: InputContainer, task: ScanTask, stretch: Stretch, scaler: Scaler, checkpoint: Checkpoint
+    container: InputContainer, task: ScanTask, stretch: Stretch, checkpoint: Checkpoint
 ) -> StretchScan:
     decoder = container.streams.video[0].codec_context
     packets = read_packets(container, stretch, task.fps, checkpoint)
     positions, timing = line_up(packets, stretch, task.fps)
     rows = np.flatnonzero(positions >= 0).tolist()
-    own = [packets.packets[at] for at in positions[rows]]
+    own = [packets.packets[at] for at in positions[positions >= 0].tolist()]
+    costs = costs_of(own)
     broken = {rows[at] for at in malformed(own, decoder.codec.canonical_name)}
     if not task.deep:
         rows = sorted(
-            {*sample_frames(stretch.length), *(rows[at] for at in quietest(own))}.intersection(rows)
+            {*sample_frames(stretch.length), *(rows[at] for at in quietest(costs))}.intersection(rows)
         )
     rows_at: dict[int | None, list[int]] = defaultdict(list)
-    for row in rows:
-        rows_at[packets.packets[positions[row]].pts].append(row)
-    meter = FrameMeter(stretch.length)
-    meter.scan.timing, meter.scan.is_depth = timing, task.camera.is_depth
-    meter.scan.costs = np.array([0 if packet.is_keyframe else packet.size for packet in own], np.float32)
-    for run in _runs(packets, set(positions[rows].tolist())):
+    wanted = positions[rows].tolist()
+    for row, position in zip(rows, wanted, strict=True):
+        rows_at[packets.packets[position].pts].append(row)
+    meter = FrameMeter(stretch.length, task.signs)
+    meter.scan.timing, meter.scan.is_depth, meter.scan.costs = timing, task.camera.is_depth, costs
+    for run in _runs(packets, set(wanted)):
         for frame in _decode(decoder, run, checkpoint):
             for row in rows_at.pop(frame.pts, ()):
-                meter.add_frame(row, frame, scaler)
+                meter.add(row, Picture(frame))
     for row in sorted(broken.union(*rows_at.values())):
         meter.fail(row, "the video data is corrupt")
     return meter.finish()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, episode_footage, with_frames
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
 
 Signature = dict[str, bytes]
@@ -26,18 +26,20 @@ def read_signatures(
 ) -> dict[int, Signature]:
     """From each colour camera that can be decoded."""
     keys = [camera.key for camera in dataset.cameras if not camera.is_depth]
-    signatures: dict[int, Signature] = {episode: {} for episode in sorted(set(episodes))}
-    with FrameSource(dataset) as source:
-        for done, (episode, signature) in enumerate(signatures.items(), 1):
-            footage = episode_footage(dataset, episode)
-            for key in keys:
-                with suppress(UnreadableError):
-                    frames = [
-                        source.decode(footage, key, n).rgb for n in signature_frames(footage.frame_count)
-                    ]
-                    signature[key] = frame_signature(frames)
-            progress(f"Reading frames of {dataset.root.name}", done, len(signatures))
-    return signatures
+
+    def read(source: FrameSource, episode: int) -> Signature:
+        footage, signature = episode_footage(dataset, episode), {}
+        for key in keys:
+            with suppress(UnreadableError):
+                frames = [source.decode(footage, key, n).rgb for n in signature_frames(footage.frame_count)]
+                signature[key] = frame_signature(frames)
+        return signature
+
+    chosen = sorted(set(episodes))
+    windows = (dataset.episodes[episode].videos.get(key) for episode in chosen for key in keys)
+    dataset.download((window.path for window in windows if window), "videos", progress)
+    signatures = with_frames(dataset, read, chosen, f"Reading frames of {dataset.root.name}", progress)
+    return dict(zip(chosen, signatures, strict=True))
 
 
 def signature_distance(a: bytes, b: bytes) -> float:

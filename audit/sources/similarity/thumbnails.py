@@ -32,11 +32,11 @@ def thumbnail(rgb: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8
     return np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BOX))
 
 
-def difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+def difference(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> NDArray[np.float32]:
     """How much the whole picture moved: the mean difference beyond flicker. Leading axes broadcast."""
-    gaps = np.maximum(np.abs(np.subtract(a, b, dtype=np.int16)), _FLICKER)
+    gaps = (np.maximum(a, b) - np.minimum(a, b)).clip(np.uint8(_FLICKER), np.uint8(255))
     gaps = gaps.reshape(*gaps.shape[:-3], -1)
-    return np.asarray(gaps.sum(axis=-1, dtype=np.int32) / gaps.shape[-1] - _FLICKER, np.float32)
+    return np.asarray(gaps.sum(axis=-1, dtype=np.uint32) / gaps.shape[-1] - _FLICKER, np.float32)
 
 
 def cells(thumbnails: NDArray[Any]) -> NDArray[np.float32]:

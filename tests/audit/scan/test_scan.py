@@ -21,7 +21,7 @@ L11, RAMP = FIXTURES / "l11_banana_dr", FIXTURES / "depth_ramp"
 
 
 def scan(root, deep=False, progress=lambda *_: None):
-    return scan_dataset(open_dataset(root), deep=deep, progress=progress)
+    return scan_dataset(open_dataset(root), deep=deep, progress=progress, signs=True)
 
 
 def test_a_task_and_its_result_survive_pickling():
@@ -86,7 +86,7 @@ def test_cancelling_stops_tasks_that_are_under_way(monkeypatch):
     monkeypatch.setattr("dr_audit.audit.sources.scan.running.scan_video", endless)
     with pytest.raises(CancelledError):
         check(Audit(open_catalog(L11), None, "deep", cancel))
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("scan")]
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("decode")]
 
 
 def test_a_real_scan_passes_a_checkpoint_at_every_frame():

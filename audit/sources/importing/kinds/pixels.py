@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,8 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.text import named
-from dr_audit.audit.foundation.work import Progress, in_parallel
 from dr_audit.audit.sources.dataset import Dataset
-from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, episode_footage, with_frames
 from dr_audit.audit.sources.importing.kind import ImportKind, ImportRequest
 from dr_audit.audit.sources.similarity.looks import SIDE, look_groups
 from dr_audit.audit.sources.similarity.thumbnails import thumbnail
@@ -20,7 +20,6 @@ from dr_audit.audit.sources.source_records import Grouping, SourceRecords, attem
 from dr_audit.schemas import APPEARANCE
 
 _FEWEST_EPISODES = 3
-_EPISODES_AT_ONCE = 16
 
 _NO_GROUPS = {
     "all alike": "the episodes look alike, or differ only in details that are too small to tell",
@@ -49,7 +48,9 @@ class PixelsKind(ImportKind):
         if not keys:
             raise UnreadableError("it has no colour camera to infer groups from")
         dataset.download_footage()
-        views = dict(_views(dataset, keys, request.progress))
+        everyone = list(dataset.episodes)
+        read = with_frames(dataset, partial(_views, keys), everyone, "Reading frames", request.progress)
+        views = dict(zip(everyone, read, strict=True))
         # One absent camera must not cost every episode its group.
         counts = {key: sum(key in own for own in views.values()) for key in keys}
         used = [key for key in keys if counts[key] >= 0.9 * max(*counts.values(), 1)]
@@ -75,19 +76,7 @@ class PixelsKind(ImportKind):
         )
 
 
-def _views(dataset: Dataset, keys: list[str], progress: Progress) -> Iterator[tuple[int, _Views]]:
-    def read(episodes: list[int]) -> list[tuple[int, _Views]]:
-        with FrameSource(dataset) as source:
-            return [(episode, _episode_views(source, episode, keys)) for episode in episodes]
-
-    episodes, done = list(dataset.episodes), 0
-    parts = (episodes[at : at + _EPISODES_AT_ONCE] for at in range(0, len(episodes), _EPISODES_AT_ONCE))
-    for part in in_parallel(read, parts):
-        yield from part
-        progress("Reading frames", done := done + len(part), len(episodes))
-
-
-def _episode_views(source: FrameSource, episode: int, keys: list[str]) -> _Views:
+def _views(keys: list[str], source: FrameSource, episode: int) -> _Views:
     footage, views = episode_footage(source.dataset, episode), {}
     # Frame 0 may show the scene from before the reset.
     frames = [min(1, footage.frame_count - 1), *(footage.frame_count * quarter // 4 for quarter in (1, 2, 3))]
