@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import count
 from dr_audit.audit.rules import Audit, NotChecked
 from dr_audit.audit.sources.dataset import Camera
-from dr_audit.audit.sources.frames import FrameSource, Picture, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, Picture, episode_footage, with_frames
 from dr_audit.audit.sources.frames.depth import DepthMap
 from dr_audit.audit.sources.frames.footage import spread
 
@@ -47,26 +48,32 @@ class DepthSurvey:
     """The distinct readings, as far as there are no more than 8 bits can hold."""
     flat_shares: list[float] = field(default_factory=list)
     """For each frame, the share of pixels that equal their neighbours to the right and below."""
+    _lock: Lock = field(default_factory=Lock)
 
     @property
     def has_few_levels(self) -> bool:
         return len(self.levels) <= _LEVELS
 
     def add(self, episode: int, pictures: list[Picture]) -> None:
+        """From any thread, and in any order."""
         maps = [picture.content for picture in pictures if isinstance(picture.content, DepthMap)]
-        # Without metres, a picture is known to be depth by its marker, or by being grey.
-        if any(p.depth is None and (self.camera.is_marked_depth or _is_grey(p)) for p in pictures):
-            self.bits = 8
-        for depth in maps:
-            self.bits, self.resolution = min(self.bits or depth.bits, depth.bits), depth.resolution
-            metres = depth.metres
-            if self.has_few_levels:
-                self.levels = np.union1d(self.levels, metres[metres < depth.limit])
-                corner = metres[:-1, :-1]
-                flat = (corner == metres[1:, :-1]) & (corner == metres[:-1, 1:])
-                self.flat_shares.append(flat.sum() / max(np.isfinite(corner).sum(), 1))
         if maps:
             self.episodes[episode] = _measure(maps)
+        with self._lock:
+            # Without metres, a picture is known to be depth by its marker, or by being grey.
+            if any(p.depth is None and (self.camera.is_marked_depth or _is_grey(p)) for p in pictures):
+                self.bits = 8
+            for depth in maps:
+                self.bits = min(self.bits or depth.bits, depth.bits)
+                self.resolution = max(self.resolution, depth.resolution)
+                if self.has_few_levels:
+                    self._add_levels(depth)
+
+    def _add_levels(self, depth: DepthMap) -> None:
+        metres, corner = depth.metres, depth.metres[:-1, :-1]
+        self.levels = np.union1d(self.levels, metres[metres < depth.limit])
+        flat = (corner == metres[1:, :-1]) & (corner == metres[:-1, 1:])
+        self.flat_shares.append(flat.sum() / max(np.isfinite(corner).sum(), 1))
 
 
 def depth_surveys(audit: Audit) -> list[DepthSurvey]:
@@ -87,18 +94,20 @@ def sampled_episodes(audit: Audit, most: int, what: str) -> tuple[list[int], lis
 def _surveys(audit: Audit) -> list[DepthSurvey]:
     surveys = [DepthSurvey(camera) for camera in audit.dataset.cameras if camera.is_depth]
     episodes, omitted = sampled_episodes(audit, _EPISODES, "depth was measured")
-    with FrameSource(audit.dataset) as source:
-        for done, episode in enumerate(episodes):
-            audit.progress("Measuring depth", done, len(episodes))
-            footage = episode_footage(audit.dataset, episode)
-            for survey in surveys:
-                pictures = []
-                for frame in spread(footage.frame_count, _FRAMES[audit.depth]):
-                    # The integrity rules report frames that cannot be read.
-                    with suppress(UnreadableError):
-                        pictures.append(source.decode(footage, survey.camera.key, frame))
-                survey.add(episode, pictures)
+
+    def look(source: FrameSource, episode: int) -> None:
+        footage = episode_footage(audit.dataset, episode)
+        for survey in surveys:
+            pictures = []
+            for frame in spread(footage.frame_count, _FRAMES[audit.depth]):
+                # The integrity rules report frames that cannot be read.
+                with suppress(UnreadableError):
+                    pictures.append(source.decode(footage, survey.camera.key, frame))
+            survey.add(episode, pictures)
+
+    with_frames(audit.dataset, look, episodes, "Measuring depth", audit.progress)
     for survey in surveys:
+        survey.episodes = dict(sorted(survey.episodes.items()))
         survey.omitted = list(omitted)
         if episodes and survey.bits is None:
             survey.omitted = [NotChecked(f"no frame of {survey.camera.key} could be read as depth")]

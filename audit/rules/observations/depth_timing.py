@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,7 +13,14 @@ from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import count, named
 from dr_audit.audit.rules import Audit, Finding, NotChecked, Results, rule, subjects
 from dr_audit.audit.rules.observations.depth_survey import sampled_episodes
-from dr_audit.audit.sources.frames import Footage, FrameSource, Picture, colour_partner, episode_footage
+from dr_audit.audit.sources.frames import (
+    Footage,
+    FrameSource,
+    Picture,
+    colour_partner,
+    episode_footage,
+    with_frames,
+)
 
 Cells = NDArray[np.float32]
 
@@ -44,33 +52,37 @@ def depth_out_of_step(audit: Audit) -> Results:
     pairs = [(camera, colour_partner(cameras, camera)) for camera in cameras if camera.is_depth]
     episodes, omitted = sampled_episodes(audit, _EPISODES, "depth was compared with colour")
     yield from omitted
-    with FrameSource(audit.dataset) as source:
-        for depth, colour in pairs if episodes else ():
-            if colour is None:
-                yield NotChecked(f"the names do not say which colour camera {depth.key} belongs to")
-                continue
-            lags = {}
-            for done, episode in enumerate(episodes):
-                audit.progress("Comparing depth with colour", done, len(episodes))
-                footage = episode_footage(audit.dataset, episode)
-                with suppress(UnreadableError):
-                    lags[episode] = _episode_lag(source, footage, colour.key, depth.key, _WINDOW[audit.depth])
-            if unread := set(episodes) - lags.keys():
-                yield NotChecked(f"{depth.key} or {colour.key} cannot be read in {named('episode', unread)}")
-            judged = sum(lag is not None for lag in lags.values())
-            if lags and not judged:
-                yield NotChecked(f"{depth.key} and {colour.key} show too little movement in common")
-            if off := {episode: lag for episode, lag in lags.items() if lag}:
-                ((usual, _),) = Counter(off.values()).most_common(1)
-                gap = f"{count(abs(usual), 'frame')} {'behind' if usual > 0 else 'ahead of'}"
-                yield Finding(
-                    severity="warning",
-                    message=f"{depth.key} is {gap} {colour.key} in {named('episode', off)}",
-                    episodes=list(off),
-                    evidence=[
-                        f"out of step in {len(off)} of the {count(judged, 'episode')} that could be timed"
-                    ],
-                )
+    for depth, colour in pairs if episodes else ():
+        if colour is None:
+            yield NotChecked(f"the names do not say which colour camera {depth.key} belongs to")
+            continue
+        timed = partial(_lag_if_readable, colour.key, depth.key, _WINDOW[audit.depth])
+        found = with_frames(audit.dataset, timed, episodes, "Comparing depth with colour", audit.progress)
+        lags = {episode: lag for each in found for episode, lag in each.items()}
+        if unread := set(episodes) - lags.keys():
+            yield NotChecked(f"{depth.key} or {colour.key} cannot be read in {named('episode', unread)}")
+        judged = sum(lag is not None for lag in lags.values())
+        if lags and not judged:
+            yield NotChecked(f"{depth.key} and {colour.key} show too little movement in common")
+        if off := {episode: lag for episode, lag in lags.items() if lag}:
+            ((usual, _),) = Counter(off.values()).most_common(1)
+            gap = f"{count(abs(usual), 'frame')} {'behind' if usual > 0 else 'ahead of'}"
+            yield Finding(
+                severity="warning",
+                message=f"{depth.key} is {gap} {colour.key} in {named('episode', off)}",
+                episodes=list(off),
+                evidence=[f"out of step in {len(off)} of the {count(judged, 'episode')} that could be timed"],
+            )
+
+
+def _lag_if_readable(
+    colour: str, depth: str, window: int, source: FrameSource, episode: int
+) -> dict[int, int | None]:
+    with suppress(UnreadableError):
+        return {
+            episode: _episode_lag(source, episode_footage(source.dataset, episode), colour, depth, window)
+        }
+    return {}
 
 
 def _episode_lag(source: FrameSource, footage: Footage, colour: str, depth: str, window: int) -> int | None:

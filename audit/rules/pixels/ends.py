@@ -18,6 +18,7 @@ from dr_audit.audit.rules.pixels.evidence import (
     Sightings,
     View,
     examined,
+    once,
     suspected,
     unexamined,
     views,
@@ -89,6 +90,7 @@ def first_frame_stale(audit: Audit) -> Results:
 @rule(
     "integrity", needs=("video",), about=subjects.colour_cameras(1), caused_by=(*_CAUSES, "rollouts-joined")
 )
+@once
 def last_frame_reset(audit: Audit) -> Results:
     """An episode's last frame shows the start of the next one.
 
@@ -100,26 +102,23 @@ def last_frame_reset(audit: Audit) -> Results:
     """
     sightings: Sightings = {}
     left: set[int] = set()
-    with FrameSource(audit.dataset) as source:
-        for view in views(audit):
-            ends, starts = view.thumbnails[:, LAST], view.thumbnails[:, FIRST]
-            # After the last episode, and before a failed attempt, its own start must stand in.
-            gaps = np.minimum(difference(ends, np.roll(starts, -1, axis=0)), difference(ends, starts))
-            likeness = difference(ends, view.thumbnails[:, LAST - 1]) / (gaps + 0.05)
-            ranked = [view.episodes[place] for place in np.argsort(-likeness, kind="stable")]
-            prove = partial(_last_leap, audit, source, view, gaps)
-            leaps, _ = examined(ranked[: (likeness > 1.5).sum()], prove)
-            if not any(
-                leap.is_matched for leap in _unexplained(audit, leaps, slice(None, None, -1)).values()
-            ):
-                continue
-            leaps, rest = examined(ranked, prove)
-            left.update(rest)
-            for episode, leap in _unexplained(audit, leaps, slice(None, None, -1)).items():
-                if leap.is_matched or leap.share > _ACCOMPANIED:
-                    after = view.cite(episode + 1, 0) if episode + 1 in view.places else ()
-                    text = f"{view.camera.name} leaps by {leap.size:.1f} levels at its last frame"
-                    sightings.setdefault(episode, Sighting(text, view.cite(episode, -2, -1) + after))
+    for view in views(audit):
+        ends, starts = view.thumbnails[:, LAST], view.thumbnails[:, FIRST]
+        # After the last episode, and before a failed attempt, its own start must stand in.
+        gaps = np.minimum(difference(ends, np.roll(starts, -1, axis=0)), difference(ends, starts))
+        likeness = difference(ends, view.thumbnails[:, LAST - 1]) / (gaps + 0.05)
+        ranked = [view.episodes[place] for place in np.argsort(-likeness, kind="stable")]
+        prove = partial(_last_leap, audit, view, gaps)
+        leaps, _ = examined(audit, ranked[: (likeness > 1.5).sum()], prove)
+        if not any(leap.is_matched for leap in _unexplained(audit, leaps, slice(None, None, -1)).values()):
+            continue
+        leaps, rest = examined(audit, ranked, prove)
+        left.update(rest)
+        for episode, leap in _unexplained(audit, leaps, slice(None, None, -1)).items():
+            if leap.is_matched or leap.share > _ACCOMPANIED:
+                after = view.cite(episode + 1, 0) if episode + 1 in view.places else ()
+                text = f"{view.camera.name} leaps by {leap.size:.1f} levels at its last frame"
+                sightings.setdefault(episode, Sighting(text, view.cite(episode, -2, -1) + after))
     yield from suspected(audit, sightings, "the last frame of {episodes} is from after the next reset")
     yield from unexamined(sorted(left - sightings.keys()))
 
@@ -130,7 +129,7 @@ def _reaches(view: View, places: slice = slice(None)) -> Floats:
     return np.asarray(np.max([difference(inner[:, 0], inner[:, at]) for at in (2, 3, 4)], axis=0))
 
 
-def _last_leap(audit: Audit, source: FrameSource, view: View, gaps: Floats, episode: int) -> _Leap | None:
+def _last_leap(audit: Audit, view: View, gaps: Floats, source: FrameSource, episode: int) -> _Leap | None:
     length = audit.dataset.episodes[episode].length
     frames = view.decoded(source, episode, range(max(length - 3, 0), length))[::-1]
     return _leap(audit, view, episode, frames, gaps[view.places[episode]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import TypeVar
 
 import numpy as np
@@ -16,10 +16,10 @@ from dr_audit.audit.rules.integrity.alignment import alignment
 from dr_audit.audit.rules.integrity.common import shows_movement, state_column
 from dr_audit.audit.rules.scanned import scanned
 from dr_audit.audit.sources.dataset import Camera
-from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames import FrameSource, episode_footage, with_frames
 from dr_audit.audit.sources.scan import StretchScan
-from dr_audit.audit.sources.scan.results import Pixels
-from dr_audit.audit.sources.similarity.thumbnails import thumbnail
+from dr_audit.audit.sources.scan.meter import measured_thumbnails
+from dr_audit.audit.sources.scan.results import Pixels, sample_frames
 
 # Positions in `View.thumbnails`.
 FIRST, SECOND, THIRD, MIDDLE, LAST = 0, 1, 2, 4, 6
@@ -27,6 +27,7 @@ _MOTION_SAMPLE = 64
 _CITED_FRAMES = 6
 # Of suspects that need more frames decoded: how many get a trial, and how many are examined if one is guilty.
 _TRIED, _EXAMINED = 8, 256
+LOOKING_CLOSER = "Looking closer at suspect episodes"
 
 Suspect = TypeVar("Suspect")
 Proof = TypeVar("Proof")
@@ -66,12 +67,15 @@ class View:
         chosen = [frame % length for frame in frames] or [length // 2]
         return tuple(CitedFrame(episode=episode, camera=self.camera.key, frame=frame) for frame in chosen)
 
-    def decoded(self, source: FrameSource, episode: int, frames: Iterable[int]) -> Pixels:
-        """Thumbnails of any frames. Raises UnreadableError."""
-        footage, side = episode_footage(source.dataset, episode), self.thumbnails.shape[2]
-        return np.stack(
-            [thumbnail(source.picture(footage, self.camera.key, at).rgb, (side, side)) for at in frames]
-        )
+    def decoded(self, source: FrameSource, episode: int, frames: Sequence[int]) -> Pixels:
+        """Thumbnails of any frames, decoded unless the scan kept them. Raises UnreadableError."""
+        samples = sample_frames(int(self.scans[episode].decoded[-1]) + 1)
+        known = dict(zip(samples, self.thumbnails[self.places[episode]], strict=True))
+        if others := sorted(set(frames) - known.keys()):
+            footage = episode_footage(source.dataset, episode)
+            pictures = (source.decode(footage, self.camera.key, at) for at in others)
+            known.update(zip(others, measured_thumbnails(pictures), strict=True))
+        return np.array([known[at] for at in frames])
 
     @cached_property
     def largest_step(self) -> float:
@@ -113,24 +117,40 @@ def suspected(audit: Audit, sightings: Mapping[int, Sighting], message: str) -> 
     yield from unseen(audit)
 
 
+def once(check: Callable[[Audit], Results]) -> Callable[[Audit], Results]:
+    """For a rule that decodes frames, and whose results another rule asks for."""
+
+    def listed(audit: Audit) -> Results:
+        return list(check(audit))
+
+    return wraps(check)(lambda audit: audit.shared(listed))
+
+
+def proven(
+    audit: Audit, suspects: Sequence[Suspect], prove: Callable[[FrameSource, Suspect], Proof | None]
+) -> dict[Suspect, Proof]:
+    """What a closer look proves of each suspect, on all cores."""
+
+    def look(source: FrameSource, suspect: Suspect) -> Proof | None:
+        try:
+            return prove(source, suspect)
+        except UnreadableError:
+            return None  # a matter for the rules on files
+
+    proofs = with_frames(audit.dataset, look, suspects, LOOKING_CLOSER, audit.progress)
+    return {suspect: proof for suspect, proof in zip(suspects, proofs, strict=True) if proof is not None}
+
+
 def examined(
-    suspects: Sequence[Suspect], prove: Callable[[Suspect], Proof | None]
+    audit: Audit, suspects: Sequence[Suspect], prove: Callable[[FrameSource, Suspect], Proof | None]
 ) -> tuple[dict[Suspect, Proof], Sequence[Suspect]]:
-    """What a closer look proves of the likeliest suspects, and which are left that may be guilty too.
+    """The same of the likeliest suspects, and which are left that may be guilty too.
 
     Decoding is slow, so it ends early if the first few are all innocent.
     """
-    proven: dict[Suspect, Proof] = {}
-    for rank, suspect in enumerate(suspects[:_EXAMINED]):
-        if rank == _TRIED and not proven:
-            return {}, []
-        try:
-            proof = prove(suspect)
-        except UnreadableError:
-            continue  # a matter for the rules on files
-        if proof is not None:
-            proven[suspect] = proof
-    return proven, suspects[_EXAMINED:]
+    if not (first := proven(audit, suspects[:_TRIED], prove)):
+        return {}, []
+    return first | proven(audit, suspects[_TRIED:_EXAMINED], prove), suspects[_EXAMINED:]
 
 
 def unexamined(episodes: Sequence[int]) -> list[NotChecked]:

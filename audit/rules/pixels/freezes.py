@@ -19,6 +19,7 @@ from dr_audit.audit.rules.pixels.evidence import (
     Sightings,
     View,
     examined,
+    once,
     suspected,
     unexamined,
     views,
@@ -89,6 +90,7 @@ class _Still:
     about=subjects.colour_cameras(1),
     caused_by=("frames-blank", "camera-swapped", "rollouts-joined", "frames-trail-rows", "frames-repeated"),
 )
+@once
 def camera_frozen(audit: Audit) -> Results:
     """A camera repeats one picture while the robot moves.
 
@@ -105,36 +107,33 @@ def camera_frozen(audit: Audit) -> Results:
         return
     sightings: Sightings = {}
     left: set[int] = set()
-    with FrameSource(audit.dataset) as source:
-        for view, stills in zip(cameras, _stills(audit, cameras), strict=True):
-            stills.sort(key=lambda still: -still.share)
-            lasting = [still for still in stills if still.lasts]
-            usual = lasting[len(view.scans) // 2].share if len(view.scans) // 2 < len(lasting) else 0
-            # What most episodes end with is taken for a movement that cannot be seen, unless it is long.
-            suspects = [
-                still
-                for still in lasting
-                if still.is_long or still.time > _MOST_TIME or 4 * len(lasting) <= max(len(view.scans), 4)
-            ]
-            closer = partial(_closer, source, view, audit.dataset.info.fps)
-            early, more = examined([still for still in stills if not still.lasts], closer)
-            late, rest = examined(suspects, closer)
-            proven = [*early.values(), *late.values()]
-            frozen = [still for still in proven if not still.lasts]
-            # A camera that missed an earlier movement without freezing cannot see this episode's robot well.
-            blind = {
-                still.episode
-                for still in stills
-                if not still.lasts and still not in early and still.travel > _FAR
-            }
-            ends = [
-                still for still in proven if still.lasts and (still.is_most or still.episode not in blind)
-            ]
-            frozen += _frozen_to_the_end(ends, usual, len(lasting))
-            for still in frozen:
-                text = f"{view.camera.name} is the same from frame {still.first} to {still.last}"
-                sightings[still.episode] = Sighting(text, view.cite(still.episode, still.first, still.last))
-            left |= {still.episode for still in (*more, *rest) if frozen}
+    for view, stills in zip(cameras, _stills(audit, cameras), strict=True):
+        stills.sort(key=lambda still: -still.share)
+        lasting = [still for still in stills if still.lasts]
+        usual = lasting[len(view.scans) // 2].share if len(view.scans) // 2 < len(lasting) else 0
+        # What most episodes end with is taken for a movement that cannot be seen, unless it is long.
+        suspects = [
+            still
+            for still in lasting
+            if still.is_long or still.time > _MOST_TIME or 4 * len(lasting) <= max(len(view.scans), 4)
+        ]
+        closer = partial(_closer, view, audit.dataset.info.fps)
+        early, more = examined(audit, [still for still in stills if not still.lasts], closer)
+        late, rest = examined(audit, suspects, closer)
+        proven = [*early.values(), *late.values()]
+        frozen = [still for still in proven if not still.lasts]
+        # A camera that missed an earlier movement without freezing cannot see this episode's robot well.
+        blind = {
+            still.episode
+            for still in stills
+            if not still.lasts and still not in early and still.travel > _FAR
+        }
+        ends = [still for still in proven if still.lasts and (still.is_most or still.episode not in blind)]
+        frozen += _frozen_to_the_end(ends, usual, len(lasting))
+        for still in frozen:
+            text = f"{view.camera.name} is the same from frame {still.first} to {still.last}"
+            sightings[still.episode] = Sighting(text, view.cite(still.episode, still.first, still.last))
+        left |= {still.episode for still in (*more, *rest) if frozen}
     yield from suspected(audit, sightings, "a camera freezes while the robot moves, in {episodes}")
     yield from unexamined(sorted(left - sightings.keys()))
 
@@ -166,7 +165,7 @@ def _frozen_to_the_end(stills: list[_Still], usual: float, lasting: int) -> list
     return [s for s in stills if s.is_long or (usual == 0 and s.stops_dead and s.travel > _FAR)]
 
 
-def _closer(source: FrameSource, view: View, fps: float, still: _Still) -> _Still | None:
+def _closer(view: View, fps: float, source: FrameSource, still: _Still) -> _Still | None:
     """With its exact ends, if it repeats one picture and, unless it lasts, ends with a leap."""
     scan, state, end = view.scans[still.episode], still.state, len(still.state) - 1
     noise = codec_noise(scan.sizes)
@@ -202,7 +201,7 @@ def _closer(source: FrameSource, view: View, fps: float, still: _Still) -> _Stil
             return None
     # Between two of them that look alike, the picture may also have left and come back.
     between = [first + at for at in spread(last - first + 1, _VERIFIED)]
-    if (unlike := next((at for at in between[::-1] if not is_like(still.last, at, 1.3)), None)) is None:
+    if (unlike := max((at for at in between if not is_like(still.last, at, 1.3)), default=None)) is None:
         unlike = int(scan.decoded[scan.decoded < first].max(initial=-1))
     gap = range(unlike + 1, next((at for at in between if at > unlike), last))
     first = gap.start + bisect_left(gap, True, key=partial(is_like, gap.stop))

@@ -1,5 +1,6 @@
 """Appearance groups, against how their episodes look."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -86,9 +87,8 @@ def episode_unlike_group(audit: Audit) -> Results:
             # An episode with the wrong frames would make its sound neighbours look odd as well.
             faulty = {view.places.get(episode) for episode in audit.shared(_with_wrong_frames)}
             groups = {group: [p for p in places if p not in faulty] for group, places in groups.items()}
-            for episode, note in _outsiders(view, groups, redrawn):
-                own = next(places for places in groups.values() if view.places[episode] in places)
-                fellow = next(view.episodes[p] for p in own if view.episodes[p] != episode)
+            for episode, group, note in _outsiders(view, groups, redrawn):
+                fellow = next(view.episodes[p] for p in groups[group] if view.episodes[p] != episode)
                 frames = view.cite(episode) + view.cite(fellow)
                 notes.setdefault(episode, Sighting(f"{view.camera.name} {note}", frames))
     yield from suspected(audit, notes, "the appearance group of {episodes} does not fit the frames")
@@ -99,8 +99,8 @@ def _with_wrong_frames(audit: Audit) -> set[int]:
     return {episode for result in results if isinstance(result, Finding) for episode in result.episodes}
 
 
-def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int, str]]:
-    """`redrawn`: whether some of the appearance is meant to change within a group."""
+def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int, int, str]]:
+    """Each with its group. `redrawn`: whether some of the appearance is meant to change within a group."""
     distances: dict[int, float] = {}
     for places in (places for places in groups.values() if len(places) > 1):
         others = _typical(view, places) if len(places) >= _MAJORITY else view.backdrops[places[::-1]]
@@ -122,13 +122,14 @@ def _outsiders(view: View, groups: Groups, redrawn: bool) -> Iterator[tuple[int,
             fits = appearance_distance(view.backdrops[place], view.backdrops[nearby])
             if fits.min() <= min(_SAME, distances[place] / 4):
                 elsewhere[place] = view.episodes[nearby[fits.argmin()]]
+    misplaced = Counter(group_of[place] for place in elsewhere)
     for place in odd:
-        members = groups[group_of[place]]
-        note = f"is {distances[place]} levels from the rest of group {group_of[place]}"
+        episode, group = view.episodes[place], group_of[place]
+        note = f"is {distances[place]} levels from the rest of group {group}"
         if place in elsewhere:
-            yield view.episodes[place], f"{note}, and looks like episode {elsewhere[place]}"
-        elif distances[place] > 4 * usual and 2 * len(elsewhere.keys() & members) < len(members):
-            yield view.episodes[place], note
+            yield episode, group, f"{note}, and looks like episode {elsewhere[place]}"
+        elif distances[place] > 4 * usual and 2 * misplaced[group] < len(groups[group]):
+            yield episode, group, note
 
 
 @rule(

@@ -67,32 +67,25 @@ def frames_trail_rows(audit: Audit) -> Results:
     speeds = {episode: _speed(state) for episode, state in states.items()}
     sightings: Sightings = {}
     left: set[int] = set()
-    with FrameSource(audit.dataset) as source:
-        for view in cameras:
-            hints = {
-                episode: _hint(view, episode, speeds[episode], fps)
-                for episode in view.scans
-                if episode in states
-            }
-            ranked = sorted(hints, key=lambda episode: -hints[episode])
-            prove = partial(_closer, source, view, states, fps)
-            hinted = [episode for episode in ranked[:_HINTS] if hints[episode] > _CLEARLY / 3]
-            tried, _ = examined(hinted, partial(prove, must_miss_onset=True))
-            clear = np.array(
-                [lag.frames for lag in tried.values() if lag.gain > _CLEARLY and lag.misses_onset]
-            )
-            # The more episodes there are, the likelier it is that a few agree by chance.
-            if not len(clear) or (np.abs(clear - np.median(clear)) <= 1).sum() < np.clip(
-                len(hints) // 40, 2, 5
-            ):
-                continue
-            lags, rest = examined(ranked, prove)
-            left |= {*rest, *(view.scans.keys() - states.keys())}
-            for episode, lag in lags.items():
-                if abs(lag.frames - np.median(clear)) <= 1 and (lag.misses_onset or lag.gain > _CLEARLY):
-                    text = f"{view.camera.name} is about {count(lag.frames, 'frame')} late"
-                    cited = view.cite(episode, 0, lag.onset, lag.onset + lag.frames + 1)
-                    sightings.setdefault(episode, Sighting(text, cited))
+    for view in cameras:
+        hints = {
+            episode: _hint(view, episode, speeds[episode], fps) for episode in view.scans if episode in states
+        }
+        ranked = sorted(hints, key=lambda episode: -hints[episode])
+        prove = partial(_closer, view, states, fps)
+        hinted = [episode for episode in ranked[:_HINTS] if hints[episode] > _CLEARLY / 3]
+        tried, _ = examined(audit, hinted, partial(prove, must_miss_onset=True))
+        clear = np.array([lag.frames for lag in tried.values() if lag.gain > _CLEARLY and lag.misses_onset])
+        # The more episodes there are, the likelier it is that a few agree by chance.
+        if not len(clear) or (np.abs(clear - np.median(clear)) <= 1).sum() < np.clip(len(hints) // 40, 2, 5):
+            continue
+        lags, rest = examined(audit, ranked, prove)
+        left |= {*rest, *(view.scans.keys() - states.keys())}
+        for episode, lag in lags.items():
+            if abs(lag.frames - np.median(clear)) <= 1 and (lag.misses_onset or lag.gain > _CLEARLY):
+                text = f"{view.camera.name} is about {count(lag.frames, 'frame')} late"
+                cited = view.cite(episode, 0, lag.onset, lag.onset + lag.frames + 1)
+                sightings.setdefault(episode, Sighting(text, cited))
     yield from suspected(audit, sightings, "the pictures trail the rows in {episodes}")
     yield from unexamined(sorted(left - sightings.keys()))
 
@@ -126,10 +119,10 @@ def _hint(view: View, episode: int, speed: Floats, fps: float) -> float:
 
 
 def _closer(
-    source: FrameSource,
     view: View,
     states: dict[int, Floats],
     fps: float,
+    source: FrameSource,
     episode: int,
     must_miss_onset: bool = False,
 ) -> _Lag | None:

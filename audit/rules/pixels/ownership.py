@@ -1,14 +1,13 @@
 """Whether frames belong to the episode and the camera that they are stored under."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Container, Iterator
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
 
 from dr_audit.audit.analyses.copies.neighbours import nearest
-from dr_audit.audit.foundation.arrays import Floats
-from dr_audit.audit.foundation.errors import UnreadableError
+from dr_audit.audit.foundation.arrays import Floats, Integers, Mask, short_median
 from dr_audit.audit.rules import Audit, NotChecked, Results, rule, subjects
 from dr_audit.audit.rules.pixels.evidence import (
     LAST,
@@ -18,26 +17,33 @@ from dr_audit.audit.rules.pixels.evidence import (
     Sighting,
     Sightings,
     View,
+    once,
+    proven,
     suspected,
     views,
 )
 from dr_audit.audit.sources.frames import FrameSource
-from dr_audit.audit.sources.frames.footage import spread
-from dr_audit.audit.sources.scan import StretchScan
 from dr_audit.audit.sources.scan.results import Pixels
 from dr_audit.audit.sources.similarity.thumbnails import cell_change, cells, codec_noise, difference
 
 # How many episodes with nearly the same brightness each one is held against.
 _NEIGHBOURS = 8
-_DECODED_PAIRS, _DECODED_FRAMES, _KEPT_DECODED = 32, 12, 1024
+_DECODED_PAIRS, _PAIRS_AT_ONCE = 32, 32
+# Suspects are compared at the ends of so many equal parts: the more only where the fewer leave it open.
+# The scan has kept the frames at the quarters.
+_PARTS = 8, 16
 # In standard deviations of the state.
 _OTHER_MOVEMENT = 0.1
+_COMPARING = "Comparing videos"
 
 
-def _match(these: Pixels, those: Pixels, noise: float, typically: float = 1) -> bool:
+Pair = tuple[int, int]
+
+
+def _match(these: Pixels, those: Pixels, noise: float | Floats, typically: float = 1) -> Mask:
     """Whether two rows of thumbnails are one video. A codec's worst errors come in few frames."""
-    changes = np.abs(cells(these) - cells(those)).max(axis=1)
-    return bool(changes.max() <= 1.5 * noise and np.median(changes) <= typically * noise)
+    changes = np.abs(cells(np.subtract(these, those, dtype=np.int16))).max(axis=-1)
+    return np.asarray((changes.max(axis=-1) <= 1.5 * noise) & (short_median(changes) <= typically * noise))
 
 
 @rule("integrity", needs=("video",), about=subjects.colour_cameras(2), caused_by=("frames-blank",))
@@ -78,6 +84,7 @@ def _same_on_both(a: View, b: View) -> list[int]:
     about=(subjects.colour_cameras(1), subjects.episodes(2)),
     caused_by=("frames-blank",),
 )
+@once
 def frames_repeated(audit: Audit) -> Results:
     """A camera shows the same frames in two episodes in which the robot moves differently.
 
@@ -91,83 +98,125 @@ def frames_repeated(audit: Audit) -> Results:
         yield NotChecked("no state column shows when the robot moves")
         return
     sightings: Sightings = {}
-    with FrameSource(audit.dataset) as source:
-        for view in views(audit):
-            pairs = [*_equal_thumbnails(audit, view), *_equal_openings(audit, view)]
-            involved = {episode for pair in pairs for episode in pair}
-            states = dict(audit.shared(Motion).states(involved)) if pairs else {}
-            decoded = lru_cache(_KEPT_DECODED)(partial(view.decoded, source))
-            for a, b in pairs:
-                is_news = a in states and b in states and not {a, b} <= sightings.keys()
-                if is_news and (at := _shared_frame(decoded, view, a, b, states)):
-                    for one, other in ((a, b), (b, a)):
-                        text = f"{view.camera.name} is the same as in episode {other}"
-                        sightings[one] = Sighting(text, view.cite(one, at) + view.cite(other, at))
+    for view in views(audit):
+        pairs = [*_equal_thumbnails(audit, view), *_equal_openings(audit, view)]
+        news = [(a, b) for a, b in pairs if a not in sightings or b not in sightings]
+        for a, b, at in _shared_frames(audit, view, news, sightings.keys()):
+            for one, other in ((a, b), (b, a)):
+                text = f"{view.camera.name} is the same as in episode {other}"
+                sightings[one] = Sighting(text, view.cite(one, at) + view.cite(other, at))
     yield from suspected(
         audit, sightings, "{episodes} share frames, though the robot moves differently in them"
     )
 
 
-def _shared_frame(
-    decoded: Callable[[int, tuple[int, ...]], Pixels], view: View, a: int, b: int, states: dict[int, Floats]
-) -> int | None:
-    """If the two have one video: where it shows a movement that they do not both make."""
-    frames = spread(min(len(states[a]), len(states[b])), _DECODED_FRAMES)
-    # A camera on the wrist sees the same movement alike, wherever it began.
-    ours, theirs = (states[episode][frames] - states[episode][0] for episode in (a, b))
-    apart, noise = np.median(np.abs(ours - theirs), axis=1), codec_noise(view.scans[a].sizes)
-    if apart.max() <= _OTHER_MOVEMENT:
-        return None
-    try:
-        for chosen in ([frames[len(frames) // 2]], frames):
-            these, those = (decoded(episode, tuple(chosen)) for episode in (a, b))
-            if not _match(these, those, noise if chosen is frames else 1.5 * noise):
-                return None
-    except UnreadableError:
-        return None
-    # Where the picture stands still, it says nothing about the robot.
-    moved = np.abs(np.diff(cells(these), axis=0, prepend=cells(these[:1]))).max(axis=1) > noise
-    telling = moved & (apart > _OTHER_MOVEMENT)
-    if telling.sum() < 2 or not _match(these[telling], those[telling], noise, typically=0.6):
-        return None
-    return frames[int((apart * telling).argmax())]
+def _shared_frames(
+    audit: Audit, view: View, pairs: list[Pair], known: Container[int]
+) -> Iterator[tuple[int, int, int]]:
+    """The pairs with one video, unless both are `known` by then, and a frame that shows it."""
+    states = dict(audit.shared(Motion).states({e for pair in pairs for e in pair})) if pairs else {}
+
+    @cache
+    def movement(episode: int, length: int, parts: int) -> Floats:
+        # A camera on the wrist sees the same movement alike, wherever it began.
+        return np.asarray(states[episode][_moments(length, parts)] - states[episode][0])
+
+    def apart(a: int, b: int, length: int, parts: int) -> Floats:
+        return short_median(np.abs(movement(a, length, parts) - movement(b, length, parts)))
+
+    def decoded(parts: int, source: FrameSource, span: tuple[int, int]) -> Pixels:
+        episode, length = span
+        return view.decoded(source, episode, _moments(length, parts))
+
+    compared = ((a, b, min(len(states[a]), len(states[b]))) for a, b in pairs if a in states and b in states)
+    unclear = [each for each in compared if apart(*each, max(_PARTS)).max() > _OTHER_MOVEMENT]
+    for parts in _PARTS:
+        suspects, unclear = unclear, []
+        # However many others an episode resembles, it is decoded once.
+        spans = sorted({(episode, length) for *pair, length in suspects for episode in pair})
+        seen = proven(audit, spans, partial(decoded, parts))
+        for done, (a, b, length) in enumerate(suspects):
+            these, those = seen.get((a, length)), seen.get((b, length))
+            if (a in known and b in known) or these is None or those is None:
+                continue
+            audit.progress(_COMPARING, done, len(suspects))
+            if not _match(these, those, noise := codec_noise(view.scans[a].sizes)):
+                continue
+            # Where the picture stands still, it says nothing about the robot.
+            gaps = apart(a, b, length, parts) * _has_moved(these, noise)
+            if (telling := gaps > _OTHER_MOVEMENT).sum() < 2:
+                unclear.append((a, b, length))
+            elif _match(these[telling], those[telling], noise, typically=0.6):
+                yield a, b, _moments(length, parts)[gaps.argmax()]
 
 
-def _moves(scan: StretchScan, frames: Pixels) -> bool:
-    return cell_change(frames[:1], frames[1:]) > 2 * codec_noise(scan.sizes)
+def _moments(length: int, parts: int) -> list[int]:
+    return sorted({min(length * part // parts, length - 1) for part in range(parts + 1)})
 
 
-def _equal_openings(audit: Audit, view: View) -> list[tuple[int, int]]:
-    """Of two lengths, only the openings line up. These are the likeliest such pairs."""
-    lengths, thumbnails = [audit.dataset.episodes[e].length for e in view.episodes], view.thumbnails
-    noise = codec_noise(view.scans[view.episodes[0]].sizes)
-    pairs: set[tuple[int, int]] = set()
-    for frame in (THIRD, MIDDLE, LAST) if len(set(lengths)) > 1 else ():
-        points = thumbnails[:, frame].reshape(len(lengths), -1).astype(np.float32)
-        for a, b in enumerate(nearest(points, seed=0, window=_NEIGHBOURS).tolist()):
-            these, those = thumbnails[[a, b], : THIRD + 1]
-            if lengths[a] != lengths[b] and _match(these, those, noise, typically=1.5):
-                pairs.add((min(a, b), max(a, b)))
-    likeliest = sorted(pairs, key=lambda pair: (float(difference(*thumbnails[list(pair)]).mean()), pair))
-    return [(view.episodes[a], view.episodes[b]) for a, b in likeliest[:_DECODED_PAIRS]]
+def _has_moved(frames: Pixels, noise: float) -> Mask:
+    """Each, since the one before."""
+    return np.asarray(np.abs(np.diff(cells(frames), axis=0, prepend=cells(frames[:1]))).max(axis=1) > noise)
 
 
-def _equal_thumbnails(audit: Audit, view: View) -> Iterator[tuple[int, int]]:
+def _matching(audit: Audit, view: View, pairs: Integers, frames: slice, typically: float = 1) -> list[Pair]:
+    """Those of these pairs of places whose thumbnails match: each once, in order, and as episodes."""
+    size, thumbnails = len(view.episodes), view.thumbnails[:, frames]
+    first, second = np.divmod(np.unique(pairs.min(axis=0) * size + pairs.max(axis=0)), size)
+    noises = np.array([codec_noise(scan.sizes) for scan in view.scans.values()])
+    found: list[Pair] = []
+    for start in range(0, len(first), _PAIRS_AT_ONCE):
+        audit.progress(_COMPARING, start, len(first))
+        a, b = first[start : start + _PAIRS_AT_ONCE], second[start : start + _PAIRS_AT_ONCE]
+        same = _match(thumbnails[a], thumbnails[b], noises[a], typically)
+        found += [(view.episodes[x], view.episodes[y]) for x, y in zip(a[same], b[same], strict=True)]
+    return found
+
+
+def _equal_openings(audit: Audit, view: View) -> list[Pair]:
+    """Of two lengths, only the openings line up. These are the likeliest such pairs, if alike midway too."""
+    lengths = np.array([audit.dataset.episodes[episode].length for episode in view.episodes])
+    if not np.ptp(lengths):
+        return []
+    points = (view.thumbnails[:, at].reshape(len(lengths), -1) for at in (THIRD, MIDDLE, LAST))
+    partners = np.concatenate(
+        [nearest(each.astype(np.float32), seed=0, window=_NEIGHBOURS) for each in points]
+    )
+    pairs = np.stack([np.tile(np.arange(len(lengths)), 3), partners])
+    pairs = pairs[:, lengths[pairs[0]] != lengths[pairs[1]]]
+
+    def distance(pair: Pair) -> float:
+        return float(difference(*(view.thumbnails[view.places[episode]] for episode in pair)).mean())
+
+    def is_alike_midway(source: FrameSource, pair: Pair) -> bool:
+        middle = [int(min(lengths[view.places[episode]] for episode in pair)) // 2]
+        these, those = (view.decoded(source, episode, middle) for episode in pair)
+        return bool(_match(these, those, codec_noise(view.scans[pair[0]].sizes), typically=1.5))
+
+    likeliest = sorted(_matching(audit, view, pairs, slice(THIRD + 1), typically=1.5), key=distance)
+    return [
+        pair for pair, alike in proven(audit, likeliest[:_DECODED_PAIRS], is_alike_midway).items() if alike
+    ]
+
+
+def _equal_thumbnails(audit: Audit, view: View) -> list[Pair]:
     """Episodes with the same thumbnails lie close together in any ordering by a sum of their cells."""
     flat = view.thumbnails.reshape(len(view.thumbnails), -1)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (flat.shape[1], 8))
     sums = np.concatenate([part @ signs for part in np.array_split(flat, len(flat) // 1000 + 1)])
     lengths = np.array([audit.dataset.episodes[episode].length for episode in view.episodes])
     # Noise of a level or two in each cell adds up to about this much.
-    slack, found = 6 * np.sqrt(flat.shape[1]), set()
+    slack, pairs = 6 * np.sqrt(flat.shape[1]), []
     for column in sums.T:
         order = np.lexsort((column, lengths))
         for apart in range(1, _NEIGHBOURS + 1):
             a, b = order[:-apart], order[apart:]
             close = (lengths[a] == lengths[b]) & (np.abs(sums[a] - sums[b]).max(axis=1, initial=0) < slack)
-            found |= set(zip(np.minimum(a, b)[close].tolist(), np.maximum(a, b)[close].tolist(), strict=True))
-    for first, second in sorted(found):
-        frames, pair = view.thumbnails[first], (view.episodes[first], view.episodes[second])
-        scan = view.scans[pair[0]]
-        if _match(frames, view.thumbnails[second], codec_noise(scan.sizes)) and _moves(scan, frames):
-            yield pair
+            pairs.append([a[close], b[close]])
+
+    @cache
+    def moves(episode: int) -> bool:
+        frames = view.thumbnails[view.places[episode]]
+        return cell_change(frames[:1], frames[1:]) > 2 * codec_noise(view.scans[episode].sizes)
+
+    return [(a, b) for a, b in _matching(audit, view, np.hstack(pairs), slice(None)) if moves(a)]
