@@ -21,6 +21,7 @@ from dr_audit.audit.sources.frames import (
     episode_footage,
     with_frames,
 )
+from dr_audit.audit.sources.similarity.thumbnails import thumbnail
 
 Cells = NDArray[np.float32]
 
@@ -116,10 +117,7 @@ def _movement(source: FrameSource, footage: Footage, key: str, frames: range) ->
 def _cells(picture: Picture) -> Cells:
     """A coarse grid, in multiples of the noise."""
     if picture.depth is None:
-        return (
-            np.asarray(Image.fromarray(picture.rgb).resize(_GRID, Image.Resampling.BOX), np.float32)
-            / _COLOUR_NOISE
-        )
+        return thumbnail(picture.rgb, _GRID).astype(np.float32) / _COLOUR_NOISE
     valid = np.isfinite(picture.depth)
     total, share = (
         np.asarray(Image.fromarray(values.astype(np.float32)).resize(_GRID, Image.Resampling.BOX))

@@ -27,7 +27,7 @@ def spread(total: int, wanted: int) -> list[int]:
 
 def camera_of(dataset: Dataset, key: str) -> Camera:
     """A clip may be from a camera that the dataset does not declare."""
-    return next((c for c in dataset.cameras if c.key == key), Camera(key, Feature(dtype="video")))
+    return next((c for c in dataset.cameras if c.key == key), None) or Camera(key, Feature(dtype="video"))
 
 
 def episode_footage(dataset: Dataset, episode: int) -> Footage:

@@ -3,8 +3,7 @@
 import io
 import math
 import warnings
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,26 +26,34 @@ from dr_audit.audit.sources.frames.depth_scale import DepthScale
 _IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Picture:
     content: NDArray[np.uint8] | DepthMap | av.VideoFrame | Image.Image
     """As its decoder gave it. Converting all of it can cost as much as decoding, and is seldom needed."""
     scale: DepthScale | None = None
     """The colours of depth. `FrameSource.picture` sets it, to one scale for all frames of a footage."""
+    # Not a `cached_property`, for which Python 3.11 makes all threads take turns.
+    _rgb: NDArray[np.uint8] | None = field(default=None, init=False, repr=False, compare=False)
 
-    @cached_property
+    @property
     def rgb(self) -> NDArray[np.uint8]:
         """(height, width, 3). For a depth camera, a rendering of `depth`."""
-        if isinstance(self.content, DepthMap):
-            return (self.scale or DepthScale.spanning([self.content])).render(self.content.metres)
-        return to_rgb(self.content) if isinstance(self.content, av.VideoFrame) else np.asarray(self.content)
+        if self._rgb is None:
+            if isinstance(self.content, DepthMap):
+                self._rgb = (self.scale or DepthScale.spanning([self.content])).render(self.content.metres)
+            elif isinstance(self.content, av.VideoFrame):
+                self._rgb = to_rgb(self.content)
+            else:
+                self._rgb = np.asarray(self.content)
+        return self._rgb
 
     @property
     def size(self) -> tuple[int, int]:
         """Width and height."""
-        if isinstance(self.content, av.VideoFrame | Image.Image):
+        if isinstance(self.content, (av.VideoFrame, Image.Image)):
             return self.content.width, self.content.height
-        return self.rgb.shape[1], self.rgb.shape[0]
+        values = self.content.metres if isinstance(self.content, DepthMap) else self.content
+        return values.shape[1], values.shape[0]
 
     def shrunk(self, side: int) -> NDArray[np.uint8]:
         """The mean colours of a square grid. A video's differ slightly from those of its `rgb`."""

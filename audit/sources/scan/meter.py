@@ -40,13 +40,15 @@ class FrameMeter:
         self._still: NDArray[np.float32] | None = None
 
     def add(self, row: int, picture: Picture) -> None:
+        self.scan.sizes.add(picture.size)
+        self.scan.is_depth |= picture.depth is not None
+        if self.scan.is_depth:
+            return
         small = picture.shrunk(_SIDE)
         if row in self._samples:
             self._thumbnails[row] = small
         if row in self._signed:
             self._signatures[row] = frame_signature([picture.rgb])
-        self.scan.sizes.add(picture.size)
-        self.scan.is_depth |= picture.depth is not None
         self._rows.append(row)
         self._waiting.append(small)
         if len(self._waiting) == _BATCH:

@@ -67,6 +67,7 @@ class StretchScan:
     sizes: set[tuple[int, int]] = field(default_factory=set)
     """Width and height of the decoded frames."""
     is_depth: bool = False
+    """If so, its frames are decoded, but not measured: the depth rules take their own measures."""
     broken: list[int] = field(default_factory=list)
     """Frames that were tried and did not decode."""
     why_broken: str = ""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.foundation.arrays import Floats, Integers
+from dr_audit.audit.foundation.arrays import Floats, Integers, short_median
 from dr_audit.audit.foundation.sets import Sets
 from dr_audit.audit.foundation.work import Progress, unreported
 
@@ -30,6 +30,8 @@ _CAST_RANKS = [17, 32, 46]
 _BRIGHTNESS = 128
 _HUES = np.array([[2, -1, -1], [1, 1, -2], [-1, 2, -1], [-2, 1, 1], [-1, -1, 2], [1, -2, 1]]) / 3
 _OBJECT_CELLS = 6
+# Episodes in one step, which is then quick to interrupt and stays in the processor's cache.
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,28 @@ class _Measure:
 
 
 def _backdrop(pictures: Pictures) -> Floats:
-    """(episode, cell, 3), without what moves."""
+    """(episode, 3, cell), without what moves."""
     step = SIDE // _CELLS
-    cells = np.median(pictures, axis=1).reshape(-1, _CELLS, step, _CELLS, step, 3)
-    return np.asarray(np.median(cells, axis=(2, 4)).reshape(len(pictures), -1, 3), np.float32)
+    grid = short_median(np.moveaxis(pictures, 1, -1).astype(np.float32, order="C"))
+    cells = grid.reshape(-1, _CELLS, step, _CELLS, step, 3).transpose(0, 5, 1, 3, 2, 4)
+    return short_median(cells.reshape(len(pictures), 3, _CELLS**2, -1))
 
 
 def _unlit_backdrop(pictures: Pictures) -> Floats:
     cells = _backdrop(pictures)
     return np.asarray(cells * _BRIGHTNESS / cells.mean(axis=(1, 2), keepdims=True).clip(1))
+
+
+def _unrest(pictures: Pictures) -> Floats:
+    return _pattern(_backdrop(pictures[:, :1]), _backdrop(pictures[:, -1:]))
+
+
+def _described(describe: Callable[[Pictures], Floats], pictures: Pictures, progress: Progress) -> Floats:
+    parts = []
+    for start in range(0, len(pictures), _BLOCK):
+        progress("Measuring pictures", start, len(pictures))
+        parts.append(describe(pictures[start : start + _BLOCK]))
+    return np.concatenate(parts)
 
 
 def _strongest_hues(pictures: Pictures) -> Floats:
@@ -63,13 +78,15 @@ def _strongest_hues(pictures: Pictures) -> Floats:
 
 def _cast(these: Floats, that: Floats) -> Floats:
     """How far a third or more of the picture is off in one direction. A moved camera cancels out."""
-    low, middle, high = np.sort(these - that, axis=1)[:, _CAST_RANKS].swapaxes(0, 1)
+    ranked = np.sort(these - that)
+    low, middle, high = (ranked[..., rank] for rank in _CAST_RANKS)
     return np.asarray(np.maximum(np.abs(middle), np.abs(low + high) / 2).max(axis=1))
 
 
 def _pattern(these: Floats, that: Floats) -> Floats:
     """How far a fifth of the picture is off."""
-    return np.asarray(np.quantile(np.abs(these - that).max(axis=2), 0.8, axis=1))
+    ranked, (rank, beyond) = np.sort(np.abs(these - that).max(axis=1)), divmod(0.8 * (_CELLS**2 - 1), 1)
+    return np.asarray(ranked[:, int(rank) : int(rank) + 2] @ [1 - beyond, beyond])
 
 
 _COLOUR = _Measure(_backdrop, _cast, 3, 8)
@@ -81,13 +98,13 @@ _OBJECTS = _Measure(_strongest_hues, lambda these, that: np.abs(these - that).ma
 def look_groups(cameras: list[Pictures], progress: Progress = unreported) -> Integers | NoGroups:
     """Each episode's group, numbered by first appearance, or why there are none."""
     groups = np.zeros(len(cameras[0]), np.int64)
-    unrest = [float(np.median(_pattern(_backdrop(c[:, :1]), _backdrop(c[:, -1:])))) for c in cameras]
+    unrest = [float(np.median(_described(_unrest, pictures, progress))) for pictures in cameras]
     steadiest = [cameras[at] for at in np.argsort(unrest, kind="stable")]
     still = [pictures for pictures, moved in zip(cameras, unrest, strict=True) if moved <= _PART.noise]
     for measure, usable in ((_COLOUR, steadiest), (_PART, still)):
         for pictures in usable:
             groups = _parted(groups, measure, pictures, progress)
-    backdrops = _backdrop(steadiest[0])
+    backdrops = _described(_backdrop, steadiest[0], progress)
     are_alike = np.median(_cast(backdrops, np.median(backdrops, axis=0))) <= _COLOUR.noise
     # Light that is drawn at each reset leaves episodes without a group, and so do looks of small objects.
     for pictures in steadiest:
@@ -104,7 +121,7 @@ def _ungrouped(groups: Integers) -> int:
 
 def _parted(groups: Integers, measure: _Measure, pictures: Pictures, progress: Progress) -> Integers:
     """The groups, parted further if this measure plainly shows more."""
-    described = measure.describe(pictures)
+    described = _described(measure.describe, pictures, progress)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     edges = [edge for own in members for edge in _shortest_joins(own, described, measure, progress)]
     if not edges:
@@ -142,7 +159,8 @@ def _shortest_joins(
     latest, outside = members[0], members[1:]
     nearest, partner = np.full(len(outside), np.inf), np.zeros_like(outside)
     while len(outside):
-        distances = measure.distance(described[outside], described[latest])
+        blocks = (outside[start : start + _BLOCK] for start in range(0, len(outside), _BLOCK))
+        distances = np.concatenate([measure.distance(described[each], described[latest]) for each in blocks])
         partner, nearest = np.where(distances < nearest, latest, partner), np.minimum(distances, nearest)
         at = np.argmin(nearest)
         edges.append((float(nearest[at]), int(partner[at]), int(latest := outside[at])))

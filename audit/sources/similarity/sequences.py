@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from dr_audit.audit.foundation.arrays import Integers
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.frames import Picture
 from dr_audit.audit.sources.frames.depth import DepthMap
@@ -23,6 +24,8 @@ _BRIGHTNESS_NOISE, _CELL_NOISE, _REGION_NOISE = 20.0, 12.0, 4.5
 _LASTING, _GLITCH_SHARE = 3, 1 / 8
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _SKETCH_GRID = 16, 12
+# So many episodes' distances at a time: all of them could fill the memory, and could not be interrupted.
+_BLOCK = 256
 
 Frames = Callable[[int], Picture]
 """One camera's frames in one episode, by number. Raises UnreadableError."""
@@ -66,12 +69,18 @@ def sketch(cameras: Sequence[Frames], length: int) -> NDArray[np.float64]:
 
 def pair_off(a: NDArray[np.float64], b: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
     """Rows of two stacks of sketches, one to one, however far apart."""
-    distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    norms, is_taken = (b**2).sum(axis=1), np.zeros(len(b), bool)
+
+    def distances(rows: Integers) -> Iterator[NDArray[np.float64]]:
+        for block in (a[rows[start : start + _BLOCK]] for start in range(0, len(rows), _BLOCK)):
+            yield from (block**2).sum(axis=1)[:, None] + norms - 2 * block @ b.T
+
     # The closest first, so that one with no counterpart takes no other's.
-    for row in np.argsort(distances.min(axis=1), kind="stable")[: len(b)]:
-        column = int(distances[row].argmin())
-        distances[:, column] = np.inf
-        yield int(row), column
+    order = np.argsort([each.min() for each in distances(np.arange(len(a)))], kind="stable")[: len(b)]
+    for row, each in zip(order.tolist(), distances(order), strict=True):
+        column = int(np.where(is_taken, np.inf, each).argmin())
+        is_taken[column] = True
+        yield row, column
 
 
 def _equal(a: Picture, b: Picture, exact: bool) -> bool | None:
