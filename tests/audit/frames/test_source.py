@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import av
 import numpy as np
 import pytest
@@ -5,7 +7,9 @@ import pytest
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.dataset import open_dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
+from dr_audit.audit.sources.frames.video import VideoReader
 from support import EPISODES, FIXTURES, WORLD, WRIST, cut, edit_rows, video
+from support.damage import write_frames
 
 
 def frame(root, episode, camera, number):
@@ -26,6 +30,18 @@ def test_jumping_about_gives_the_frames_of_a_straight_decode(name):
         for position in [0, 1, 2, 2, 1, 7, 98, 33, 32, 65, 66, 40, 0]:
             picture = source.picture(episode_footage(dataset, position // 33), WRIST, position % 33)
             assert np.array_equal(picture.rgb, straight[position]), position
+
+
+@pytest.mark.parametrize(("keyframe_every", "seeks"), [(2, 6), (100, 1)])
+def test_it_seeks_only_where_that_spares_decoding(tmp_path, monkeypatch, keyframe_every, seeks):
+    frames = [np.full((48, 64, 3), 2 * number, np.uint8) for number in range(100)]
+    write_frames(tmp_path / "a.mp4", frames, 10, g=str(keyframe_every), sc_threshold="0")
+    seek, calls = VideoReader._seek, []
+    monkeypatch.setattr(VideoReader, "_seek", lambda *given: calls.append(1) or seek(*given))
+    with closing(VideoReader(tmp_path / "a.mp4", threads=1)) as reader:
+        for number in (20, 25, 40, 55, 70, 85, 86):
+            assert reader.frame_at(number / 10, 0.1).time == pytest.approx(number / 10)
+    assert len(calls) == seeks
 
 
 def test_a_frame_past_its_window_is_refused_not_taken_from_the_next_episode(l11):

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from dr_audit.audit.rules import all_rules
 from dr_audit.audit.rules.verdict import judge, run_rules
+from dr_audit.audit.sources.frames import FrameSource
 from support.audits import audit_of, rules_where
 from support.tabletop import FRONT, LENGTH, SIDE, tabletop
 
@@ -88,6 +90,19 @@ def test_a_robot_that_goes_home_in_one_unchanging_scene(tmp_path):
         found(tabletop(tmp_path, drawn=False, unapplied={"table": ALL, "light": ALL}, returns=True), "deep")
         == []
     )
+
+
+def test_one_video_in_every_episode_costs_a_few_frames_of_each_however_often_it_is_asked(
+    tmp_path, monkeypatch
+):
+    films, decoded, decode = [], [], FrameSource.decode
+    tabletop(tmp_path, ALL, lambda frames: films.append(frames) or films[0], drawn=False)
+    monkeypatch.setattr(FrameSource, "decode", lambda *given: decoded.append(given[1:]) or decode(*given))
+    audit = audit_of(tmp_path)
+    for _ in range(2):
+        (finding,) = all_rules()["frames-repeated"].check(audit)
+        assert sorted(finding.episodes) == ALL
+    assert len(set(decoded)) == len(decoded) == 4 * len(ALL)
 
 
 def test_black_frames_with_specks(tmp_path):

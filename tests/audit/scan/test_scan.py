@@ -12,6 +12,7 @@ from dr_audit.audit.sources.dataset import open_dataset
 from dr_audit.audit.sources.dataset.storage import open_storage
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.scan import plan, scan_dataset
+from dr_audit.audit.sources.scan.meter import measured_thumbnails
 from dr_audit.audit.sources.scan.results import ScanTask, Stretch, sample_frames
 from dr_audit.audit.sources.scan.running import scan_file
 from dr_audit.schemas.fingerprint import frame_signature, signature_frames
@@ -46,6 +47,8 @@ def test_both_depths_see_the_frames_that_the_viewer_shows(root):
             ]
             assert few.signature == every.signature == frame_signature(shown)
             assert (few.thumbnails == every.thumbnails).all()
+            again = (source.decode(episode_footage(dataset, 2), key, at) for at in sample_frames(length))
+            assert (measured_thumbnails(again) == few.thumbnails).all()
 
 
 def test_one_file_is_shared_among_the_cores_with_the_same_result(monkeypatch):
