@@ -32,6 +32,9 @@ _SHORTEST = 5
 # Shares of the most that the picture changes in the episode. A leap needs the first if it comes from the
 # neighbouring episode, the second if other leaps do, and the third to stand alone.
 _MATCHED, _ACCOMPANIED, _ALONE = 0.35, 0.5, 1.0
+# Where a whole file was encoded again, frame 0 may be predicted from the episode before. A codec does that
+# so poorly that an unmatched leap needs this share.
+_PREDICTED = 2.0
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,9 @@ def first_frame_stale(audit: Audit) -> Results:
                 )
             # After a failed attempt, the stale picture is one that the dataset does not have.
             is_plain = leap.share > _ALONE and leap.is_in_brightness
-            if leap.is_matched or is_plain or (is_known and leap.share > _ACCOMPANIED):
+            is_accompanied = is_known and leap.share > _ACCOMPANIED
+            may_be_codec = leap.share < _PREDICTED and view.scans[episode].costs[:1].any()
+            if leap.is_matched or ((is_plain or is_accompanied) and not may_be_codec):
                 sightings.setdefault(episode, Sighting(text, cited))
     for episode in (episode for episode, frame in jumps(audit).items() if frame == 1):
         sightings.setdefault(episode, Sighting("the state leaps from frame 0 to frame 1"))

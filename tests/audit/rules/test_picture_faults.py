@@ -7,6 +7,7 @@ from dr_audit.audit.rules import all_rules
 from dr_audit.audit.rules.verdict import judge, run_rules
 from dr_audit.audit.sources.frames import FrameSource
 from support.audits import audit_of, rules_where
+from support.damage import edit_frames
 from support.tabletop import FRONT, LENGTH, SIDE, tabletop
 
 ALL, EARLY, LATE = list(range(12)), list(range(6)), list(range(6, 12))
@@ -83,6 +84,16 @@ def test_pictures_that_trail_by_more_than_a_frame(tmp_path, lag, episodes):
 @pytest.mark.parametrize("depth", ["default", "deep"])
 def test_a_last_frame_from_after_the_reset(tmp_path, depth):
     assert found(tabletop(tmp_path, ends_on_next=LATE), depth) == [("last-frame-reset", LATE)]
+
+
+@pytest.mark.parametrize(
+    ("width", "keyframe_every", "is_stale"), [(28, LENGTH, True), (28, 7, False), (64, 7, True)]
+)
+def test_a_slight_leap_counts_only_if_frame_0_is_a_keyframe(tmp_path, width, keyframe_every, is_stale):
+    tabletop(tmp_path, drawn=False)
+    with edit_frames(tmp_path, FRONT, fps=10, g=str(keyframe_every), sc_threshold="0", crf="10") as frames:
+        frames[5 * LENGTH][:8, :width] = 0
+    assert found(tmp_path) == [("first-frame-stale", [5])] * is_stale
 
 
 def test_a_robot_that_goes_home_in_one_unchanging_scene(tmp_path):
