@@ -20,6 +20,7 @@ from pathlib import Path
 import scale_data as data
 
 from dr_audit import audit, schemas
+from dr_audit.audit.sources.scan.results import sample_frames
 
 PEERS = ["robovet[video]==0.2.2", "kalanos[video]==0.8.2"]
 DR_AUDIT = Path(sys.executable).with_name("dr-audit")
@@ -40,6 +41,21 @@ def decode(path):
     with av.open(str(path)) as container:
         container.streams.video[0].thread_type = "AUTO"
         return sum(1 for _ in container.decode(video=0))
+with ThreadPoolExecutor() as pool:
+    assert all(pool.map(decode, pathlib.Path(sys.argv[1]).glob("videos/*/*/*.mp4")))
+"""
+BARE_SAMPLING = f"""
+import av, pathlib, sys
+from concurrent.futures import ThreadPoolExecutor
+def decode(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        needed, frames = [], 0
+        for number, packet in enumerate(container.demux(video=0)):
+            needed = [packet] if packet.is_keyframe else [*needed, packet]
+            if number % {data.VIDEO_LENGTH} in {set(sample_frames(data.VIDEO_LENGTH))}:
+                needed, frames = [], frames + sum(len(each.decode()) for each in needed)
+        return frames
 with ThreadPoolExecutor() as pool:
     assert all(pool.map(decode, pathlib.Path(sys.argv[1]).glob("videos/*/*/*.mp4")))
 """
@@ -132,7 +148,7 @@ def rows(bench, tenfold):
 def videos(bench, tenfold):
     root, work = data.generated(bench.folder, data.videos, 200), "`check --deep`, 200 episodes"
     ours, bare = bench.costs(check(root, "--deep", *SPLIT), [sys.executable, "-c", BARE_DECODING, root])
-    bench.within(work, ours, "bare PyAV", bare, 1.5)
+    bench.within(work, ours, "bare PyAV", bare, 1.25)
     (kalanos,) = bench.costs(bench.peer("kalanos", "grade", root, "--tier", "full"), repeats=1)
     bench.faster(work, ours, "kalanos", kalanos, 3)
     if tenfold:
@@ -140,8 +156,17 @@ def videos(bench, tenfold):
         bench.tenfold("`check --deep`, 2,000 episodes", *bench.costs(command, repeats=1), ours)
 
 
+def video_shapes(bench, tenfold):
+    """Both depths, against PyAV decoding only the frames that the depth always looks at."""
+    for kind in (data.videos, data.av1_videos, data.small_videos, data.near_copies):
+        root = data.generated(bench.folder, kind, 200)
+        for depth, floor in (((), BARE_SAMPLING), (("--deep",), BARE_DECODING)):
+            ours, bare = bench.costs(check(root, *depth, *SPLIT), [sys.executable, "-c", floor, root])
+            bench.within(f"`{' '.join(['check', *depth])}`, {root.name}", ours, "bare PyAV", bare, 1.25)
+
+
 def main():
-    parts = {part.__name__: part for part in (sample, rows, videos)}
+    parts = {part.__name__: part for part in (sample, rows, videos, video_shapes)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

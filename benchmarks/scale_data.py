@@ -16,6 +16,7 @@ from support.synthetic import kept, trajectories, write_dataset, write_provenanc
 PARAMETERS = [f"ratio_{number}" for number in range(10)]
 RANGE = Uniform(low=0.5, high=1.5)
 GROUP_SIZE = 20
+VIDEO_LENGTH = 30
 
 
 def generated(folder, kind, size):
@@ -42,22 +43,35 @@ def rows(root, episodes, length=196, **options):
     write_provenance(root, attempts, [{"name": name, "distribution": RANGE} for name in PARAMETERS])
 
 
-def videos(root, episodes):
-    """The same with two 640x360 H.264 cameras: Genesis frames, tinted by group and shifted by episode."""
+def videos(root, episodes, *, size=(640, 360), shift=32, **options):
+    """The same with two H.264 cameras: Genesis frames, tinted by group and shifted by episode."""
 
     def camera(key):
         with av.open(str(SAMPLES / "l11_banana_dr" / video(key))) as container:
             frames = [
-                frame.to_ndarray(format="rgb24")
-                for frame, _ in zip(container.decode(video=0), range(30), strict=False)
+                frame.to_ndarray(format="rgb24", width=size[0], height=size[1])
+                for frame, _ in zip(container.decode(video=0), range(VIDEO_LENGTH), strict=False)
             ]
 
         def render(index, values):
             tint = np.random.default_rng(index // GROUP_SIZE).uniform(0.6, 1, 3).astype(np.float32)
-            # Far enough that no two episodes have one video, which would be a fault.
-            shift = index % GROUP_SIZE * 640 // GROUP_SIZE
-            return (np.roll(frame * tint, shift, axis=1).astype(np.uint8) for frame in frames)
+            by = index % GROUP_SIZE * shift
+            return (np.roll(frame * tint, by, axis=1).astype(np.uint8) for frame in frames)
 
         return render
 
-    rows(root, episodes, length=30, cameras={key: camera(key) for key in (WORLD, WRIST)})
+    rows(root, episodes, length=VIDEO_LENGTH, cameras={key: camera(key) for key in (WORLD, WRIST)}, **options)
+
+
+def av1_videos(root, episodes):
+    """As LeRobot writes by default."""
+    videos(root, episodes, codec="libsvtav1")
+
+
+def small_videos(root, episodes):
+    videos(root, episodes, size=(160, 90), shift=8)
+
+
+def near_copies(root, episodes):
+    """So alike that `frames-repeated` suspects most episodes, and decodes more of their frames."""
+    videos(root, episodes, shift=1)
