@@ -108,7 +108,10 @@ def main():
     for _ in range(options.repeats):
         for shape, work in costs:
             costs[shape, work].append(cost := measure(work, options.folder / shape))
-            print("{} {}: {:.2f} s, {:.2f} s of processor, {:,.0f} MB".format(work, shape, *cost), file=sys.stderr)
+            print(
+                "{} {}: {:.2f} s, {:.2f} s of processor, {:,.0f} MB".format(work, shape, *cost),
+                file=sys.stderr,
+            )
     for title, place, digits in (("Seconds", int(options.processor), 2), ("Megabytes", 2, 0)):
         print(f"\n| {title} | {' | '.join(options.work)} |\n|---|{'--:|' * len(options.work)}")
         for shape in options.shapes:

@@ -73,7 +73,9 @@ def generate(root, shape, seed):
         episode_stats=True,
     )
     built = [pa.repeat("appearance", count), group, (seed * count + group).astype(np.uint64)]
-    groups = pa.StructArray.from_arrays([*built, pa.nulls(count, "string")], ["name", "index", "seed", "label"])
+    groups = pa.StructArray.from_arrays(
+        [*built, pa.nulls(count, "string")], ["name", "index", "seed", "label"]
+    )
     attempts = {
         "attempt_index": index,
         "seed": seeds,
@@ -101,7 +103,10 @@ def generate(root, shape, seed):
         }
         tables = [
             conform(model, table.append_column("run_id", pa.repeat(run_id, len(table))))
-            for model, table in ((Attempt, pa.table(attempts).slice(own[0], len(own))), (Draw, pa.table(draws)))
+            for model, table in (
+                (Attempt, pa.table(attempts).slice(own[0], len(own))),
+                (Draw, pa.table(draws)),
+            )
         ]
         write_run(root / PROVENANCE_DIR / run_id, RunRecords(run, declared, *tables))
         before = run_id

@@ -5,10 +5,11 @@ row replaces an earlier one. Its recorder holds an exclusive lock on the attempt
 reader tells a live run from a crashed one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -151,7 +152,7 @@ def read_run_record(folder: Path) -> Run:
     return run
 
 
-def read_run(folder: Path) -> RunRecords:
+def read_run(folder: Path, *, with_draws: bool = True) -> RunRecords:
     """Read a closed, live or crashed run. Raises DamagedFileError or UnknownVersionError."""
     live = is_recording(folder)
     run = read_run_record(folder)
@@ -159,12 +160,32 @@ def read_run(folder: Path) -> RunRecords:
         parameters = from_table(Parameter, _read_table(folder, Parameter))
     except ValueError as error:
         raise DamagedFileError(record_path(folder, Parameter), str(error)) from error
-    attempts, draws = _read_table(folder, Attempt), _read_table(folder, Draw)
+    attempts = _read_table(folder, Attempt)
+    draws = _read_table(folder, Draw) if with_draws else arrow_schema(Draw).empty_table()
     if run.status == "recording" and not live:
         run = run.model_copy(update={"status": "crashed"})
         outcome = pc.if_else(pc.equal(attempts["outcome"], "running"), "crashed", attempts["outcome"])
         attempts = with_columns(attempts, outcome=outcome)
     return RunRecords(run, parameters, attempts, draws)
+
+
+def draw_readers(folder: Path) -> list[Callable[[], pa.Table]]:
+    """For each row group of a closed run's draws, what reads it. All raise as `read_run` does."""
+    path = record_path(folder, Draw)
+
+    def identity() -> tuple[int, ...]:
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def read(group: int) -> pa.Table:
+        with _opened(path, ENCODED) as file:
+            if identity() != opened:
+                raise ValueError("it has changed since the dataset was opened")
+            return conform(Draw, read_compactly(file, group))
+
+    with _opened(path) as file:
+        opened = identity()
+        return [partial(read, group) for group in range(file.num_row_groups)]
 
 
 def is_recording(folder: Path) -> bool:

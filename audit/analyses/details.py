@@ -265,7 +265,7 @@ def attempt_row(catalog: Catalog, attempt: int) -> Row:
 def drawn_values(catalog: Catalog, attempt: Row) -> list[DrawnValue]:
     """An attempt's draws, each with the range in force for it, in the order of the parameters."""
     order = {parameter.name: position for position, parameter in enumerate(catalog.parameters)}
-    draws = catalog.provenance.draws_of(attempt["attempt"])
+    draws = catalog.provenance.draws.of_attempt(attempt["attempt"])
     rows = draws.filter(pc.is_in(draws["parameter"], pa.array(order, pa.string()))).to_pylist()
     rows += [
         dict.fromkeys(draws.column_names) | {"parameter": each.name, "value": attempt[each.column]}

@@ -48,13 +48,15 @@ class Catalog(Database):
         self._remembered: dict[Hashable, Any] = {}
         self.provenance = provenance or load_provenance(dataset)
         self.links = link_episodes(dataset, self.provenance)
-        self._attempts, self.parameters = build_views(self, dataset, self.provenance, self.links)
+        views = build_views(self, dataset, self.provenance, self.links)
+        self._attempts, self.parameters, self.groups = views
         self.labels = Labels(dataset, self)
         self.execute("""
             CREATE VIEW labelled_episodes AS
             SELECT episodes.*, label, note
             FROM episodes LEFT JOIN (SELECT attempt, label, note FROM labels) USING (attempt)
         """)
+        pa.default_memory_pool().release_unused()
 
     @property
     def kept(self) -> str:
@@ -108,7 +110,7 @@ class Catalog(Database):
     @cached_property
     def import_commands(self) -> list[str]:
         """For a dataset without provenance: commands that would import what lies in or beside it."""
-        if self.provenance.records:
+        if self.provenance.runs:
             return []
         from dr_audit.audit.sources.importing.suggestions import import_commands
 

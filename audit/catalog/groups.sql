@@ -1,6 +1,14 @@
 -- Which groups each attempt belongs to. A group is known by the evidence of its appearance, never by its index:
 -- `draws_hash` is of its appearance draws, `origin` says what built it, and `scene` is the stronger of the two.
-CREATE VIEW named_groups AS SELECT attempt, run_id, unnest(groups, recursive := true) FROM recorded_attempts;
+-- A span is a series of attempts that say the same about their groups. Its first attempt stands for all of them.
+CREATE VIEW named_groups AS SELECT attempt, run_id, unnest(groups, recursive := true) FROM spans;
+
+-- The appearance draws of the first attempt of each span.
+CREATE VIEW appearance_draws AS
+SELECT attempt, run_id, parameter, drawn_at = 'build' AS at_build, comparable(value) AS value, label,
+    coalesce(is_continuous, value <> round(value), false) AS is_continuous
+FROM span_draws JOIN spans USING (attempt) JOIN appearance_parameters USING (run_id, parameter)
+WHERE frame IS NULL;
 
 -- A run that declares no appearance as built may still hold it fixed within each group.
 CREATE TABLE held AS
@@ -26,14 +34,14 @@ GROUP BY attempt;
 -- Attempts that say the same about a group make one row, so the rest works on few.
 CREATE TABLE described_groups AS
 WITH descriptions AS (
-    SELECT run_id, name, index, seed, label, list(attempt) AS attempts,
+    SELECT run_id, name, index, seed, label, list(attempt) AS leaders,
         if(name = 'appearance', built, NULL) AS draws_hash, name = 'appearance' AND built_is_continuous AS is_continuous
     FROM named_groups LEFT JOIN appearance_hashes USING (attempt)
     GROUP BY ALL
 ),
 members AS (
     SELECT
-        attempts, name, index, seed, label, draws_hash, is_continuous,
+        leaders, name, index, seed, label, draws_hash, is_continuous,
         CASE
             WHEN seed IS NOT NULL THEN collector || ' seed ' || seed
             WHEN label IS NOT NULL THEN 'label ' || label
@@ -65,7 +73,7 @@ known AS (
     FROM filled
 ),
 distinct_groups AS (
-    SELECT name, scene, min(list_min(attempts)) AS first_attempt, min(index) AS index FROM known GROUP BY ALL
+    SELECT name, scene, min(list_min(leaders)) AS first_attempt, min(index) AS index FROM known GROUP BY ALL
 ),
 numbered AS (
     -- Recorded indices are kept if they tell the groups apart. Across runs they seldom do.
@@ -78,11 +86,14 @@ numbered AS (
         ) AS id
     FROM distinct_groups
 )
-SELECT attempts, name, id, seed, label, index AS recorded_index, scene, draws_hash, origin
+SELECT leaders, name, id, seed, label, index AS recorded_index, scene, draws_hash, origin
 FROM known JOIN numbered USING (name, scene);
 
 DROP TABLE appearance_hashes;
 DROP TABLE held;
 DROP VIEW named_groups;
 
-CREATE VIEW groups AS SELECT unnest(attempts) AS attempt, * EXCLUDE (attempts) FROM described_groups;
+CREATE VIEW groups AS
+SELECT unnest(range(attempt, attempt + size)) AS attempt, * EXCLUDE (attempt, size)
+FROM (SELECT unnest(leaders) AS attempt, * EXCLUDE (leaders) FROM described_groups)
+JOIN (SELECT attempt, size FROM spans) USING (attempt);

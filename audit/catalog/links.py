@@ -76,7 +76,7 @@ def link_episodes(dataset: Dataset, provenance: Provenance) -> Links:
         [getattr(claim, name) for claim in claims]
         for name in ("attempt", "episode", "status", "note", "tied_by")
     ]
-    findings = list(_findings(dataset, provenance, claims)) if provenance.records else []
+    findings = list(_findings(dataset, provenance, claims)) if provenance.runs else []
     return Links(pa.table(columns, schema=_LINK_SCHEMA), findings)
 
 

@@ -1,19 +1,17 @@
 """The columns that stand for a wide array in `attempts`: statistics of its elements."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from dr_audit.audit.sources.provenance.draws import Draws
 from dr_audit.audit.sources.provenance.wide import WideArray
 
 _OF_NUMBERS = {"mean": "mean", "std": "stddev", "min": "min", "max": "max"}
 _OF_LABELS = {"distinct": "count_distinct"}
 
 
-def array_statistics(draws: pa.Table, array: WideArray) -> pa.Table:
+def array_statistics(draws: Draws, array: WideArray) -> pa.Table:
     """`attempt`, and a column for each statistic of all that the attempt drew of the array."""
-    own = draws.select(["attempt", "value", "label"]).filter(
-        pc.is_in(draws["parameter"], pa.array(array.elements))
-    )
+    own = draws.of_parameters(array.elements, ["attempt", "value", "label"])
     is_labelled = own["label"].null_count < own["value"].null_count
     field, functions = ("label", _OF_LABELS) if is_labelled else ("value", _OF_NUMBERS)
     # One thread, so that equal arrays are summed in the same order.

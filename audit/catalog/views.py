@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from dr_audit.audit.catalog.attempts import build_attempts
 from dr_audit.audit.catalog.database import Database
+from dr_audit.audit.catalog.groups import Groups
 from dr_audit.audit.catalog.links import Links
 from dr_audit.audit.catalog.parameters import DrawnParameter
 from dr_audit.audit.sources.dataset import Dataset
@@ -17,19 +18,19 @@ from dr_audit.schemas.distributions import is_continuous
 
 def build_views(
     database: Database, dataset: Dataset, provenance: Provenance, links: Links
-) -> tuple[pa.Table, list[DrawnParameter]]:
-    """Returns the table behind `attempts`, and the parameters."""
+) -> tuple[pa.Table, list[DrawnParameter], Groups]:
+    """Returns the table behind `attempts`, the parameters and the groups."""
     lineages = pa.array(provenance.lineages.values(), pa.string())
     database.attach("runs", to_table(Run, provenance.runs).append_column("lineage", lineages))
     database.attach("recorded_attempts", provenance.attempts)
-    database.attach("draws", provenance.draws)
+    database.attach("draws", provenance.draws.for_queries())
     database.attach("links", links.table)
     database.attach("parameters", _parameter_table(provenance.parameters))
     database.attach("appearance_parameters", _appearance_parameters(provenance.parameters))
     database.attach("stored_episodes", _episode_table(dataset))
-    for script in ("draws.sql", "groups.sql"):
-        database.execute(files(__package__).joinpath(script).read_text(encoding="utf-8"))
-    attempts, parameters = build_attempts(database, provenance, links)
+    database.execute(files(__package__).joinpath("draws.sql").read_text(encoding="utf-8"))
+    groups = Groups(database, provenance)
+    attempts, parameters = build_attempts(database, provenance, links, groups)
     database.attach("attempts", attempts)
     database.execute("""
         CREATE TABLE episodes AS
@@ -38,7 +39,7 @@ def build_views(
         ORDER BY episode_index
     """)
     database.attach("frames", dataset.for_queries())
-    return attempts, parameters
+    return attempts, parameters, groups
 
 
 def _parameter_table(parameters: list[Parameter]) -> pa.Table:

@@ -176,7 +176,7 @@ def _with_folder(finding: Finding, audit: Audit) -> Finding:
 def _obstacle(rule: Rule, audit: Audit) -> Skipped | NotApplicable | None:
     if "split" in rule.needs and audit.split is None:
         return Skipped(rule=rule.name, reason=NO_SPLIT)
-    if "provenance" in rule.needs and not audit.catalog.provenance.records:
+    if "provenance" in rule.needs and not audit.catalog.provenance.runs:
         return Skipped(rule=rule.name, reason="no provenance")
     if absent := next((each for each in rule.about if not audit.shared(each.is_present)), None):
         return NotApplicable(absent.lacking)

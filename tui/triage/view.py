@@ -71,7 +71,7 @@ class TriageView(View):
 
     def load(self) -> None:
         catalog = self.session.catalog
-        if not catalog.provenance.records:
+        if not catalog.provenance.runs:
             self.say_instead(
                 "Triage needs a record of the attempts, and there is none. Findings (2) says why."
             )

@@ -9,7 +9,7 @@ from dr_audit.audit.catalog import Catalog
 _RECORDED = """
     SELECT episode_index, hash(scene, visual) AS appearance, physical AS rest, episodes.seed
     FROM episodes
-    LEFT JOIN draw_hashes USING (attempt)
+    LEFT JOIN draw_hashes(episode_draws) USING (attempt)
     LEFT JOIN (SELECT attempt, scene FROM groups WHERE name = 'appearance') USING (attempt)
     WHERE attempt IS NOT NULL
 """

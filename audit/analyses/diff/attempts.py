@@ -29,11 +29,11 @@ _RECORDS = f"""
             attempt,
             sum(hash(parameter, frame, bucket)) FILTER (bucket IS NOT NULL) AS buckets,
             sum(hash(parameter, frame, read_back)) FILTER (read_back IS NOT NULL) AS read_backs
-        FROM draws GROUP BY ALL
+        FROM draws WHERE bucket NOT NULL OR read_back NOT NULL GROUP BY ALL
     )
     SELECT a.episode_index, hash(r.seed, exact, r.outcome) AS "{_IDENTITY}", {_HASHED}
     FROM attempts a JOIN recorded_attempts r USING (attempt)
-    LEFT JOIN draw_hashes USING (attempt) LEFT JOIN details USING (attempt)
+    LEFT JOIN draw_hashes(draws) USING (attempt) LEFT JOIN details USING (attempt)
 """
 
 

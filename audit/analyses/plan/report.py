@@ -26,7 +26,7 @@ def plan(training: Training, policies: Sequence[Policy], episodes: int, output: 
     catalog = training.catalog
     if not isinstance(episodes, int) or not 1 <= episodes <= MOST_EPISODES:
         raise AuditError(f"--episodes takes a whole number from 1 to {MOST_EPISODES:,}, not {episodes}")
-    if not catalog.provenance.records:
+    if not catalog.provenance.runs:
         raise AuditError(f"cannot plan for {catalog.dataset.root}: {catalog.provenance.findings[0].message}")
     PLAN_FILE.require_writable(output)
     planner = Planner(training, policies)

@@ -82,7 +82,7 @@ def _editable(dataset: str | Path, command: Sequence[str]) -> Path:
         raise AuditError(f"{root} belongs to a download cache: edit a copy of it")
     if catalog.provenance.is_recording:
         raise AuditError(f"{root} is being recorded: edit it when that has ended")
-    if not catalog.provenance.records:
+    if not catalog.provenance.runs:
         original = _last_copy(root) or root.with_name(f"{root.name}_old")
         remedy = (
             f"first run `{_relink_command(root, original)}`"

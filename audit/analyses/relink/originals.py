@@ -47,7 +47,7 @@ class Original:
             FROM attempts JOIN runs USING (run_id)
             LEFT JOIN (SELECT attempt, bit_xor(hash(name, scene)) AS grouped FROM groups GROUP BY ALL)
                 USING (attempt)
-            LEFT JOIN draw_hashes USING (attempt)
+            LEFT JOIN draw_hashes(draws) USING (attempt)
             WHERE seed NOT NULL AND seed_scope = 'attempt'
         """)
         return dict(zip(*rows.to_pydict().values(), strict=True))

@@ -100,7 +100,7 @@ def _require_usable(target: Catalog, originals: list[Catalog]) -> None:
                 f"{root} and {other} are the same folder or share one, and an original is never changed. "
                 "To bring a dataset's own provenance up to date, leave --from out."
             )
-        if not original.provenance.records:
+        if not original.provenance.runs:
             raise AuditError(
                 f"{other} has nothing to carry over: {original.provenance.findings[0].message}. "
                 "After several edits, name the dataset that was recorded."

@@ -34,7 +34,7 @@ class Rerunner:
         provenance = original.catalog.provenance
         self._run, self._attempt = run_of(original), provenance.record(original.attempt)
         self._parameters = [p for p in provenance.parameters if p.run_id == self._run.run_id]
-        draws = provenance.draws_of(original.attempt).drop_columns("attempt")
+        draws = provenance.draws.of_attempt(original.attempt).drop_columns("attempt")
         self._draws = from_table(Draw, draws)
         self._replayer = _load(self._run.collector)
 

@@ -120,22 +120,29 @@ def _draws(catalog: Catalog, parameter: DrawnParameter | None, episodes: Collect
     if parameter is None:
         return {}
 
-    def read() -> Draws:
-        summary = "list(DISTINCT label)" if parameter.is_categorical else "[min(value), max(value)]"
-        known = "label IS NOT NULL" if parameter.is_categorical else "isfinite(value)"
-        column = f"(SELECT attempt, $name AS parameter, {parameter.sql} AS value FROM attempts)"
-        draws = column if parameter.statistic else "draws"
-        table = catalog.table(
-            f"""
-            SELECT episode_index, {summary} FROM {draws} JOIN links USING (attempt)
-            WHERE parameter = $name AND episode_index IS NOT NULL AND {known} GROUP BY episode_index
-            """,
-            name=parameter.name,
-        )
-        return dict(zip(*(column.to_pylist() for column in table.columns), strict=True))
+    if parameter.statistic:
+        query = f"SELECT episode_index, [{parameter.sql}] FROM episodes WHERE isfinite({parameter.sql})"
+        drawn = catalog.table(query).to_pydict().values()
+    else:
+        table, rows = catalog.remember(_extremes, lambda: _extremes(catalog))
+        own = table.slice(rows[parameter.name], 1).to_pylist()[0] if parameter.name in rows else {}
+        drawn = own.get("episodes", []), own.get("labels" if parameter.is_categorical else "ends", [])
+    every = dict(zip(*drawn, strict=True))
+    return {episode: every[episode] for episode in episodes if every.get(episode)}
 
-    every = catalog.remember((_draws, parameter.name), read)
-    return {episode: every[episode] for episode in episodes if episode in every}
+
+def _extremes(catalog: Catalog) -> tuple[pa.Table, dict[str, int]]:
+    """A row for each parameter, and which that is."""
+    table = catalog.table("""
+        SELECT parameter, list(episode_index) AS episodes, list(labels) AS labels,
+            list(if(low IS NULL, [], [low, high])) AS ends
+        FROM (
+            SELECT parameter, episode_index, list(DISTINCT label) FILTER (label NOT NULL) AS labels,
+                min(value) FILTER (isfinite(value)) AS low, max(value) FILTER (isfinite(value)) AS high
+            FROM episode_draws GROUP BY ALL
+        ) GROUP BY parameter
+    """)
+    return table, {name: row for row, name in enumerate(table["parameter"].to_pylist())}
 
 
 def _outside(parts: list[Part], draws: Draws) -> set[int]:

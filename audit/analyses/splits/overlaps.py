@@ -25,13 +25,16 @@ _GROUP_DRAWS = """
     WITH members AS (
         SELECT min(attempt) AS attempt, min(groups.seed) AS seed, list(episode_index) AS episodes
         FROM episodes JOIN groups USING (attempt) WHERE name = 'appearance' GROUP BY scene
+    ),
+    leaders AS (
+        SELECT spans.attempt, seed, episodes FROM members ASOF JOIN spans ON members.attempt >= spans.attempt
     )
     SELECT
         seed, episodes, list_sort(list(parameter)) AS names,
         list_sort(list(coalesce(label, value::TEXT))) AS every,
         coalesce(list(value) FILTER (is_continuous AND value <> round(value)), []) AS drawn
     FROM (FROM appearance_draws QUALIFY at_build = bool_or(at_build) OVER (PARTITION BY attempt))
-    JOIN members USING (attempt) GROUP BY attempt, seed, episodes ORDER BY attempt
+    JOIN leaders USING (attempt) GROUP BY attempt, seed, episodes ORDER BY attempt
 """
 
 
@@ -81,7 +84,7 @@ def seed_overlaps(catalogs: Sequence[Catalog]) -> list[Overlap]:
 
 
 def _reset_hashes(catalog: Catalog) -> dict[int, int]:
-    query = "SELECT episode_index, at_reset FROM episodes JOIN draw_hashes USING (attempt)"
+    query = "SELECT episode_index, at_reset FROM episodes JOIN draw_hashes(episode_draws) USING (attempt)"
     return catalog.remember(
         _reset_hashes, lambda: {row["episode_index"]: row["at_reset"] for row in catalog.rows(query)}
     )

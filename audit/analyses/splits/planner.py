@@ -113,7 +113,7 @@ class Planner:
     def _require_groups(self) -> None:
         name, known = self.asked.group, self.episodes & self.groups.keys()
         if (groups := len({self.groups[episode] for episode in known})) < 2:
-            if self.placed and not self.catalog.provenance.records:
+            if self.placed and not self.catalog.provenance.runs:
                 raise ImpossibleSplitError(
                     "the dataset has no provenance, so its groups are not known. If an edit dropped it, run "
                     f"`dr-audit relink {shlex.quote(self.catalog.dataset.argument)} --from ORIGINAL` first"

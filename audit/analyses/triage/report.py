@@ -87,7 +87,7 @@ class Triage:
 
 def triage(catalog: Catalog, where: str | None = None, train: Collection[int] | None = None) -> Triage:
     """`train` has the episodes to weight, if not all. Raises AuditError if there are no attempts to go on."""
-    if not catalog.provenance.records:
+    if not catalog.provenance.runs:
         raise AuditError(f"cannot triage {catalog.dataset.root}: {catalog.provenance.findings[0].message}")
     if where is not None:
         catalog = _selected(catalog, where)

@@ -31,7 +31,7 @@ def evidence(data: AuditedDataset, report: CheckReport) -> dict[str, Any]:
     found = str(catalog.dataset.root), len(catalog.dataset.episodes), summarize_split(catalog, split)
     if found != (report.dataset, report.episodes, report.split):
         raise AuditError(f"the result is not of {data.name} as it was opened: give `open` the split to check")
-    triaged = triage(catalog).report if catalog.provenance.records else None
+    triaged = triage(catalog).report if catalog.provenance.runs else None
     leading = _leading(catalog, triaged) if triaged else []
     failed = triaged is not None and triaged.conclusion != "no failures"
     return {

@@ -113,7 +113,7 @@ def distribution_differs(audit: Audit) -> Results:
     Remedy: record both sides with the same settings, or claim `ood` or `held-out`.
     """
     split = split_of(audit)
-    if not audit.catalog.provenance.records:
+    if not audit.catalog.provenance.runs:
         yield NotChecked("no provenance")
         return
     trained = regimes(audit.catalog, split.train)

@@ -67,7 +67,7 @@ def seed_leak(audit: Audit) -> Results:
         yield leak_finding(audit, leaks, f"share {what}" + (", and hold the same content" * copied))
     for leaks in by_cause(audit, shared_seeds(audit, certain=False)):
         yield leak_finding(audit, leaks, "have the same seeds in different collectors", "warning")
-    if not audit.catalog.provenance.records:
+    if not audit.catalog.provenance.runs:
         yield NotChecked("no provenance")
     elif unseeded := among(audit, lambda catalog: catalog.dataset.episodes.keys() - _seeds(catalog).keys()):
         yield NotChecked(f"no attempt seed is known for {listed(unseeded)}")
@@ -94,7 +94,7 @@ def scene_leak(audit: Audit) -> Results:
     for leaks in by_cause(audit, scenes, [*shared_seeds(audit), *audit.shared(certain_copies)]):
         yield leak_finding(audit, leaks, "start from the same scene")
     if unknown := among(audit, without_attempt):
-        which = listed(unknown) if audit.catalog.provenance.records else "any episode"
+        which = listed(unknown) if audit.catalog.provenance.runs else "any episode"
         yield NotChecked(f"no draws are known for {which}, so only their starts were compared")
 
 

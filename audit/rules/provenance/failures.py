@@ -91,5 +91,5 @@ def failure_in_training(audit: Audit) -> Results:
             attempts=[row["attempt"] for row in rows if row["attempt"] is not None],
             evidence=examples(f"episode {row['episode_index']}: {row['what']}" for row in rows),
         )
-    elif not audit.catalog.provenance.records:
+    elif not audit.catalog.provenance.runs:
         yield NotChecked("no provenance")

@@ -38,7 +38,11 @@ _DIFFERING = """
         WHERE seed_scope = 'attempt' AND seed IN (SELECT seed FROM attempts GROUP BY seed HAVING count(*) > 1)
         UNION ALL
         SELECT attempt, run_id, stage, level, 'appearance seed', appearance_seed FROM attempts
-        WHERE appearance_seed NOT NULL AND run_id IN (SELECT run_id FROM decided WHERE stream <> 'seed')
+        WHERE run_id IN (SELECT run_id FROM decided WHERE stream <> 'seed') AND appearance_seed IN (
+            -- The attempts of one span have equal appearance draws.
+            SELECT seed FROM described_groups WHERE name = 'appearance'
+            GROUP BY seed HAVING sum(len(leaders)) > 1
+        )
     ),
     shared AS (
         SELECT attempt, stream, seed, lineage, collector, collector_version, stage, level
@@ -46,7 +50,7 @@ _DIFFERING = """
     ),
     differing AS (
         SELECT stream, seed, lineage, parameter, list(attempt) AS attempts
-        FROM draws JOIN decided USING (run_id, parameter) JOIN shared USING (attempt, stream)
+        FROM draws_of(shared) JOIN decided USING (run_id, parameter) JOIN shared USING (attempt, stream)
         WHERE frame IS NULL AND (isfinite(value) OR label NOT NULL)
         GROUP BY stream, seed, lineage, parameter, collector, collector_version,
             declaration, stages, stage, level

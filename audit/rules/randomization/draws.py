@@ -17,7 +17,8 @@ from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules import Audit, Subject, rule
 from dr_audit.audit.rules.randomization.timeline import UNKNOWN, Timeline, codes, firsts, grouped, timeline
 from dr_audit.audit.sources.provenance.wide import WideArray
-from dr_audit.schemas import Distribution, Parameter
+from dr_audit.schemas import Distribution, Draw, Parameter
+from dr_audit.schemas.arrow import arrow_schema
 from dr_audit.schemas.parts import Part, held, in_bucket, parts_of
 
 Positions = NDArray[np.intp]
@@ -26,6 +27,9 @@ BASE = -1
 """In place of a stage's position: the parameter's own distribution is in force."""
 ANY_STAGE = -2
 """The attempt says neither its stage nor its step."""
+
+_DRAWN = ["frame", "value", "label", "bucket", "read_back"]
+_NO_DRAWS = arrow_schema(Draw).empty_table().select(_DRAWN).append_column("row", pa.array([], pa.int64()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,39 +172,30 @@ def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, li
 def all_series(audit: Audit) -> list[DrawSeries]:
     """Draws that are not finite are left out."""
     line, declared_as = audit.shared(timeline), audit.shared(declarations)
-    provenance = audit.catalog.provenance
-    draws = provenance.draws.drop_columns(["run_id", "attempt_index", "parameter"])
-    chunks = [chunk.indices.to_numpy() for chunk in provenance.draws["parameter"].chunks]
-    by_name: dict[str, list[DrawSeries]] = defaultdict(list)
+    provenance, names = audit.catalog.provenance, list(declared_as)
+    code_of = {name: code for code, name in enumerate(names)}
     # The elements of a wide array make one series.
-    whole = {element: array.name for array in provenance.arrays for element in array.elements}
-    place = {name: code for code, name in enumerate(declared_as)}
-    code_of = np.array([place.get(whole.get(name, name), -1) for name in provenance.drawn_names], np.int16)
-    parameter = np.concatenate([code_of[:0], *(code_of[chunk] for chunk in chunks)])
-    names = list(place)
-    for members in grouped(parameter):
-        if (code := parameter[members[0]]) < 0:
-            continue
-        name = names[code]
-        own = pa.table({column: _taken(draws[column], members) for column in draws.column_names})
-        by_name[name] = list(_series_of(name, own, declared_as[name], line))
-    return [series for name in declared_as for series in by_name[name]]
-
-
-def _taken(column: pa.ChunkedArray, positions: Positions) -> pa.ChunkedArray | pa.Array:
-    """The positions rise. Taken chunk by chunk, since Arrow would first copy the whole column."""
-    if column.null_count == len(column):
-        return pa.nulls(len(positions), column.type)
-    starts = np.cumsum([0, *map(len, column.chunks)])
-    by_chunk = np.split(positions, np.searchsorted(positions, starts[1:]))
-    parts = zip(column.chunks, starts, by_chunk, strict=False)
-    return pa.chunked_array([chunk.take(part - start) for chunk, start, part in parts], column.type)
+    code_of |= {element: code_of[array.name] for array in provenance.arrays for element in array.elements}
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
+    for parameters, table in provenance.draws.coded(code_of):
+        rows = places(line.attempt, table["attempt"].to_numpy()).astype(np.min_scalar_type(len(line.attempt)))
+        filled = {
+            name: table[name].combine_chunks() for name in _DRAWN if table[name].null_count < len(table)
+        }
+        draws = pa.table({"row": rows, **filled})
+        for members in grouped(parameters.astype(np.int16)):
+            parts[names[parameters[members[0]]]].append(draws.take(members))
+    found: list[DrawSeries] = []
+    for name in (name for name in names if name in parts):
+        own = pa.concat_tables([_NO_DRAWS, *parts.pop(name)], promote_options="permissive")
+        found += _series_of(name, own, declared_as[name], line)
+    return found
 
 
 def _series_of(
     name: str, draws: pa.Table, declared_as: list[tuple[str, Parameter | None, list[int]]], line: Timeline
 ) -> Iterator[DrawSeries]:
-    rows = places(line.attempt, draws["attempt"].to_numpy())
+    rows = draws["row"].to_numpy()
     frames = pc.fill_null(draws["frame"], UNKNOWN).to_numpy()
     numbers, read_back = draws["value"].to_numpy(), draws["read_back"].to_numpy()
     (label, labels), (buckets, bucket_names) = codes(draws["label"]), codes(draws["bucket"])

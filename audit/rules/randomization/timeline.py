@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.arrays import Integers, Mask, compact
 from dr_audit.audit.rules import Audit
+from dr_audit.schemas import APPEARANCE
 
 UNKNOWN = -1
 
 _ATTEMPTS = """
-    SELECT attempt, run_id, stage, task, seed_scope = 'batch' AS batch_seed,
-        coalesce(env_index, -1) AS env, coalesce(step, -1) AS step, coalesce(level, -1) AS level,
-        if(a.seed IS NULL, 0, hash(a.seed)) AS seed,
-        seed_scope = 'attempt' AND a.seed NOT NULL AS own_seed,
-        outcome IN ('success', 'failure', 'unknown') AS finished,
-        if(coalesce(g.seed::TEXT, g.label, g.recorded_index::TEXT) IS NULL, 0,
-            hash(g.seed, g.label, if(g.seed IS NULL AND g.label IS NULL, g.recorded_index, 0))) AS appearance
-    FROM attempts a LEFT JOIN (FROM groups WHERE name = 'appearance') g USING (attempt)
-    ORDER BY attempt
+    SELECT seed_scope = 'batch' AS batch_seed, seed_scope = 'attempt' AND seed NOT NULL AS own_seed,
+        if(seed IS NULL, 0, hash(seed)) AS seed, outcome IN ('success', 'failure', 'unknown') AS finished
+    FROM attempts
+"""
+_APPEARANCE = """
+    if(coalesce(seed::TEXT, label, recorded_index::TEXT) IS NULL, NULL,
+        hash(seed, label, if(seed IS NULL AND label IS NULL, recorded_index, 0)))
 """
 
 
@@ -63,12 +62,12 @@ class Timeline:
 
 def timeline(audit: Audit) -> Timeline:
     provenance = audit.catalog.provenance
-    table = audit.catalog.table(_ATTEMPTS)
-    numeric = [name for name in table.column_names if table[name].type != pa.string()]
-    columns = {name: compact(table[name].to_numpy()) for name in numeric}
+    table, worked_out = provenance.attempts, audit.catalog.table(_ATTEMPTS)
+    columns = {name: compact(worked_out[name].to_numpy()) for name in worked_out.column_names}
+    columns |= {name: _known(table[name], UNKNOWN) for name in ("env_index", "step", "level")}
     run = codes(table["run_id"], list(provenance.lineages))[0]
     lineage = codes(pa.chunked_array([list(provenance.lineages.values())], pa.string()))[0][run]
-    seed, env, step = columns["seed"], columns["env"], columns["step"]
+    seed, env, step = columns["seed"], columns["env_index"], columns["step"]
     # Within a batch the environments' indices rise, and nothing that belongs to the batch changes.
     same_seed = (np.diff(seed) == 0) | ~columns["batch_seed"][1:]
     together = np.where(env[1:] == UNKNOWN, columns["batch_seed"][1:], np.diff(env) > 0)
@@ -78,7 +77,7 @@ def timeline(audit: Audit) -> Timeline:
     rerun[counted[firsts(seed[counted] + lineage[counted].astype(np.uint64))]] = False
     stage, stages = codes(table["stage"])
     return Timeline(
-        attempt=columns["attempt"],
+        attempt=provenance.numbers,
         run=run,
         stage=stage,
         stages=stages,
@@ -88,14 +87,20 @@ def timeline(audit: Audit) -> Timeline:
         level=columns["level"],
         batch=np.cumsum(np.r_[False, ~together])[: len(run)],
         seed=seed,
-        appearance=columns["appearance"],
+        appearance=_known(audit.catalog.groups.of_attempts(APPEARANCE, _APPEARANCE)[0], 0),
         finished=columns["finished"],
         rerun=rerun,
     )
 
 
+def _known(numbers: pa.ChunkedArray, otherwise: int) -> NDArray[Any]:
+    return compact(numbers.fill_null(otherwise).to_numpy())
+
+
 def codes(texts: pa.ChunkedArray, known: list[str] | None = None) -> tuple[Integers, list[str]]:
     """Each text as its position in a list of the distinct ones, and that list. A null is UNKNOWN."""
+    if known is None and texts.null_count == len(texts):
+        return np.broadcast_to(UNKNOWN, len(texts)), []
     names = pc.unique(texts).drop_null() if known is None else pa.array(known, texts.type)
     positions = pc.index_in(texts, names).fill_null(UNKNOWN).to_numpy().astype(np.int64)
     return compact(positions), names.to_pylist()

@@ -1,6 +1,7 @@
 """What a storage format must provide, and finding the format of a dataset."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from dr_audit.audit.sources.dataset.files import FileFault, file_fault, inside
 from dr_audit.audit.sources.dataset.info import Info
 from dr_audit.audit.sources.dataset.row_file import RowFile
 from dr_audit.audit.sources.dataset.snapshots import not_downloaded
+from dr_audit.audit.sources.streamed import Streamed
 
 
 class Storage(ABC):
@@ -91,7 +93,14 @@ class Storage(ABC):
 
     def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
         """These columns of these row files, for SQL. Nothing is read until a query runs."""
-        return _ReadOnDemand(self, paths, schema)
+
+        def read(wanted: pa.Schema) -> Iterator[pa.Table]:
+            for file in map(self.open_rows, paths):
+                names = [name for name in file.schema.names if name in (*wanted.names, "episode_index")]
+                table = file.read(0, file.count, names)
+                yield pa.concat_tables([wanted.empty_table(), table], promote_options="default")
+
+        return Streamed(schema, read)
 
     def _is_folder(self, path: str) -> bool:
         with suppress(UnreadableError, OSError):
@@ -100,38 +109,6 @@ class Storage(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.root,)  # a cluster's workers open it for themselves
-
-
-class _ReadOnDemand(ds.Dataset):  # type: ignore[misc]
-    """DuckDB asks an Arrow dataset for its schema, and then for a scanner of each query's columns."""
-
-    def __init__(self, storage: Storage, paths: list[str], schema: pa.Schema) -> None:
-        self._storage, self._paths, self._schema = storage, paths, schema
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self._schema
-
-    def scanner(self, columns: list[str] | None = None, **options: Any) -> ds.Scanner:
-        names, condition = (
-            self._schema.names if columns is None else [*columns, "episode_index"],
-            options.get("filter"),
-        )
-        wanted = pa.schema([f for f in self._schema if f.name in names or self._is_in(condition, f.name)])
-        tables = [
-            file.read(0, file.count, [name for name in wanted.names if name in file.schema.names])
-            for file in map(self._storage.open_rows, self._paths)
-        ]
-        table = pa.concat_tables([wanted.empty_table(), *tables], promote_options="default")
-        return ds.dataset(table).scanner(columns=columns, **options)
-
-    def _is_in(self, condition: ds.Expression | None, column: str) -> bool:
-        """An expression does not list its columns, but it cannot be applied without one of them."""
-        try:
-            ds.dataset(self._schema.empty_table().drop_columns(column)).scanner(filter=condition)
-        except pa.ArrowInvalid:
-            return True
-        return False
 
 
 @cache

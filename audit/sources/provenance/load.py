@@ -2,23 +2,23 @@
 
 from bisect import bisect_left
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dr_audit.audit.foundation.arrays import Integers, is_unbroken, places
+from dr_audit.audit.foundation.arrays import Integers
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.findings import Finding
 from dr_audit.audit.foundation.text import first_line
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.dataset.files import FileFault, diagnose
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
+from dr_audit.audit.sources.provenance.draws import Draws, LargeRun, of_attempts
 from dr_audit.audit.sources.provenance.source import provenance_sources, unreadable
 from dr_audit.audit.sources.provenance.wide import WideArray, wide_arrays
-from dr_audit.schemas import Attempt, Draw, Parameter, Run
+from dr_audit.schemas import Attempt, Parameter, Run
 from dr_audit.schemas.arrow import arrow_schema, from_table, with_columns
 from dr_audit.schemas.parquet import in_few_chunks
 from dr_audit.schemas.store import (
@@ -30,17 +30,22 @@ _SOURCE_ERRORS = (*READ_ERRORS, UnreadableError, KeyError)
 
 @dataclass(frozen=True)
 class Provenance:
-    records: list[RunRecords]
+    _loaded: list[RunRecords]
     """Oldest run first; in each, attempts are in order and every draw has its attempt."""
     findings: list[Finding]
 
-    @property
-    def runs(self) -> list[Run]:
-        return [records.run for records in self.records]
+    @cached_property
+    def records(self) -> list[RunRecords]:
+        """With all their draws in memory, as it takes to write them again."""
+        return [each.whole() if isinstance(each, LargeRun) else each for each in self._loaded]
 
-    @property
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [records.run for records in self._loaded]
+
+    @cached_property
     def parameters(self) -> list[Parameter]:
-        return [parameter for records in self.records for parameter in records.parameters]
+        return [parameter for records in self._loaded for parameter in records.parameters]
 
     @property
     def is_recording(self) -> bool:
@@ -61,43 +66,25 @@ class Provenance:
         It is `attempt_index` where that rises through all runs, as it does in one run and its
         resumptions, and otherwise the row number.
         """
-        table = pa.concat_tables([r.attempts for r in self.records] or [arrow_schema(Attempt).empty_table()])
+        table = pa.concat_tables([r.attempts for r in self._loaded] or [arrow_schema(Attempt).empty_table()])
         table = in_few_chunks(table)
         indices = table["attempt_index"].to_numpy()
         numbers = indices if (np.diff(indices) > 0).all() else np.arange(len(table))
         return table.append_column("attempt", pa.array(numbers, pa.int64()))
 
     @cached_property
-    def draws(self) -> pa.Table:
-        """All draws, with the `attempt` column. `parameter` is a dictionary of `drawn_names`."""
-        tables, numbers = [], self.numbers
-        for records in self.records or [RunRecords(Run(run_id="none", collector="none"))]:
-            indices, draws = records.attempts["attempt_index"].to_numpy(), records.draws
-            own, numbers = np.split(numbers, [len(indices)])
-            attempt = draws["attempt_index"]
-            if not np.array_equal(own, indices):
-                attempt = pa.array(own[places(indices, attempt.to_numpy())])
-            position = draws.column_names.index("parameter")
-            draws = draws.set_column(position, "parameter", draws["parameter"].dictionary_encode())
-            tables.append(draws.append_column("attempt", attempt))
-        return in_few_chunks(pa.concat_tables(tables).unify_dictionaries())
-
-    @cached_property
-    def drawn_names(self) -> list[str]:
-        """The parameters that have draws."""
-        chunks = self.draws["parameter"].chunks
-        names: list[str] = chunks[0].dictionary.to_pylist() if chunks else []
-        return names
+    def draws(self) -> Draws:
+        return Draws(self._loaded, self.numbers)
 
     @cached_property
     def arrays(self) -> list[WideArray]:
-        return wide_arrays(self.parameters, self.drawn_names)
+        return wide_arrays(self.parameters, self.draws.names)
 
     @cached_property
     def single_names(self) -> list[str]:
         """The parameters outside wide arrays, declared ones first. Only so many are analysed."""
         elements = {name for array in self.arrays for name in array.elements}
-        names = dict.fromkeys([*(parameter.name for parameter in self.parameters), *sorted(self.drawn_names)])
+        names = dict.fromkeys([*(parameter.name for parameter in self.parameters), *sorted(self.draws.names)])
         return [name for name in names if name not in elements]
 
     @cached_property
@@ -109,17 +96,6 @@ class Provenance:
     def row_of(self, attempt: int) -> int | None:
         row = bisect_left(self.numbers, attempt)
         return row if row < len(self.numbers) and self.numbers[row] == attempt else None
-
-    def draws_of(self, attempt: int) -> pa.Table:
-        """Draws are stored roughly in order, so few of their batches need a look."""
-        near = [batch for batch, low, high in self._draw_batches if low <= attempt <= high]
-        table = pa.Table.from_batches(near, self.draws.schema)
-        return table.filter(pc.equal(table["attempt"], attempt))
-
-    @cached_property
-    def _draw_batches(self) -> list[tuple[pa.RecordBatch, int, int]]:
-        batches = [(batch, batch["attempt"].to_numpy()) for batch in self.draws.to_batches(2**16)]
-        return [(batch, int(of.min()), int(of.max())) for batch, of in batches if len(of)]
 
     def record(self, attempt: int) -> Attempt:
         """One attempt as it was stored. Raises KeyError, or UnreadableError if it does not validate."""
@@ -177,7 +153,7 @@ def stored_run_ids(dataset: Dataset) -> set[str]:
 
 
 def _ordered(records: RunRecords) -> RunRecords:
-    attempts, draws = records.attempts, records.draws
+    attempts = records.attempts
     if (np.diff(attempts["attempt_index"].to_numpy()) < 0).any():
         attempts = attempts.sort_by("attempt_index")
     for name in ("seed_scope", "episode_status"):  # a null stands for the default, which SQL cannot know
@@ -187,17 +163,7 @@ def _ordered(records: RunRecords) -> RunRecords:
     indices = attempts["attempt_index"].to_numpy()
     if (np.diff(indices) == 0).any():
         raise ValueError("two attempts have the same index")
-    # A kill can fall between writing an attempt's draws and writing the attempt.
-    if not all(_among(indices, chunk.to_numpy()) for chunk in draws["attempt_index"].chunks):
-        draws = draws.filter(pc.field("attempt_index").isin(pa.array(indices)))
-        draws = draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
-    return RunRecords(records.run, records.parameters, attempts, draws)
-
-
-def _among(rising: Integers, wanted: Integers) -> bool:
-    if len(wanted) and is_unbroken(rising):
-        return bool(rising[0] <= wanted.min() and wanted.max() <= rising[-1])
-    return bool(np.isin(wanted, rising).all())
+    return replace(records, attempts=attempts, draws=of_attempts(records.draws, indices))
 
 
 def _age(run: Run) -> tuple[float, str]:

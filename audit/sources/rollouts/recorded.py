@@ -19,7 +19,7 @@ class RecordedRollouts(LogFormat):
     def read(self, request: LogRequest) -> Iterator[Log]:
         provenance = load_provenance(open_dataset(request.path))
         for finding in provenance.findings:
-            if finding.severity == "error" or not provenance.records:
+            if finding.severity == "error" or not provenance.runs:
                 raise UnreadableError(finding.message)
         runs = [records for records in provenance.records if not records.run.copy_of]
         resumed = {records.run.resumes for records in runs}
