@@ -5,11 +5,12 @@ row replaces an earlier one. Its recorder holds an exclusive lock on the attempt
 reader tells a live run from a crashed one.
 """
 
+import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -157,7 +158,7 @@ def read_run(folder: Path, *, with_draws: bool = True) -> RunRecords:
     live = is_recording(folder)
     run = read_run_record(folder)
     try:
-        parameters = from_table(Parameter, _read_table(folder, Parameter))
+        parameters = _parameters(_read_table(folder, Parameter), run.run_id)
     except ValueError as error:
         raise DamagedFileError(record_path(folder, Parameter), str(error)) from error
     attempts = _read_table(folder, Attempt)
@@ -167,6 +168,22 @@ def read_run(folder: Path, *, with_draws: bool = True) -> RunRecords:
         outcome = pc.if_else(pc.equal(attempts["outcome"], "running"), "crashed", attempts["outcome"])
         attempts = with_columns(attempts, outcome=outcome)
     return RunRecords(run, parameters, attempts, draws)
+
+
+def _parameters(table: pa.Table, run_id: str) -> list[Parameter]:
+    """Most runs declare what others did, and then share the validated declarations."""
+    if set(table["run_id"].to_pylist()) != {run_id}:
+        return from_table(Parameter, table)
+    stream = io.BytesIO()
+    anonymous = with_columns(table, run_id=pa.repeat("any", len(table)))
+    with pa.ipc.new_stream(stream, anonymous.schema) as writer:
+        writer.write(anonymous)
+    return [each.model_copy(update={"run_id": run_id}) for each in _validated(stream.getvalue())]
+
+
+@lru_cache(8)
+def _validated(stream: bytes) -> list[Parameter]:
+    return from_table(Parameter, pa.ipc.open_stream(stream).read_all())
 
 
 def draw_readers(folder: Path) -> list[Callable[[], pa.Table]]:

@@ -99,7 +99,7 @@ def cut(column: pa.ChunkedArray, count: int, parameter: DrawnParameter | None = 
 
 def _round_edges(low: float, high: float, count: int) -> NDArray[Any]:
     """At most `count` equal bins, with edges that are short to write."""
-    unit = 10.0 ** np.floor(np.log10((high - low) / count))
+    unit = 10.0 ** np.floor(np.log10(max((high - low) / count, 1 / _HUGE)))
     for step in unit * np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20]):
         first, last = np.floor(low / step), np.ceil(high / step)
         if 0 < last - first <= count:

@@ -5,6 +5,7 @@ The two may be of different datasets, as an attempt and its replay are.
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ from dr_audit.schemas.base import Model
 # Two motions part where a value differs by this share of the ground that it covers.
 PARTING_SHARE = 0.1
 DRAW_TOLERANCE = 1e-9
+_VISUAL = ("appearance", "sensor")
 
 _VISUAL_WEIGHT = 0.1
 
@@ -72,29 +74,43 @@ class Comparison(Model):
 
 def most_similar_success(catalog: Catalog, attempt: int) -> int | None:
     """The nearest by draws, among those that can be watched and have the same task, if there are any."""
-    terms = ["0"]
-    spreads = _spreads(catalog)
-    for parameter in catalog.parameters:
-        ours, theirs = f"ours.{parameter.sql}", f"theirs.{parameter.sql}"
-        declared = parameter.declaration
-        weight = _VISUAL_WEIGHT if declared and declared.category in ("appearance", "sensor") else 1
+    (row,) = catalog.attempt_rows([attempt])
+    draws = {p.name: row[p.column] for p in catalog.parameters if p.has_draws}
+    visual = (p for p in catalog.parameters if p.declaration and p.declaration.category in _VISUAL)
+    weights = {parameter.name: _VISUAL_WEIGHT for parameter in visual}
+    others = f"outcome = 'success' AND attempt <> {attempt:d}"
+    return most_similar(catalog, others, row["task"], draws, weights, attempt)
+
+
+def most_similar(
+    catalog: Catalog,
+    among: str,
+    task: str | None,
+    draws: Mapping[str, float | str | None],
+    weights: Mapping[str, float],
+    near: int = 0,
+) -> int | None:
+    """Of the attempts that meet `among`: one with an episode and that task if it can, and the nearest draws.
+
+    A weight is 1 unless given. Of attempts that are as similar, it is the one whose number is nearest `near`.
+    """
+    facts = "attempt, episode_index IS NULL, task IS DISTINCT FROM $task::TEXT"
+    query = f"SELECT {facts} FROM attempts WHERE {among}"
+    attempts, unkept, other_task = (column.to_numpy() for column in catalog.table(query, task=task).columns)
+    rank = 2 * unkept + other_task
+    attempts = attempts[rank == rank.min(initial=3)]
+    distances, spreads = np.zeros(len(attempts)), _spreads(catalog)
+    for parameter in (p for p in catalog.parameters if p.has_draws and p.name in draws):
+        ours, theirs = draws[parameter.name], catalog.drawn(parameter, attempts)
+        gaps = np.zeros(len(attempts))
         if parameter.is_categorical:
-            terms.append(f"{weight} * ({ours} IS DISTINCT FROM {theirs})::INT")
-        elif parameter.name in spreads:
-            # `least` skips NULL and NaN, so a missing draw is as far away as any.
-            terms.append(f"{weight} * least(pow(({ours} - {theirs}) / {spreads[parameter.name]:e}, 2), 1)")
-    nearest: int | None = catalog.value(
-        f"""
-        SELECT theirs.attempt
-        FROM (FROM attempts WHERE attempt = $attempt) ours, attempts theirs
-        WHERE theirs.outcome = 'success' AND theirs.attempt <> ours.attempt
-        ORDER BY theirs.episode_index IS NULL, theirs.task IS DISTINCT FROM ours.task,
-            list_sum([{", ".join(terms)}]), abs(theirs.attempt - ours.attempt), theirs.attempt
-        LIMIT 1
-        """,
-        attempt=attempt,
-    )
-    return nearest
+            gaps += theirs.to_numpy() != ours
+        elif parameter.name in spreads and isinstance(ours, float):
+            with np.errstate(all="ignore"):  # a missing draw is as far away as any
+                gaps = np.fmin(((theirs.to_numpy() - ours) / spreads[parameter.name]) ** 2, 1)
+        distances += weights.get(parameter.name, 1) * gaps
+    best = np.lexsort((attempts, np.abs(attempts - near), distances))[:1]
+    return int(attempts[best[0]]) if len(best) else None
 
 
 def compare(first: AttemptIn, second: AttemptIn, tolerance: float | None = None) -> Comparison:
@@ -175,7 +191,6 @@ def _draws(side: AttemptIn) -> dict[tuple[str, int | None], DrawnValue]:
 
 def _spreads(catalog: Catalog) -> dict[str, float]:
     numbers = [p for p in catalog.parameters if p.has_draws and not p.is_categorical]
-    drawn = "".join(f", max({p.sql}) - min({p.sql}) AS p{i}" for i, p in enumerate(numbers))
-    (row,) = catalog.rows(f"SELECT count(*) {drawn} FROM attempts")
-    spreads = {p.name: p.bounds[1] - p.bounds[0] if p.bounds else row[f"p{i}"] for i, p in enumerate(numbers)}
+    ends = {p.name: p.bounds or catalog.extremes(p) for p in numbers}
+    spreads = {name: high - low for name, (low, high) in ends.items() if low is not None}
     return {name: spread for name, spread in spreads.items() if spread and math.isfinite(spread)}

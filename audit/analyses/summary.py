@@ -215,11 +215,7 @@ def _parameters(catalog: Catalog) -> list[ParameterSummary]:
         "SELECT parameter, min(value), max(value) FROM draws WHERE isfinite(value) GROUP BY ALL"
     )
     drawn = {name: (low, high) for name, low, high in map(dict.values, rows)}
-    for each in (parameter for parameter in catalog.parameters if parameter.statistic):
-        (row,) = catalog.rows(
-            f"SELECT min({each.sql}), max({each.sql}) FROM attempts WHERE isfinite({each.sql})"
-        )
-        drawn[each.name] = tuple(row.values())
+    drawn |= {each.name: catalog.extremes(each) for each in catalog.parameters if each.statistic}
     return [
         ParameterSummary(
             name=parameter.name,

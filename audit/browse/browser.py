@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 
+import numpy as np
+
+from dr_audit.audit.analyses.bins import floats
 from dr_audit.audit.browse.colours import DrawnColour, drawn_colours
-from dr_audit.audit.catalog import Catalog, DrawnParameter, identifier
+from dr_audit.audit.catalog import Catalog, DrawnParameter
 from dr_audit.audit.sources.frames import FrameSource
 from dr_audit.schemas.distributions import Jitter
 
@@ -17,6 +20,8 @@ KEY = '"#key"'
 
 # In standard errors, among the first so many attempts. Chance gives that to one parameter in a thousand.
 _SUSPECT, _SAMPLE = 3.3, 10_000
+_HUGE = 1e100
+_NUMBERING = ("attempt", "episode_index", "seed", "appearance")
 _CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "sensor", "appearance")
 
 
@@ -80,18 +85,11 @@ class Browser:
         return {row["column_name"]: row["column_type"] for row in described}
 
     @cached_property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """The least and greatest finite value of each numeric column that has any."""
-        names = [name for name, kind in self.column_types.items() if kind != "VARCHAR"]
-        extremes = ", ".join(
-            f"[min({c}) FILTER (isfinite({c})), max({c}) FILTER (isfinite({c}))]"
-            if self.column_types[name] == "DOUBLE"
-            else f"[min({c}), max({c})]"
-            for name, c in zip(names, map(identifier, names), strict=True)
-        )
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        """The least and greatest value of each column that numbers the rows, if it has any."""
+        extremes = ", ".join(f"[min({name}), max({name})] AS {name}" for name in _NUMBERING)
         (row,) = self.catalog.rows(f"SELECT {extremes} FROM browse_rows")
-        pairs = zip(names, row.values(), strict=True)
-        return {name: (low, high) for name, (low, high) in pairs if low is not None}
+        return {name: (low, high) for name, (low, high) in row.items() if low is not None}
 
     @cached_property
     def parameters(self) -> list[DrawnParameter]:
@@ -111,13 +109,20 @@ class Browser:
     @cached_property
     def suspects(self) -> dict[str, float]:
         """The numbers that correlate with failure, in standard errors. Only `triage` names a cause."""
-        numbers = [p for p in self.catalog.parameters if p.has_draws and not p.is_categorical]
-        score = "abs(corr({0}, (outcome <> 'success')::INT) FILTER (abs({0}) < 1e100)) * sqrt(count({0}))"
-        found = self.catalog.value(f"""
-            SELECT [{", ".join(score.format(p.sql) for p in numbers)}]
-            FROM (FROM attempts WHERE outcome NOT IN ('running', 'unknown') LIMIT {_SAMPLE})
+        sample = self.catalog.table(f"""
+            SELECT attempt, outcome <> 'success' FROM attempts
+            WHERE outcome NOT IN ('running', 'unknown') LIMIT {_SAMPLE}
         """)
-        return {p.name: score for p, score in zip(numbers, found, strict=True) if (score or 0) > _SUSPECT}
+        attempts, failed = (column.to_numpy() for column in sample.columns)
+        scores = {}
+        for parameter in (p for p in self.catalog.parameters if p.has_draws and not p.is_categorical):
+            values = floats(self.catalog.drawn(parameter, attempts))
+            known = np.abs(values) < _HUGE
+            if known.any() and np.ptp(values[known]) and failed[known].any() and not failed[known].all():
+                with np.errstate(all="ignore"):
+                    correlation = np.corrcoef(values[known], failed[known])[0, 1]
+                scores[parameter.name] = float(abs(correlation) * np.sqrt(known.sum()))
+        return {name: score for name, score in scores.items() if score > _SUSPECT}
 
     @cached_property
     def has_footage(self) -> bool:
@@ -126,12 +131,8 @@ class Browser:
         return not self.catalog.dataset.is_provenance_alone or bool(self.catalog.value(clipped))
 
     def varies(self, parameter: DrawnParameter) -> bool:
-        if parameter.is_categorical:
-            return bool(
-                self.catalog.value(f"SELECT min({parameter.sql}) < max({parameter.sql}) FROM attempts")
-            )
-        low, high = self.ranges.get(parameter.column, (0, 0))
-        return low < high
+        low, high = self.catalog.extremes(parameter)
+        return bool(low != high)
 
     def key_of_episode(self, episode: int) -> int:
         attempt = self.catalog.value("SELECT attempt FROM episodes WHERE episode_index = $e", e=episode)

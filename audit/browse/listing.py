@@ -15,7 +15,8 @@ from dr_audit.audit.catalog import QueryError, Row, identifier
 
 _ROWS = "browse_rows LEFT JOIN browse_sides USING (episode_index)"
 # Attempts, and then the episodes that have none.
-_AS_RECORDED = f"if({KEY} < 0, {2**62} - {KEY}, {KEY})"
+_LAST = 2**62
+_AS_RECORDED = f"if({KEY} < 0, {_LAST} - {KEY}, {KEY})"
 _NUMBERED = ("attempt", "episode_index", "seed", "appearance_seed")
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 _MEANT_AS_SQL = re.compile(r"[=<>]|\b(is (not )?null|i?like '|in \(|between .+ and)", re.IGNORECASE)
@@ -107,11 +108,17 @@ def list_rows(browser: Browser, query: Query, split: Split | None = None) -> Lis
         table = catalog.table(
             f"""
             SELECT {KEY}, coalesce(episode_index, -1), coalesce(outcome IN ('failure', 'crashed'), false)
-            FROM {_ROWS} WHERE {" AND ".join(conditions) or "true"} ORDER BY {_order(browser, query)}
+            FROM {_ROWS} WHERE {" AND ".join(conditions) or "true"} {_order(browser, query)}
             """,
             **words,
         )
     keys, episodes, failed = (column.to_numpy() for column in table.columns)
+    if query.sort not in filter_columns(browser):
+        # They come nearly in order, which NumPy's sort makes use of and DuckDB's does not.
+        order = np.argsort(np.where(keys < 0, _LAST - keys, keys), kind="stable")[
+            :: -1 if query.descending else 1
+        ]
+        keys, episodes, failed = keys[order], episodes[order], failed[order]
     return Listing(browser, query, keys, episodes, failed, is_sql=condition is not None)
 
 
@@ -166,11 +173,13 @@ def _as_words(browser: Browser, text: str) -> tuple[list[str], dict[str, object]
 
 
 def _order(browser: Browser, query: Query) -> str:
-    chosen = [query.sort] if query.sort in filter_columns(browser) else []
-    columns = [identifier(str(name)) for name in chosen + ["failure_reason"] * (chosen == ["outcome"])]
+    if query.sort not in filter_columns(browser):
+        return ""
+    columns = [identifier(query.sort), *["failure_reason"] * (query.sort == "outcome")]
     direction = "DESC" if query.descending else "ASC"
-    order = [f"{column} {direction} NULLS LAST" for column in columns or [_AS_RECORDED]]
-    return ", ".join([*order, _AS_RECORDED])
+    return "ORDER BY " + ", ".join(
+        [*(f"{column} {direction} NULLS LAST" for column in columns), _AS_RECORDED]
+    )
 
 
 def _among(values: NDArray[np.int64], wanted: Collection[int]) -> NDArray[np.bool_]:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dr_audit.audit.analyses.comparison import most_similar
 from dr_audit.audit.analyses.evaluation import Evaluation, Policy
 from dr_audit.audit.analyses.evaluation.limits import column_of
 from dr_audit.audit.analyses.evaluation.success_map import Place, SuccessMap
 from dr_audit.audit.browse.browser import Browser
 from dr_audit.audit.browse.playable import Playable, load_playable
 from dr_audit.audit.browse.playback import Playback, pair_up
-from dr_audit.audit.catalog import Catalog, Row, open_catalog
+from dr_audit.audit.catalog import Catalog, Row, literal, open_catalog
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.sources.frames import Footage
 from dr_audit.audit.sources.frames.pairs import viewing_order
@@ -58,29 +59,13 @@ class RolloutBrowser:
             return None
         (row,), data = policy.catalog.attempt_rows([attempt]), training.catalog
         ours = {p.name: row[p.column] for p in policy.catalog.parameters if p.has_draws}
-        terms, values = ["0"], {"task": row["task"]}
-        for p in data.parameters:
-            if (
-                p.has_draws
-                and (value := ours.get(p.name)) is not None
-                and isinstance(value, str) == p.is_categorical
-            ):
-                values[name := f"v{len(values)}"] = value
-                spread = f"(SELECT stddev_pop({p.sql}) FROM attempts WHERE isfinite({p.sql}))"
-                gap = (
-                    f"({p.sql} <> ${name})::INT"
-                    if p.is_categorical
-                    else f"pow(({p.sql} - ${name}) / nullif({spread}, 0), 2)"
-                )
-                terms.append(f"{1 if p.name in axes else _OFF_THE_MAP} * coalesce({gap}, 100)")
-        nearest: int | None = data.value(
-            f"""
-            SELECT attempt FROM attempts WHERE {training.trained} AND ({len(terms)} > 1 OR task = $task::TEXT)
-            ORDER BY task IS DISTINCT FROM $task::TEXT, {" + ".join(terms)}, attempt LIMIT 1
-            """,
-            **values,
-        )
-        return nearest
+        kinds = {p.name: p.is_categorical for p in data.parameters if p.has_draws}
+        shared = {n: v for n, v in ours.items() if v is not None and kinds.get(n) == isinstance(v, str)}
+        among = training.trained
+        if not shared:
+            among += " AND false" if row["task"] is None else f" AND task = {literal(row['task'])}"
+        weights = {name: _OFF_THE_MAP for name in shared if name not in axes}
+        return most_similar(data, among, row["task"], shared, weights)
 
     def _playable(self, policy: Policy, attempt: int) -> Playable:
         """Opened in its own log, where its clips and videos are."""

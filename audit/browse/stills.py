@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from PIL import Image
 
 from dr_audit.audit.browse.browser import episode_key
@@ -37,11 +39,9 @@ class GroupStill:
 
     def image(self, catalog: Catalog, frames: FrameSource) -> Image.Image:
         """The first colour frame that the group has. Raises UnreadableError."""
-        attempts = catalog.column(
-            "SELECT attempt FROM attempts WHERE appearance = $a ORDER BY episode_index, attempt LIMIT $n",
-            n=_TRIES,
-            a=self.appearance,
-        )
+        groups = catalog.remember(_first_attempts, lambda: _first_attempts(catalog))
+        own = groups.filter(pc.equal(groups["appearance"], self.appearance))
+        attempts = pc.list_flatten(own["attempts"]).to_pylist()
         problem = UnreadableError("None of its attempts has frames.")
         for attempt in attempts:
             footage = attempt_footage(catalog, attempt)
@@ -55,6 +55,14 @@ class GroupStill:
 
 
 Still = RowStill | GroupStill
+
+
+def _first_attempts(catalog: Catalog) -> pa.Table:
+    """Of each appearance group, those with episodes before the others."""
+    return catalog.table(f"""
+        SELECT appearance, min_by(attempt, (episode_index, attempt), {_TRIES}) AS attempts
+        FROM attempts GROUP BY appearance
+    """)
 
 
 def _small(frames: FrameSource, footage: Footage, camera: str, frame: int) -> Image.Image:

@@ -1,11 +1,14 @@
 """A dataset, its provenance, and the views over both: what every command starts from."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dr_audit.audit.catalog.database import Database, QueryError, Row, identifier, literal
 from dr_audit.audit.catalog.labels import Labels
@@ -140,9 +143,29 @@ class Catalog(Database):
         found: list[Row] = pa.concat_tables(pieces).combine_chunks().to_pylist() if pieces else []
         return found
 
-    def drawn(self, parameter: DrawnParameter, attempts: Integers) -> pa.ChunkedArray:
-        """Its column of `attempts`, for these. A query would cost more with every other parameter."""
-        return self._attempts[parameter.column].take(places(self.provenance.numbers, attempts))
+    def attempts_where(self, condition: str) -> Integers:
+        """Those that meet a condition of ours, in order."""
+        attempts = self.table(f"SELECT attempt FROM attempts WHERE {condition}")[0].to_numpy()
+        return np.sort(attempts, kind="stable")
+
+    def drawn(self, parameter: DrawnParameter, attempts: Integers | None = None) -> pa.ChunkedArray:
+        """Its column, for these attempts or all recorded ones. A query costs more with every parameter."""
+        column = self._attempts[parameter.column]
+        return column if attempts is None else column.take(places(self.provenance.numbers, attempts))
+
+    def extremes(self, parameter: DrawnParameter) -> tuple[Any, Any]:
+        """The least and the greatest in its column, of numbers only finite ones. None if there are none."""
+
+        def find() -> tuple[Any, Any]:
+            column = self.drawn(parameter)
+            ends = pc.min_max(column).as_py()
+            if any(isinstance(end, float) and not math.isfinite(end) for end in ends.values()):
+                ends = pc.min_max(column.filter(pc.is_finite(column))).as_py()
+            return ends["min"], ends["max"]
+
+        return (
+            self.remember((Catalog.extremes, parameter.name), find) if parameter.has_draws else (None, None)
+        )
 
     def narrowed(self, where: str) -> Self:
         """A catalog whose `attempts` and `episodes` hold only those that meet a user's condition."""

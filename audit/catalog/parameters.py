@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from dr_audit.audit.catalog.database import identifier
 from dr_audit.audit.sources.provenance.wide import WideArray
@@ -41,10 +42,8 @@ class DrawnParameter:
 
     @cached_property
     def declarations(self) -> list[Parameter]:
-        """The distinct ones. Most runs repeat the one before."""
-        return list(
-            {each.model_dump_json(exclude={"run_id"}): each for each in self.by_run.values()}.values()
-        )
+        """The distinct ones."""
+        return [self.by_run[runs[-1]] for runs in runs_alike(self.by_run)]
 
     @property
     def unit(self) -> str | None:
@@ -90,6 +89,15 @@ class DrawnParameter:
         if declared is None:
             return None
         return next((s.distribution for s in declared.stages if s.name == stage), declared.distribution)
+
+
+def runs_alike(by_run: Mapping[str, Parameter]) -> list[list[str]]:
+    """For each distinct declaration, the runs that made it. Most runs repeat the one before."""
+    runs: dict[str, list[str]] = defaultdict(list)
+    for _, series in groupby(by_run.values(), lambda each: vars(each) | {"run_id": None}):
+        alike = list(series)
+        runs[alike[0].model_dump_json(exclude={"run_id"})] += (each.run_id for each in alike)
+    return list(runs.values())
 
 
 def merge_parameters(

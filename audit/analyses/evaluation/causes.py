@@ -111,8 +111,7 @@ def _beyond_reach(limits: list[Limit], rollouts: Catalog, data: Catalog) -> floa
     beyond = ["false"]
     for parameter in data.parameters:
         if any(limit.parameter == parameter.name and limit.cuts for limit in limits):
-            own = parameter.sql
-            drawn = data.value(f"SELECT [min({own}), max({own})] FROM attempts WHERE isfinite({own})")
+            drawn = data.extremes(parameter)
             if reach := [end for end in (*drawn, *(parameter.bounds or ())) if end is not None]:
                 column = f"comparable({column_of(parameter.name, rollouts)})"
                 beyond.append(

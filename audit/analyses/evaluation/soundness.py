@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dr_audit.audit.analyses.bins import floats
 from dr_audit.audit.analyses.evaluation.policy import Policy
 from dr_audit.audit.analyses.evaluation.summary import PolicyResult
 from dr_audit.audit.analyses.triage.sample import combine
@@ -48,13 +49,9 @@ def soundness(policy: Policy, result: PolicyResult) -> Iterator[Finding | Skippe
 def reading_notes(policy: Policy) -> Iterator[str]:
     yield from (note for log in policy.logs for note in log.notes)
     numeric = [parameter for parameter in policy.conditions if not parameter.is_categorical]
-    if numeric:
-        lacking = ", ".join(f"count(*) FILTER (isfinite({p.sql}) IS NOT TRUE)" for p in numeric)
-        counts = policy.catalog.value(f"SELECT [{lacking}] FROM attempts")
-        if patchy := [
-            f"{p.name} in {count(n, 'rollout')}" for p, n in zip(numeric, counts, strict=True) if n
-        ]:
-            yield f"{policy.name} has no finite value of {some(patchy)}. Those lie in no region."
+    lacking = {p.name: int(np.isnan(floats(policy.catalog.drawn(p))).sum()) for p in numeric}
+    if patchy := [f"{name} in {count(n, 'rollout')}" for name, n in lacking.items() if n]:
+        yield f"{policy.name} has no finite value of {some(patchy)}. Those lie in no region."
 
 
 def _repeated(policy: Policy) -> Iterator[Finding]:

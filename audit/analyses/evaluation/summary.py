@@ -106,7 +106,7 @@ def _by_factor(policy: Policy, first: list[str]) -> Iterator[tuple[str, list[Par
     catalog, shown = policy.catalog, 0
     for parameter in sorted(catalog.parameters, key=lambda parameter: parameter.name not in first):
         if parameter.has_draws and shown < _MOST_FACTORS:
-            values = catalog.table(f"SELECT {parameter.sql} FROM attempts").column(0)
+            values = catalog.drawn(parameter)
             binned, column = cut(values, _BINS, parameter), column_of(parameter.name, catalog)
             filled = [
                 (place, each) for place, each in enumerate(binned.bins) if (binned.index == place).any()

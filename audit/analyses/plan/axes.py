@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -106,14 +106,15 @@ def axes_of(sources: Sequence[tuple[Catalog, str]]) -> dict[str, Axis]:
     regimes = [
         each.rows(f"SELECT DISTINCT run_id, stage FROM attempts WHERE {among}") for each, among in sources
     ]
+    chosen = [each.attempts_where(among) for each, among in sources]
+    by_name = [{p.name: p for p in each.parameters if _is_steerable(p)} for each, _ in sources]
     axes = {}
     for parameter in filter(_is_steerable, catalog.parameters):
         columns, asked = [], list[Distribution | None]()
-        for (each, among), in_force in zip(sources, regimes, strict=True):
-            for own in filter(_is_steerable, each.parameters):
-                if (own.name, own.is_categorical) == (parameter.name, parameter.is_categorical):
-                    columns += each.table(f"SELECT {own.sql} FROM attempts WHERE {among}").column(0).chunks
-                    asked += (own.distribution(**row) for row in in_force if row["run_id"] in own.by_run)
+        for (each, _), in_force, attempts, steerable in zip(sources, regimes, chosen, by_name, strict=True):
+            if (own := steerable.get(parameter.name)) and own.is_categorical == parameter.is_categorical:
+                columns += each.drawn(own, attempts).chunks
+                asked += (own.distribution(**row) for row in in_force if row["run_id"] in own.by_run)
         if columns and (axis := _axis(parameter, pa.chunked_array(columns), asked)):
             axes[parameter.column] = axis
     tasks = {
@@ -136,7 +137,7 @@ def _axis(
     parameter: DrawnParameter, column: pa.ChunkedArray, asked: list[Distribution | None]
 ) -> Axis | None:
     known = [each for each in asked if each and not isinstance(each, Jitter)]
-    parts = [part for each in known for part in parts_of(each)]
+    parts = [part for each, _ in groupby(known) for part in parts_of(each)]
     shapes = [part for part in parts if part.shape]
     declared = parameter.declaration.distribution if parameter.declaration else None
     drawn: Any = column.drop_null().unique().to_pylist() if parameter.is_categorical else floats(column)

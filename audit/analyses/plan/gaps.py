@@ -66,13 +66,9 @@ def _blocks(space: Space, allowed: list[Box], among: str) -> Iterator[_Block]:
     # Triage leaves out a task that only repeats a drawn category.
     has_tasks = any(not f.parameter for f in sample.factors)
     axes = {c: a for c, a in space.axes.items() if a.cells[1:] and (a.parameter or has_tasks)}
+    tasks = space.catalog.table(f"SELECT task FROM attempts WHERE {among} ORDER BY attempt")[0]
     places = {
-        column: axis.place(
-            space.catalog.table(
-                f"SELECT {axis.parameter.sql if axis.parameter else 'task'} FROM attempts "
-                f"WHERE {among} ORDER BY attempt"
-            ).column(0)
-        )
+        column: axis.place(space.catalog.drawn(axis.parameter, sample.attempts) if axis.parameter else tasks)
         for column, axis in axes.items()
     }
     for column, axis in axes.items():

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dr_audit.audit.analyses.evaluation import Training
 from dr_audit.audit.analyses.evaluation.causes import expert_fails
 from dr_audit.audit.analyses.plan.boxes import Space
-from dr_audit.audit.analyses.triage import Rate, overall_yield, triage
+from dr_audit.audit.analyses.triage import Rate, overall_yield
+from dr_audit.audit.analyses.triage.report import drivers_of
 from dr_audit.audit.catalog import Catalog
 
 # A gradual cause is cut where the yield is halfway, so it takes a few more looks to reach its far end.
@@ -32,7 +33,7 @@ def hopeless(catalog: Catalog) -> Iterator[str]:
     """Conditions, from triage's drivers."""
 
     def search(within: str | None, usual: float | None, looks: int) -> Iterator[str]:
-        for driver in triage(catalog, within).report.drivers:
+        for driver in drivers_of(catalog, within):
             if driver.partner is None:
                 condition = f"{within} AND {driver.condition}" if within else driver.condition
                 elsewhere = 1 - (driver.failures_outside.rate or 0) if usual is None else usual

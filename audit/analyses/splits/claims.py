@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 
-from dr_audit.audit.catalog import Catalog, DrawnParameter, QueryError
+from dr_audit.audit.catalog import Catalog, DrawnParameter, QueryError, Row
 from dr_audit.schemas.distributions import Distribution
 from dr_audit.schemas.parts import Part, around, can_give, range_of
 
@@ -40,15 +41,19 @@ def regimes(catalog: Catalog, among: Collection[int]) -> list[Regime]:
 
 
 def _regimes(catalog: Catalog) -> list[Regime]:
-    found: dict[str, Regime] = {}
-    for row in catalog.rows("""
+    rows = catalog.rows("""
         SELECT run_id, stage, list(episode_index) AS episodes FROM episodes
         WHERE attempt IS NOT NULL GROUP BY ALL ORDER BY min(episode_index)
-    """):
+    """)
+
+    def declared_in(row: Row) -> dict[str, Distribution]:
         in_force = {p.name: p.distribution(row["run_id"], row["stage"]) for p in catalog.parameters}
-        declared = {name: each for name, each in sorted(in_force.items()) if each is not None}
-        earlier = found.get(repr(declared), Regime(declared, frozenset()))
-        found[repr(declared)] = Regime(declared, earlier.episodes.union(row["episodes"]))
+        return {name: each for name, each in sorted(in_force.items()) if each is not None}
+
+    found: dict[str, Regime] = {}
+    for declared, alike in groupby(rows, declared_in):
+        earlier = found.get(key := repr(declared), Regime(declared, frozenset()))
+        found[key] = Regime(declared, earlier.episodes.union(*(row["episodes"] for row in alike)))
     return list(found.values())
 
 

@@ -135,6 +135,14 @@ def triage(catalog: Catalog, where: str | None = None, train: Collection[int] | 
     return Triage(report, weights)
 
 
+def drivers_of(catalog: Catalog, where: str | None = None) -> list[Driver]:
+    """Those of `triage`, without the rest of its report."""
+    catalog = catalog if where is None else _selected(catalog, where)
+    sample = load_sample(catalog, FAILED, FINISHED)
+    found = search(sample)
+    return list(describe_drivers(catalog, sample, found, find_causes(sample, found.parts)))
+
+
 def _selected(catalog: Catalog, where: str) -> Catalog:
     try:
         selected = catalog.narrowed(where)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dr_audit.audit.catalog import DrawnParameter
+from dr_audit.audit.catalog.parameters import runs_alike
 from dr_audit.audit.foundation.arrays import Floats, Integers, Mask, compact, places
 from dr_audit.audit.foundation.text import number
 from dr_audit.audit.rules import Audit, Subject, rule
@@ -159,11 +160,12 @@ def declarations(audit: Audit) -> dict[str, list[tuple[str, Parameter | None, li
     found = {}
     judged: list[DrawnParameter | WideArray] = [p for p in audit.catalog.parameters if not p.statistic]
     for parameter in [*judged, *provenance.arrays]:
-        alike: dict[tuple[str, str], tuple[str, Parameter | None, list[int]]] = {}
+        kinds = {run: kind for kind, runs in enumerate(runs_alike(parameter.by_run)) for run in runs}
+        alike: dict[tuple[str, int | None], tuple[str, Parameter | None, list[int]]] = {}
         for position, run in enumerate(provenance.runs):
             declared, lineage = parameter.by_run.get(run.run_id), provenance.lineages[run.run_id]
             if not run.copy_of:
-                key = lineage, declared.model_dump_json(exclude={"run_id"}) if declared else ""
+                key = lineage, kinds.get(run.run_id)
                 alike.setdefault(key, (lineage, declared, []))[2].append(position)
         found[parameter.name] = list(alike.values())
     return found

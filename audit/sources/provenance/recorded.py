@@ -45,13 +45,18 @@ class RecordedRuns(ProvenanceSource):
         except OSError as error:
             yield unreadable(FileFault(PROVENANCE_DIR.as_posix(), "file-unreadable", error.strerror or ""))
             return
-        for folder in folders:
+
+        def read(folder: Path) -> RunRecords | Finding:
             try:
-                yield _read_folder(folder, _HELD_BYTES / len(folders))
+                return _read_folder(folder, _HELD_BYTES / len(folders))
             except UnknownVersionError as error:
                 raise AuditError(str(error)) from error
             except DamagedFileError as error:
-                yield unreadable(diagnose(root, error.path.relative_to(root).as_posix(), error.reason))
+                return unreadable(diagnose(root, error.path.relative_to(root).as_posix(), error.reason))
+
+        for done, records in enumerate(in_parallel(read, folders)):
+            dataset.progress("Reading provenance", done, len(folders))
+            yield records
 
     @property
     def files(self) -> list[str]:

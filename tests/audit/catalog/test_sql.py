@@ -71,7 +71,7 @@ def test_draws_are_hashed_by_kind_and_in_single_precision(bare):
     drawn = [(0.1, 2.0), (0.10000000149011612, 2.0), (0.1, 3.0), (0.7, 2.0)]
     attempts = [{"draws": {"hue": hue, "mass": mass}} for hue, mass in drawn]
     write_provenance(bare, attempts, [{"name": "hue", "category": "appearance"}, {"name": "mass"}])
-    first, *others = open_catalog(bare).rows("FROM draw_hashes ORDER BY attempt")
+    first, *others = open_catalog(bare).rows("FROM draw_hashes(draws) ORDER BY attempt")
     equal = [
         [kind for kind in ("exact", "visual", "physical") if each[kind] == first[kind]] for each in others
     ]
