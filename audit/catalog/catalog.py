@@ -16,7 +16,7 @@ from dr_audit.audit.catalog.links import link_episodes
 from dr_audit.audit.catalog.names import Names, element_sql, quote_dotted
 from dr_audit.audit.catalog.parameters import DrawnParameter
 from dr_audit.audit.catalog.views import build_views
-from dr_audit.audit.foundation.arrays import Integers, places
+from dr_audit.audit.foundation.arrays import Integers, places, release_memory
 from dr_audit.audit.foundation.findings import Finding, worst_first
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset, open_dataset
@@ -59,7 +59,7 @@ class Catalog(Database):
             SELECT episodes.*, label, note
             FROM episodes LEFT JOIN (SELECT attempt, label, note FROM labels) USING (attempt)
         """)
-        pa.default_memory_pool().release_unused()
+        release_memory()
 
     @property
     def kept(self) -> str:

@@ -5,7 +5,7 @@ import click
 from dr_audit.audit.analyses.relink.edit import edit_dataset
 from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report
 from dr_audit.audit.foundation.text import printable
-from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.reports.progress import ProgressBar
 from dr_audit.audit.reports.relink import relink_text
 
 
@@ -30,15 +30,15 @@ def command(dataset: str, words: tuple[str, ...], output_format: str) -> None:
     The exit status is 0 if every episode was matched to its attempt, 1 if some were not (the copy then
     stays), and 2 if the job could not be done.
     """
-    with (
-        progress_bar() as progress
-    ):  # not through `opened`: an edit that was cut short may have left no dataset
-        result = edit_dataset(dataset, words, progress, _say)
+
+    def say(line: str) -> None:
+        progress.hide()  # COMMAND is about to write to the terminal
+        click.echo(printable(line), err=True)
+
+    # Not through `opened`: an edit that was cut short may have left no dataset.
+    with ProgressBar() as progress:
+        result = edit_dataset(dataset, words, progress, say)
     report(result, output_format, relink_text(result, dry_run=False))
     if result.kept_copy:
-        _say(f"not everything was carried over, so the dataset as it was stays in {result.kept_copy}")
+        say(f"not everything was carried over, so the dataset as it was stays in {result.kept_copy}")
     sys.exit(result.exit_status)
-
-
-def _say(line: str) -> None:
-    click.echo(printable(line), err=True)

@@ -17,7 +17,7 @@ from dr_audit.audit.foundation.errors import AuditError
 from dr_audit.audit.reports import formats
 from dr_audit.audit.reports.console import write
 from dr_audit.audit.reports.evaluation import eval_verdict
-from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.reports.progress import ProgressBar
 
 
 @click.command(
@@ -67,7 +67,7 @@ def command(
 
         if not has_terminal():
             raise AuditError("--inspect needs a terminal")
-    with progress_bar() as progress:
+    with ProgressBar() as progress:
         result = evaluation(
             rollouts, trained_on, split_options, config or True, progress, baseline, seed, roles
         )

@@ -6,7 +6,7 @@ import click
 from dr_audit.audit.api.dataset import import_
 from dr_audit.audit.cli.options import FILE, dataset_argument, examples, format_option, parse_roles, report
 from dr_audit.audit.reports.importing import import_text
-from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.reports.progress import ProgressBar
 
 
 @click.command(
@@ -60,7 +60,7 @@ def command(
 
     Exit status: 0 every episode was tied, 1 some were not, 2 nothing was done.
     """
-    with progress_bar() as progress:
+    with ProgressBar() as progress:
         result = import_(
             dataset, sources, kind=kind, map=roles, declare=declare, dry_run=dry_run, progress=progress
         )

@@ -15,7 +15,7 @@ from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.foundation.document import Document
 from dr_audit.audit.foundation.text import printable
 from dr_audit.audit.reports.console import json_text, write
-from dr_audit.audit.reports.progress import progress_bar
+from dr_audit.audit.reports.progress import ProgressBar
 from dr_audit.audit.rules import all_rules
 
 Command = Callable[..., Any]
@@ -100,7 +100,7 @@ def opened(
     dataset: str, flags: SplitOptions | None = None, config: Path | None = None, *, slow: bool = False
 ) -> Iterator[AuditedDataset]:
     """With a progress bar for as long as the block lasts."""
-    with progress_bar(at_once=slow) as progress:
+    with ProgressBar(at_once=slow) as progress:
         yield AuditedDataset(dataset, flags or SplitOptions(), config or True, progress)
 
 

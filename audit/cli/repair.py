@@ -1,7 +1,9 @@
 import click
 
 from dr_audit.audit.analyses.repair import RepairReport
-from dr_audit.audit.cli.options import dataset_argument, examples, format_option, opened, report
+from dr_audit.audit.api.dataset import AuditedDataset
+from dr_audit.audit.cli.options import dataset_argument, examples, format_option, report
+from dr_audit.audit.reports.progress import ProgressBar
 from dr_audit.audit.reports.repair import outcome_text, plan_text
 
 
@@ -20,8 +22,9 @@ def command(dataset: str, dry_run: bool, output_format: str) -> None:
 
     def announce(plan: RepairReport) -> None:
         if output_format == "text":
+            progress.hide()
             report(plan, output_format, plan_text(plan))
 
-    with opened(dataset) as data:
-        result = data.repair(dry_run=dry_run, announce=announce)
+    with ProgressBar() as progress:
+        result = AuditedDataset(dataset, progress=progress).repair(dry_run=dry_run, announce=announce)
     report(result, output_format, outcome_text(result))

@@ -1,3 +1,5 @@
+from itertools import chain, islice
+
 import click
 
 from dr_audit.audit.analyses.splits import SplitOptions
@@ -24,8 +26,10 @@ def command(dataset: str, query: str, split_options: SplitOptions, output_format
     """
     with opened(dataset, split_options) as data:
         catalog = data.catalog_for(query)
+        batches = catalog.stream(catalog.user_query(query))
+        first = list(islice(batches, 2))  # the columns, and the rows that the query took its time over
     with reader_may_leave():
-        write_rows(catalog.stream(catalog.user_query(query)), output_format)
+        write_rows(chain(first, batches), output_format)
     # A view is short of whatever could not be read.
     for finding in catalog.reading_findings(videos=False):
         console(stderr=True).print(finding_lines(finding)[0], soft_wrap=True)

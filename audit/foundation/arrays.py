@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -29,3 +30,8 @@ def compact(values: NDArray[Any]) -> NDArray[Any]:
     """The same array, which takes no memory if it holds one value throughout."""
     same = len(values) and ((values == values[0]).all() or (values != values).all())
     return np.broadcast_to(values[:1].copy(), values.shape) if same else values
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. Otherwise each thread keeps its own, for itself alone."""
+    pa.system_memory_pool().release_unused()

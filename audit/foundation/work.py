@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -30,6 +30,9 @@ def local_cores() -> int:
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` in threads, for Arrow and NumPy work. It stays only a few items ahead, so memory is bounded."""
+    if isinstance(items, Sized) and len(items) < 2:
+        yield from map(work, items)
+        return
     threads = min(local_cores(), _MOST_THREADS)
     started: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads, thread_name_prefix="work") as pool:

@@ -1,40 +1,81 @@
 """A progress bar on stderr, for work that turns out to take a while."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from threading import RLock, Timer
+from typing import TYPE_CHECKING, Self
 
 from dr_audit.audit.foundation.work import Announcement
 from dr_audit.audit.reports.console import console, plain
 
-_PATIENCE_SECONDS = 0.5
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_PATIENCE_SECONDS = 1.0
+_UNCOUNTED = "Working", 0, 0
 
 
-@contextmanager
-def progress_bar(*, at_once: bool = False) -> Iterator[Callable[[str, int, int], None]]:
-    """Gives `report(what, done, total)`. Without a terminal it prints only announcements."""
-    terminal, started = console(stderr=True), time.monotonic()
-    with ExitStack() as stack:
+class ProgressBar:
+    """Call it with `(what, done, total)`. Without a terminal it prints only announcements.
 
-        @cache
-        def bar() -> Callable[[str, int, int], None]:
-            from rich import progress  # only long work pays for this import
+    While nothing is counted, it shows only that work goes on, and for how long.
+    """
 
-            columns = (
+    def __init__(self, *, at_once: bool = False) -> None:
+        self._terminal, self._patience = console(stderr=True), 0 if at_once else _PATIENCE_SECONDS
+        self._state: tuple[str, int, int] = _UNCOUNTED
+        self._timer: Timer | None = None
+        self._shown: Progress | None = None
+        self._turn = RLock()
+
+    def __enter__(self) -> Self:
+        self(*_UNCOUNTED)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.hide()
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        if isinstance(what, Announcement):
+            self._terminal.print(plain(what), soft_wrap=True)
+        elif self._terminal.is_terminal:
+            with self._turn:
+                self._state = (what, done, total) if done < total else _UNCOUNTED
+                if self._timer is None:
+                    self._timer = Timer(self._patience, self._show)
+                    self._timer.start()
+                self._update()
+
+    def hide(self) -> None:
+        """Leave the terminal to others, until the next report."""
+        with self._turn:
+            if self._timer:
+                self._timer.cancel()
+            if self._shown:
+                self._shown.stop()
+            self._timer = self._shown = None
+
+    def _show(self) -> None:
+        from rich import progress  # only long work pays for this import
+
+        with self._turn:
+            if self._timer is None or self._shown:  # it was hidden meanwhile
+                return
+            self._shown = progress.Progress(
                 progress.TextColumn("{task.description}", markup=False),
                 progress.BarColumn(),
-                progress.MofNCompleteColumn(),
+                progress.TextColumn("{task.fields[counted]}"),
                 progress.TimeElapsedColumn(),
+                console=self._terminal,
+                transient=True,
+                redirect_stdout=False,
             )
-            shown = stack.enter_context(progress.Progress(*columns, console=terminal, transient=True))
-            task = shown.add_task("")
-            return lambda what, done, total: shown.update(task, description=what, completed=done, total=total)
+            self._shown.add_task("", total=None)
+            self._update()
+            self._shown.start()
 
-        def report(what: str, done: int, total: int) -> None:
-            if isinstance(what, Announcement):
-                terminal.print(plain(what), soft_wrap=True)
-            elif terminal.is_terminal and (at_once or time.monotonic() - started > _PATIENCE_SECONDS):
-                bar()(what, done, total)
-
-        yield report
+    def _update(self) -> None:
+        if self._shown:
+            (task,), (what, done, total) = self._shown.tasks, self._state
+            task.total = total or None  # which `update` cannot set back
+            self._shown.update(
+                task.id, description=what, completed=done, counted=f"{done:,}/{total:,}" * (total > 0)
+            )

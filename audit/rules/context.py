@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from dr_audit.audit.analyses.regions import Region
 from dr_audit.audit.analyses.splits import Split
 from dr_audit.audit.catalog import Catalog
+from dr_audit.audit.foundation.arrays import release_memory
 from dr_audit.audit.foundation.plugins import load_modules
 from dr_audit.audit.foundation.work import Progress, unreported
 from dr_audit.audit.sources.dataset import Dataset, RowBatch
@@ -71,9 +72,10 @@ class Audit:
         result: T = self._shared[compute]
         return result
 
-    def measured(self, measure: RowMeasure[T]) -> list[T]:
-        """What a `@row_measure` gave for each batch."""
-        results = self.shared(_measure_rows)[measure]
+    def measured(self, measure: RowMeasure[T], *, keep: bool = True) -> list[T]:
+        """What a `@row_measure` gave for each batch. Without `keep`, it cannot be asked for again."""
+        every = self.shared(_measure_rows)
+        results = every[measure] if keep else every.pop(measure)
         for result in results:
             if isinstance(result, Exception):
                 raise result
@@ -96,4 +98,5 @@ def _measure_rows(audit: Audit) -> dict[RowMeasure[Any], list[Any]]:
             so_far.append(value)
         done += episodes
         audit.progress("Reading rows", done, len(audit.dataset.episodes))
+    release_memory()
     return results

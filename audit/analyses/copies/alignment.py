@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.copies.neighbours import squared
 from dr_audit.audit.analyses.copies.tracks import WIDTH, Floats, Integers, Tracks
+from dr_audit.audit.foundation.work import in_parallel
 
 NEIGHBOURS = 3
 
@@ -67,7 +68,7 @@ def measure(tracks: Tracks, pairs: Integers) -> Alignments:
             better = difference < 0.98 * least[sliding]
             sliding = sliding[better]
             pairs[sliding], least[sliding] = slid[better], difference[better]
-    parts = [_split_difference(tracks, chunk) for chunk in _chunks(pairs)]
+    parts = list(in_parallel(lambda chunk: _split_difference(tracks, chunk), _chunks(pairs)))
     return Alignments(pairs, *np.concatenate(parts, axis=1))
 
 
@@ -102,8 +103,11 @@ def _residuals(tracks: Tracks, pairs: Integers, places: int, run: int) -> tuple[
 
 
 def _difference(tracks: Tracks, pairs: Integers, places: int) -> Floats:
-    residuals = (_residuals(tracks, chunk, places, 1)[0] for chunk in _chunks(pairs))
-    return np.sqrt(np.concatenate([squared(r.reshape(len(r), places * WIDTH)) for r in residuals]) / places)
+    def total(chunk: Integers) -> Floats:
+        return squared(_residuals(tracks, chunk, places, 1)[0].reshape(len(chunk), places * WIDTH))
+
+    totals: Floats = np.concatenate(list(in_parallel(total, _chunks(pairs))))
+    return np.sqrt(totals / places)
 
 
 def _split_difference(tracks: Tracks, pairs: Integers) -> Floats:

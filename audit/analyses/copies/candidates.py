@@ -28,7 +28,8 @@ def candidates(tracks: Tracks) -> Integers:
     rows[backwards] = rows[backwards][:, [1, 0, 2]] * [1, 1, -1]
     longest = int(tracks.lengths.max())
     keys = (rows[:, 0] * len(tracks) + rows[:, 1]) * (2 * longest + 1) + rows[:, 2] + longest
-    pair, shift = np.divmod(np.unique(keys), 2 * longest + 1)
+    keys.sort()  # `unique` hashes, which is several times slower
+    pair, shift = np.divmod(keys[np.diff(keys, prepend=-1) > 0], 2 * longest + 1)
     return np.column_stack([*np.divmod(pair, len(tracks)), shift - longest])
 
 

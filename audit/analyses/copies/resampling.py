@@ -6,13 +6,14 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from dr_audit.audit.analyses.copies.tracks import Floats, Tracks
+from dr_audit.audit.analyses.copies.tracks import Floats, Integers, Tracks
+from dr_audit.audit.foundation.work import in_parallel
 
 _FEWEST_ROWS, _SHARE = 8, 0.9
 _SAMPLED_ROWS = 32
 # A row that more tracks have is a home pose or a scripted opening.
 _MOST_OWNERS = 4
-_CHUNK = 2**20
+_CHUNK = 2**17
 # The projection may differ in its last bits from one batch to the next.
 _KEPT_BITS = np.uint64(0xFFFFFFF0_FFFFFFF0)
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -24,12 +25,11 @@ def contained_tracks(tracks: Tracks) -> list[tuple[int, int]]:
         return []
     # Rows are sampled by their values, so that a copy samples the same ones.
     limit = np.uint64((2**64 - 1) // max(int(np.median(tracks.lengths)) // _SAMPLED_ROWS, 1))
-    rows = np.concatenate(
-        [
-            at + np.flatnonzero(_keys(tracks.points[at : at + _CHUNK]) <= limit)
-            for at in range(0, len(tracks.points), _CHUNK)
-        ]
-    )
+
+    def sampled_rows(start: int) -> Integers:
+        return start + np.flatnonzero(_keys(tracks.points[start : start + _CHUNK]) <= limit)
+
+    rows = np.concatenate(list(in_parallel(sampled_rows, range(0, len(tracks.points), _CHUNK))))
     keys, owners = _keys(tracks.at(rows)), np.searchsorted(tracks.starts, rows, side="right") - 1
     order = np.argsort(keys, kind="stable")
     keys, owners = keys[order], owners[order]

@@ -1,6 +1,6 @@
 """Every episode's values reduced to a track: a few numbers a row, in units of the values' own spread."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr_audit.audit.catalog.matching import MOTION
+from dr_audit.audit.foundation.arrays import release_memory
 from dr_audit.audit.sources.dataset import Dataset, RowBatch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
@@ -18,6 +19,7 @@ Integers = NDArray[np.integer[Any]]
 WIDTH = 6
 
 _SAMPLED_EPISODES = 64
+_BATCHES_BETWEEN_RELEASES = 16
 # A wider feature, such as a point cloud, is used only if there is no other.
 _WIDEST = 512
 # Corrupt values are cut to this many spreads, so that their squares stay finite.
@@ -114,14 +116,16 @@ def _sample(dataset: Dataset) -> dict[str, NDArray[Any]]:
 class Tracks:
     """The distinct tracks, end to end. Episodes with equal values share one."""
 
-    def __init__(self, batches_by_dataset: Iterable[Iterable[TrackBatch | None]]) -> None:
+    def __init__(self, batches_by_dataset: Sequence[list[TrackBatch | None]]) -> None:
+        """It empties the lists as it goes, so that no point is in memory twice."""
         owners: dict[int, list[Ref]] = {}
         self.refs: list[Ref] = []
         openings = []
         lengths: list[Integers] = [np.zeros(0, np.int64)]
-        points: list[Floats] = [np.zeros((0, WIDTH), np.float32)]
+        rows = sum(len(batch.points) for batches in batches_by_dataset for batch in filter(None, batches))
+        points, filled = np.empty((rows, WIDTH), np.float32), 0
         for position, batches in enumerate(batches_by_dataset):
-            for batch in filter(None, batches):
+            for batch in filter(None, (batches.pop(0) for _ in range(len(batches)))):
                 refs, new = [Ref(position > 0, episode) for episode in batch.episodes], []
                 self.refs += refs
                 openings.append(batch.openings)
@@ -129,13 +133,16 @@ class Tracks:
                     new.append(digest not in owners)
                     owners.setdefault(digest, []).append(ref)
                 lengths.append(batch.lengths[new])
-                points.append(batch.points if all(new) else batch.points[np.repeat(new, batch.lengths)])
+                own = batch.points if all(new) else batch.points[np.repeat(new, batch.lengths)]
+                points[filled : (filled := filled + len(own))] = own
+                if len(lengths) % _BATCHES_BETWEEN_RELEASES == 0:
+                    release_memory()
         self.openings: Floats = np.concatenate(openings or [np.zeros((0, 0))])
         """A row for each of `refs`."""
         self.owners = list(owners.values())
         self.lengths: Integers = np.concatenate(lengths)
         self.starts: Integers = np.cumsum(self.lengths) - self.lengths
-        self.points: Floats = np.concatenate(points)
+        self.points: Floats = points[:filled]
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -61,7 +61,7 @@ def _moments(audit: Audit, batch: RowBatch) -> dict[str, Moments]:
 
 
 def _all_moments(audit: Audit) -> dict[str, Moments]:
-    batches = audit.measured(_moments)
+    batches = audit.measured(_moments, keep=False)
     merged = {}
     for name in batches[0] if batches else ():
         parts = [batch[name] for batch in batches if name in batch]

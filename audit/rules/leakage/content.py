@@ -38,7 +38,7 @@ def _tracks(audit: Audit, batch: RowBatch) -> TrackBatch | None:
 
 
 def content(audit: Audit) -> Content:
-    return content_of(catalogs(audit), lambda: audit.measured(_tracks))
+    return content_of(catalogs(audit), lambda: audit.measured(_tracks, keep=False))
 
 
 def _copies(audit: Audit) -> list[Copy]:

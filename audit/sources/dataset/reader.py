@@ -47,7 +47,7 @@ class Dataset:
         try:
             self.info = self.storage.read_info()
             self.listing = Listing(self.storage, self.info)
-            self.rows = Rows(self.storage)
+            self.rows = Rows(self.storage, progress)
         except READ_ERRORS as error:
             raise AuditError(f"cannot read {root} as {self.storage.name}: {first_line(error)}") from error
         self.episodes: dict[int, Episode] = self.listing.episodes(self.rows.spans)
@@ -132,7 +132,11 @@ class Dataset:
             lambda batch: [(index, fingerprint(values)) for index, values in batch.each_episode()],
             [name for name in columns if name not in INDEX_COLUMNS],
         )
-        return dict(chain.from_iterable(found))
+        fingerprints: dict[int, str] = {}
+        for batch in found:
+            fingerprints.update(batch)
+            self.progress("Hashing rows", len(fingerprints), len(self.episodes))
+        return fingerprints
 
     @cached_property
     def episodes_fingerprint(self) -> str:

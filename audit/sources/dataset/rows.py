@@ -13,9 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import UnreadableError
-from dr_audit.audit.foundation.work import in_parallel
+from dr_audit.audit.foundation.work import Progress, in_parallel, unreported
 from dr_audit.audit.sources.dataset.files import FileFault
-from dr_audit.audit.sources.dataset.row_file import RowFile, as_matrix, whole_numbers
+from dr_audit.audit.sources.dataset.row_file import Block, RowFile, as_matrix, whole_numbers
 from dr_audit.audit.sources.dataset.storage import Storage
 
 T = TypeVar("T")
@@ -68,18 +68,20 @@ class RowBatch:
 
 
 class Rows:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, progress: Progress = unreported) -> None:
         self._storage = storage
         self._files: dict[str, RowFile] = {}
         self.faults: dict[str, FileFault] = {}
         """Files that could not be read, so far: damage inside a file shows only when it is reached."""
         self.spans: dict[int, list[RowSpan]] = defaultdict(list)
         """For each episode, its rows in every file that has some."""
-        for path in storage.row_files():
-            try:
-                self._scan(path)
-            except READ_ERRORS as error:
-                self.faults[path] = storage.diagnose(path, error)
+        paths = storage.row_files()
+        for done, (path, opened) in enumerate(zip(paths, in_parallel(self._open, paths), strict=True), 1):
+            progress("Opening files", done, len(paths))
+            if isinstance(opened, FileFault):
+                self.faults[path] = opened
+            else:
+                self._add(path, *opened)
 
     @property
     def schemas(self) -> dict[str, pa.Schema]:
@@ -145,9 +147,13 @@ class Rows:
             table = table.set_column(names.index(name), name, filled)
         return RowBatch([span.episode for span in spans], offsets, table)
 
-    def _scan(self, relative: str) -> None:
-        file = self._storage.open_rows(relative)
-        blocks = file.blocks()
+    def _open(self, path: str) -> tuple[RowFile, list[Block]] | FileFault:
+        try:
+            return (file := self._storage.open_rows(path)), file.blocks()
+        except READ_ERRORS as error:
+            return self._storage.diagnose(path, error)
+
+    def _add(self, relative: str, file: RowFile, blocks: list[Block]) -> None:
         self._files[relative] = file
         spans: dict[int, RowSpan] = {}
         stop = 0

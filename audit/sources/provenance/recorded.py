@@ -54,7 +54,7 @@ class RecordedRuns(ProvenanceSource):
             except DamagedFileError as error:
                 return unreadable(diagnose(root, error.path.relative_to(root).as_posix(), error.reason))
 
-        for done, records in enumerate(in_parallel(read, folders)):
+        for done, records in enumerate(in_parallel(read, folders), 1):
             dataset.progress("Reading provenance", done, len(folders))
             yield records
 

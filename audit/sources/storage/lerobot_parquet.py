@@ -16,7 +16,7 @@ from dr_audit.audit.sources.dataset.row_file import CELLS_AT_ONCE, FINDERS, Bloc
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.dataset.storage import Storage
 
-_KEPT_FOOTERS = 6
+_KEPT_FOOTERS = 3
 _SMALL_FILE_BYTES = 2**18
 _HELD_BYTES = 2**27
 
@@ -94,7 +94,7 @@ class _ParquetRows(RowFile):
 
     def cells(self, column: str, rows: Sequence[int]) -> Iterator[tuple[int, pa.Scalar]]:
         groups = range(self._group_of(rows[0]), len(self._group_starts))
-        with self._open(buffer_size=2**20, pre_buffer=False) as reader:
+        with self._open(buffer_size=2**20) as reader:
             batches = reader.iter_batches(CELLS_AT_ONCE, groups, [column], use_threads=False)
             cells = (cell for batch in batches for cell in batch.column(0))
             yield from enumerate(cells, int(self._group_starts[groups[0]]))
@@ -109,7 +109,7 @@ class _ParquetRows(RowFile):
         return int(self._group_starts.searchsorted(row, side="right")) - 1
 
     def _open(self, **options: int) -> pq.ParquetFile:
-        return pq.ParquetFile(self._path, metadata=self._footer(self._path), **options)
+        return pq.ParquetFile(self._path, metadata=self._footer(self._path), pre_buffer=False, **options)
 
 
 def _blocks_by_footer(reader: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> list[Block] | None:

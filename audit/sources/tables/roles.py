@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.text import some, suggestion
+from dr_audit.audit.foundation.work import in_parallel
 from dr_audit.audit.sources.source_records import Grouping, SourceRecords, attempt_table
 from dr_audit.audit.sources.tables.table import Table
 from dr_audit.schemas import APPEARANCE
@@ -108,7 +109,8 @@ def table_records(table: Table, roles: Mapping[str, str], collector: str = "tabl
         outcome=_stated_outcomes(table, roles),
         **{role: table.texts(roles[role]) for role in ("failure_reason", "task") if role in roles},
     )
-    others = {name: table.numbers_or_names(name) for name in table.cells if name not in roles.values()}
+    drawn = [name for name in table.cells if name not in roles.values()]
+    others = dict(zip(drawn, in_parallel(table.numbers_or_names, drawn), strict=True))
     look = roles.get("appearance_seed")
     return SourceRecords(
         collector,
