@@ -14,7 +14,7 @@ from dr_audit.audit.catalog.links import Links
 from dr_audit.audit.catalog.parameters import DrawnParameter, Statistic, merge_parameters
 from dr_audit.audit.catalog.statistics import array_statistics
 from dr_audit.audit.foundation import limits
-from dr_audit.audit.foundation.arrays import Integers, places
+from dr_audit.audit.foundation.arrays import Integers, places, release_memory
 from dr_audit.audit.sources.provenance.load import Provenance
 from dr_audit.schemas import APPEARANCE
 
@@ -31,22 +31,14 @@ _RESERVED = ("length", "split", "label", "note")
 def build_attempts(
     database: Database, provenance: Provenance, links: Links, groups: Groups
 ) -> tuple[pa.Table, list[DrawnParameter]]:
-    recorded, numbers = provenance.attempts, provenance.numbers
+    numbers = provenance.numbers
     kinds = database.column(
         "SELECT DISTINCT name FROM described_groups WHERE name <> $name ORDER BY 1", name=APPEARANCE
     )[: limits.COLUMNS]
 
-    look = groups.of_attempts(APPEARANCE, "id, seed")
-    linked = _by_attempt(numbers, links.table.drop_columns("link_note"))
-    worked_out = {
-        "appearance": look["id"],
-        "appearance_seed": look["seed"],
-        "episode_index": linked["episode_index"],
-        "tied_by": linked["tied_by"],
-        "episode_status": pc.coalesce(linked["episode_status"], recorded["episode_status"]),
-    }
-    columns = {name: worked_out[name] if name in worked_out else recorded[name] for name in _COLUMNS}
+    columns = _own_columns(provenance, links, groups)
     columns |= {f"groups.{name}": groups.of_attempts(name, "coalesce(label, id::TEXT)")[0] for name in kinds}
+    release_memory()
     analysed = set(provenance.single_names[: limits.COLUMNS])
     names = [name for name in provenance.draws.names if name in analysed]
     drawn, statistics = first_draws(provenance.draws, names, numbers), {}
@@ -62,8 +54,28 @@ def build_attempts(
     return pa.table(columns), parameters
 
 
+def _own_columns(provenance: Provenance, links: Links, groups: Groups) -> dict[str, pa.ChunkedArray]:
+    recorded, numbers = provenance.attempts, provenance.numbers
+    look = groups.of_attempts(APPEARANCE, "id, seed")
+    linked = _by_attempt(numbers, links.table.drop_columns("link_note"))
+    worked_out = {
+        "appearance": look["id"],
+        "appearance_seed": look["seed"],
+        "episode_index": linked["episode_index"],
+        "tied_by": linked["tied_by"],
+        "episode_status": pc.coalesce(linked["episode_status"], recorded["episode_status"]),
+    }
+    # Mostly the links only confirm the record, and then its column need not be held twice.
+    worked_out = {
+        name: column
+        for name, column in worked_out.items()
+        if name not in recorded.column_names or not column.equals(recorded[name])
+    }
+    return {name: worked_out[name] if name in worked_out else recorded[name] for name in _COLUMNS}
+
+
 def _by_attempt(numbers: Integers, table: pa.Table) -> pa.Table:
     """The table's other columns, with a row for each attempt. It is null where the table has none."""
-    rows = np.full(len(numbers), -1)
+    rows = np.full(len(numbers), -1, np.int32)
     rows[places(numbers, table["attempt"].to_numpy())] = np.arange(len(table))
     return table.drop_columns("attempt").take(pa.array(rows, mask=rows < 0))

@@ -70,6 +70,7 @@ class Provenance:
         table = in_few_chunks(table)
         indices = table["attempt_index"].to_numpy()
         numbers = indices if (np.diff(indices) > 0).all() else np.arange(len(table))
+        table = with_columns(table, attempt_index=pa.array(indices))  # so that the two can share memory
         return table.append_column("attempt", pa.array(numbers, pa.int64()))
 
     @cached_property
