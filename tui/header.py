@@ -55,8 +55,8 @@ class TitleBar(Canvas):
             return line(so_far, say(f"checking… {session.progress}".strip(), MUTED))
         word, _, rest = report.headline.partition(":")
         colour = (GOOD, BAD, WARN)[report.exit_status]
-        if report.split is None and self.size.width >= 100:
-            rest += " (no split, so no leakage check)"
+        if report.split is None:
+            rest += " (no split, so no leakage check)" if self.size.width >= 100 else " (no split)"
         return line(say(f" {word} ", f"bold $background on {colour}"), say(rest, colour))
 
 
@@ -76,7 +76,8 @@ class TabBar(Canvas):
                 await self.run_action(f"screen.show('{title.lower()}')")
 
     def _tabs(self) -> list[Content]:
-        gap = " " * (self.size.width >= sum(len(title) + 4 for title in self._titles))
+        # The last tab can do without its closing space.
+        gap = " " * (self.size.width + 1 >= sum(len(title) + 4 for title in self._titles))
         return [
             say(f" {number}{gap}{title} ", f"bold $background on {ACCENT}")
             if title.lower() == self.current
