@@ -4,18 +4,20 @@ import copy
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, get_ident
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from dr_audit.audit.foundation.errors import AuditError
+from dr_audit.audit.foundation.work import interruptibly
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 
 class QueryError(AuditError):
@@ -72,22 +74,23 @@ class Database:
 
     def execute(self, sql: str, /, **parameters: Any) -> None:
         """Run statements of our own. Anything that a user typed goes through `require_select` first."""
-        with self._cursor() as cursor:
-            cursor.execute(sql, parameters or None)
+        self._run(lambda cursor: cursor.execute(sql, parameters or None))
 
     def table(self, sql: str, /, **parameters: Any) -> pa.Table:
-        with self._cursor() as cursor:
-            return cursor.sql(sql, params=parameters or None).to_arrow_table()
+        return self._run(lambda cursor: cursor.sql(sql, params=parameters or None).to_arrow_table())
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        with self._cursor() as cursor:
+        def fetch(cursor: duckdb.DuckDBPyConnection) -> list[Row]:
             result = cursor.execute(sql, parameters or None)
             names = [column[0] for column in result.description]
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
+        return self._run(fetch)
+
     def column(self, sql: str, /, **parameters: Any) -> list[Any]:
-        with self._cursor() as cursor:
-            return [row[0] for row in cursor.execute(sql, parameters or None).fetchall()]
+        return [
+            row[0] for row in self._run(lambda cursor: cursor.execute(sql, parameters or None).fetchall())
+        ]
 
     def value(self, sql: str, /, **parameters: Any) -> Any:
         return next(iter(self.column(sql, **parameters)), None)
@@ -95,9 +98,12 @@ class Database:
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         """A result of any size, piece by piece. Even an empty one has a piece, for its columns."""
         with self._cursor() as cursor:
-            reader = pa.RecordBatchReader.from_stream(cursor.sql(sql))
+            reader = interruptibly(
+                lambda: pa.RecordBatchReader.from_stream(cursor.sql(sql)), cursor.interrupt
+            )
             yield pa.RecordBatch.from_pylist([], schema=reader.schema)
-            yield from reader
+            while (batch := interruptibly(lambda: next(reader, None), cursor.interrupt)) is not None:
+                yield batch
 
     def require_select(self, sql: str) -> str:
         """`sql`, if it is one statement that only reads."""
@@ -111,6 +117,10 @@ class Database:
                 f"only a single read-only query is allowed (SELECT, DESCRIBE, SUMMARIZE or SHOW){hint}"
             )
         return sql
+
+    def _run(self, query: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
+        with self._cursor() as cursor:
+            return interruptibly(lambda: query(cursor), cursor.interrupt)
 
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -30,13 +30,15 @@ def with_parameters(root, count, seed):
     return root
 
 
-@pytest.mark.parametrize("command", ["check", "triage", "diff"])
+@pytest.mark.parametrize("command", ["check", "triage", "diff", "eval", "plan"])
 def test_more_parameters_take_no_more_queries(tmp_path, monkeypatch, command):
     queries, cursor = [], Database._cursor
     monkeypatch.setattr(Database, "_cursor", lambda self: queries.append(count) or cursor(self))
     for count in (3, 12):
         a, b = (with_parameters(tmp_path / f"{count}-{seed}", count, seed) for seed in (0, 1))
-        getattr(audit.open(a), command)(*([b] if command == "diff" else []))
+        planned = {"output": tmp_path / f"{count}.json", "episodes": 5, "rollouts": b}
+        options = {"diff": {"other": b}, "eval": {"rollouts": b}, "plan": planned}
+        getattr(audit.open(a), command)(**options.get(command, {}))
     assert 0 < queries.count(12) <= queries.count(3)
 
 
