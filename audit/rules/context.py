@@ -43,8 +43,11 @@ class Audit:
     """What a rule is given: the dataset, its views and the split."""
 
     catalog: Catalog
+    """The dataset with its provenance, and the SQL views of both."""
     split: Split | None = None
+    """The split to test. None if there is none."""
     depth: Depth = "default"
+    """Whether to decode no frames, a few of each episode, or all."""
     progress: Progress = unreported
     """Long work reports here. It may raise, to cancel the audit."""
     cluster: str | None = None

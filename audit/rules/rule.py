@@ -24,6 +24,7 @@ class NotChecked:
     """Yield this for whatever a rule could not judge."""
 
     reason: str
+    """What could not be judged, or why."""
 
 
 class Unverifiable(NotChecked):
@@ -37,6 +38,7 @@ class Subject:
     lacking: str
     """Such as `no depth camera`."""
     is_present: Callable[[Audit], object]
+    """Gives a true value if the dataset has it."""
 
 
 Results = Iterable[Finding | NotChecked]

@@ -51,7 +51,9 @@ class Waived(Model):
     """A finding that was accepted, and why."""
 
     finding: Finding
+    """What was found."""
     reason: str
+    """Why it is accepted."""
 
 
 class CheckReport(Document):
@@ -68,7 +70,9 @@ class CheckReport(Document):
     depth: Depth
     """Whether no frames were decoded, a few of each episode, or all."""
     episodes: int
+    """How many episodes the dataset has."""
     attempts: int
+    """How many attempts its provenance has."""
     split: SplitSummary | None
     """Null if no split was named, so that leakage was not checked."""
     findings: list[Finding]

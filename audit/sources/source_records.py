@@ -39,11 +39,17 @@ class Declaration(Model):
     """What is known of a parameter. The fields are those of `schemas.Parameter`."""
 
     category: Category = "task"
+    """What kind of thing it randomizes."""
     distribution: Distribution | None = None
+    """What its draws were asked to follow, if that is known."""
     unit: str | None = None
+    """Any text, such as `kg`."""
     when: When = "reset"
+    """When a new value is drawn."""
     operation: Operation = "absolute"
+    """Whether a draw replaces, multiplies or is added to the nominal value."""
     nominal: float | str | None = None
+    """The value without randomization."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,11 @@ class Grouping:
     """Which group of one kind each attempt is in, by any of these. An attempt with none is in no group."""
 
     seed: Column | None = None
+    """For each attempt, the seed that built its group."""
     label: Column | None = None
+    """For each attempt, its group's name."""
     index: Column | None = None
+    """For each attempt, its group's number within the collection."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,7 @@ class SourceRecords:
     settings: Mapping[str, JsonValue] = field(default_factory=dict)
     """The collection's settings. They are published with the dataset, so they hold no paths or names."""
     fps: float | None = None
+    """Frames a second, if the source says."""
     notes: Sequence[str] = ()
     """Sentences for the user, about what was left out or cannot be trusted."""
     location: Path | None = None

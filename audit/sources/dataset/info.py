@@ -36,10 +36,15 @@ class Feature(BaseModel):
     """A column or a camera. `dtype` is a NumPy name such as `float32`, or `string`, `image` or `video`."""
 
     dtype: str
+    """The type of its values."""
     shape: list[int] = []
+    """The shape of its value in one frame."""
     names: Any = None
+    """The names of its elements, or of a camera's axes."""
     info: Mapping = {}
+    """A camera's settings, such as its codec."""
     video_info: Mapping = {}
+    """The same, where earlier releases of LeRobot put them."""
 
     def detail(self, name: str) -> Any:
         """A camera setting, under any of the spellings that LeRobot has used for it."""
@@ -107,19 +112,31 @@ class Info(BaseModel):
     """What a dataset says of itself, in the words of LeRobot's `meta/info.json`."""
 
     codebase_version: str = NO_LEROBOT
+    """The version of LeRobot's format, such as `v3.0`, or `none` for another format."""
     storage_format: Annotated[str, BeforeValidator(_storage_name)] = PARQUET
+    """What the rows are stored in, such as `parquet`."""
     fps: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10
     """Leave it out if the format stores none. Frames then play at this rate, and reports give none."""
     features: dict[str, Feature]
+    """The columns and cameras, by key."""
     robot_type: Any = None
+    """The robot's name, if it is given."""
     total_episodes: int | None = None
+    """How many episodes it says it has."""
     total_frames: int | None = None
+    """How many frames it says it has."""
     total_tasks: int | None = None
+    """How many tasks it says it has."""
     total_videos: int | None = None
+    """How many video files it says it has."""
     chunks_size: Annotated[int, Field(gt=0)] = 1000
+    """The most files that one chunk folder holds."""
     data_path: str | None = None
+    """The template of the paths of its files of rows."""
     video_path: str | None = None
+    """The template of the paths of its videos."""
     splits: Mapping = {}
+    """A range of episodes for each side, such as `{"train": "0:50"}`."""
 
     @field_validator("data_path", "video_path")
     @classmethod

@@ -34,6 +34,7 @@ class Storage(ABC):
     placeholders: ClassVar[dict[str, int]] = {}
     """Columns that may be NaN in each episode's first row (0) or last row (-1). Only SQL sees that NaN."""
     holds_episodes: ClassVar[bool] = True
+    """False for a format that holds provenance alone."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

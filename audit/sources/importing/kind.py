@@ -29,6 +29,7 @@ class ImportRequest:
     roles: Mapping[str, str] = field(default_factory=dict)
     """`--map`: a column for each of some roles."""
     progress: Progress = unreported
+    """Long reading reports here. It may raise, to cancel the import."""
 
 
 class ImportKind(ABC):
