@@ -40,8 +40,12 @@ def _read_group(file: pq.ParquetFile, index: int, *, use_threads: bool) -> pa.Ta
 
 def _shared_if_empty(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The footer does not tell a list without items from a null."""
-    has_items = any(not isinstance(chunk, pa.ListArray) or len(chunk.values) for chunk in column.chunks)
-    if has_items or 0 < column.null_count < len(column):
+    is_list = pa.types.is_list(column.type) or pa.types.is_map(column.type)
+    if (
+        not is_list
+        or any(len(chunk.values) for chunk in column.chunks)
+        or 0 < column.null_count < len(column)
+    ):
         return column
     return _repeated(None if column.null_count else (), column.type, len(column))
 
