@@ -40,6 +40,8 @@ CLIPS_DIR = Path("attempts")
 WORK_DIR = Path(".cache/huggingface/dr-audit")
 """For files that must never be published: every upload by huggingface_hub skips `.cache/huggingface`."""
 
+# A reader holds a few row groups at a time, and reads a whole one to show one attempt.
+_ROW_GROUP = 2**18
 _STEMS: dict[type[Model], str] = {Run: "run", Parameter: "parameters", Attempt: "attempts", Draw: "draws"}
 _JOURNAL_KEYS: dict[type[Model], list[str]] = {
     Attempt: ["attempt_index"],
@@ -130,7 +132,7 @@ def clip_paths(records: RunRecords) -> Iterator[str]:
 def write_record(folder: Path, model: type[Model], table: pa.Table) -> None:
     with atomic_write(record_path(folder, model)) as file:
         plain = conform(model, table).cast(arrow_schema(model))
-        pq.write_table(plain, file, compression="zstd", write_page_checksum=True)
+        pq.write_table(plain, file, _ROW_GROUP, compression="zstd", write_page_checksum=True)
 
 
 def write_run(folder: Path, records: RunRecords) -> None:
@@ -195,13 +197,13 @@ def draw_readers(folder: Path) -> list[Callable[[], pa.Table]]:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     def read(group: int) -> pa.Table:
-        with _opened(path, ENCODED) as file:
+        with _opened(path, ENCODED, footer) as file:
             if identity() != opened:
                 raise ValueError("it has changed since the dataset was opened")
             return conform(Draw, read_compactly(file, group))
 
     with _opened(path) as file:
-        opened = identity()
+        opened, footer = identity(), file.metadata
         return [partial(read, group) for group in range(file.num_row_groups)]
 
 
@@ -256,11 +258,13 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
 
 
 @contextmanager
-def _opened(path: Path, dictionaries: tuple[str, ...] = ()) -> Iterator[pq.ParquetFile]:
+def _opened(
+    path: Path, dictionaries: tuple[str, ...] = (), footer: pq.FileMetaData | None = None
+) -> Iterator[pq.ParquetFile]:
     """The columns in `dictionaries` come dictionary-encoded."""
     with _blamed(path), pa.OSFile(str(path)) as source:
         options = {"pre_buffer": False, "page_checksum_verification": True}
-        file = pq.ParquetFile(source, **options)
+        file = pq.ParquetFile(source, metadata=footer, **options)
         _require_known_version(path, file.schema_arrow)
         encoded = [name for name in dictionaries if name in file.schema.names]
         yield (

@@ -48,7 +48,8 @@ def first_draws(draws: Draws, names: list[str], attempts: Integers) -> dict[str,
     """By name. A parameter has labels if more of its draws are labels than numbers."""
     numbers, labelled = _Grid(len(names), len(attempts)), None
     labels = [pa.array([], pa.string())]
-    for parameters, table in draws.coded({name: code for code, name in enumerate(names)}):
+    codes = {name: code for code, name in enumerate(names)}
+    for parameters, table in draws.coded(codes, ["attempt", "frame", "value", "label"]):
         rows, frames = places(attempts, table["attempt"].to_numpy()), table["frame"]
         numbers.add(parameters, rows, frames, table["value"])
         if table["label"].null_count < len(table):

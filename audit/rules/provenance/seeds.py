@@ -26,7 +26,7 @@ _REUSED = """
     FROM reused GROUP BY collector, seed ORDER BY min(attempt)
 """
 
-_DIFFERING = """
+_SHARED = """
     WITH decided AS (
         -- The appearance seed decides what is built, and the runtime seed what a reset draws.
         SELECT run_id, name AS parameter, declaration, stages,
@@ -47,7 +47,10 @@ _DIFFERING = """
     shared AS (
         SELECT attempt, stream, seed, lineage, collector, collector_version, stage, level
         FROM seeded JOIN runs USING (run_id)
-    ),
+    )
+"""
+_DIFFERING = f"""
+    {_SHARED},
     differing AS (
         SELECT stream, seed, lineage, parameter, list(attempt) AS attempts
         FROM draws_of(shared) JOIN decided USING (run_id, parameter) JOIN shared USING (attempt, stream)
@@ -119,7 +122,9 @@ def seed_draws_differ(audit: Audit) -> Results:
     Remedy: draw from a generator made from the attempt's seed. If the seed belongs to a whole batch or
     run, record it with that `seed_scope`.
     """
-    differing = audit.catalog.rows(_DIFFERING)
+    # Mostly none is left to compare, and the draws need not be read.
+    is_shared = audit.catalog.value(f"{_SHARED} SELECT EXISTS (FROM shared)")
+    differing = audit.catalog.rows(_DIFFERING) if is_shared else []
     if attempts := [attempt for row in differing for attempt in row["attempts"]]:
         first = differing[0]
         seed = "a seed" if differing[1:] else f"the {first['stream']} {first['seed']}"

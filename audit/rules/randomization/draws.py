@@ -179,7 +179,7 @@ def all_series(audit: Audit) -> list[DrawSeries]:
     # The elements of a wide array make one series.
     code_of |= {element: code_of[array.name] for array in provenance.arrays for element in array.elements}
     parts: dict[str, list[pa.Table]] = defaultdict(list)
-    for parameters, table in provenance.draws.coded(code_of):
+    for parameters, table in provenance.draws.coded(code_of, ["attempt", *_DRAWN]):
         rows = places(line.attempt, table["attempt"].to_numpy()).astype(np.min_scalar_type(len(line.attempt)))
         filled = {
             name: table[name].combine_chunks() for name in _DRAWN if table[name].null_count < len(table)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from dr_audit.schemas.store import RunRecords
 _PIECE_ROWS = 2**20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     read: Callable[[], pa.Table]
     count: int
@@ -61,6 +61,7 @@ class Draws:
         large = [(records, numbers) for records, numbers in numbered if isinstance(records, LargeRun)]
         self._is_on_disk = bool(large)
         self._pieces = sorted([*_in_memory(numbered), *_on_disk(large)], key=lambda piece: piece.first)
+        self._recent = lru_cache(1)(lambda piece: piece.read())
         self.names = list(dict.fromkeys(name for piece in self._pieces for name in piece.names))
         """The parameters that have draws."""
 
@@ -72,12 +73,12 @@ class Draws:
             return Streamed(self._empty.schema, lambda _: in_parallel(lambda p: p.read(), self._pieces))
         return self._joined(piece.read() for piece in self._pieces)
 
-    def coded(self, codes: Mapping[str, int]) -> Iterator[tuple[NDArray[Any], pa.Table]]:
-        """Piece by piece, the draws of these parameters, each with its parameter's code."""
+    def coded(self, codes: Mapping[str, int], columns: list[str]) -> Iterator[tuple[NDArray[Any], pa.Table]]:
+        """Piece by piece, these columns of these parameters' draws, each with its parameter's code."""
 
         def read(piece: Piece) -> tuple[NDArray[Any], pa.Table]:
             table = piece.read()
-            parameter = table["parameter"].combine_chunks()
+            parameter, table = table["parameter"].combine_chunks(), table.select(columns)
             known = np.array([codes.get(name, -1) for name in parameter.dictionary.to_pylist()], np.int32)
             own = known.take(parameter.indices.to_numpy())
             return (own, table) if known.min() >= 0 else (own[own >= 0], table.filter(own >= 0))
@@ -85,12 +86,12 @@ class Draws:
         return in_parallel(read, [p for p in self._pieces if not codes.keys().isdisjoint(p.names)])
 
     def of_parameters(self, names: Collection[str], columns: list[str]) -> pa.Table:
-        pieces = (table.select(columns) for _, table in self.coded(dict.fromkeys(names, 0)))
+        pieces = (table for _, table in self.coded(dict.fromkeys(names, 0), columns))
         return pa.concat_tables([self._empty.select(columns), *pieces])
 
     def of_attempt(self, attempt: int) -> pa.Table:
         """Draws are stored roughly in order, so few of the pieces need a look."""
-        near = (piece.read() for piece in self._pieces if piece.first <= attempt <= piece.last)
+        near = (self._recent(piece) for piece in self._pieces if piece.first <= attempt <= piece.last)
         return self._joined(table.filter(pc.equal(table["attempt"], attempt)) for table in near)
 
     def _joined(self, tables: Iterator[pa.Table]) -> pa.Table:
