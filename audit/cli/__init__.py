@@ -8,6 +8,7 @@ import json
 import keyword
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +42,12 @@ def _importing() -> Iterator[None]:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # What imports make lives to the end, and searching it for cycles would be a fifth of a short run.
     gc.disable()
+    # A library may abort if Ctrl-C reaches it while it loads, and nothing is yet to be cleaned up.
+    if stoppable := signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     yield
+    if stoppable:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

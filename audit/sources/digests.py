@@ -3,8 +3,10 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -19,13 +21,16 @@ from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 _BATCH_BYTES = 16 * 2**20
 
 
-def file_digest(path: Path) -> str:
-    """Of the values in a JSON or Parquet file; of the bytes in any other, and in a damaged one."""
+def file_digest(path: Path, stop: Event | None = None) -> str:
+    """Of the values in a JSON or Parquet file; of the bytes in any other, and in a damaged one.
+
+    Once `stop` is set, it may raise CancelledError.
+    """
     if not path.is_file():
         return "missing"
     with suppress(*READ_ERRORS, UnreadableError, RecursionError):
         if path.suffix == ".parquet":
-            return _parquet_digest(path)
+            return _parquet_digest(path, stop)
         if path.suffix == ".json":
             return json_digest(read_json(path))
         if path.suffix == ".jsonl":
@@ -86,11 +91,13 @@ class TableDigest:
         self._streams[name].update(np.ascontiguousarray(values).view(np.uint8))
 
 
-def _parquet_digest(path: Path) -> str:
+def _parquet_digest(path: Path, stop: Event | None) -> str:
     digest = TableDigest()
     with pq.ParquetFile(path, pre_buffer=False) as file:
         rows = max(file.metadata.num_rows * _BATCH_BYTES // max(path.stat().st_size, _BATCH_BYTES), 1)
         for batch in file.iter_batches(min(rows, 2**16), use_threads=False):
+            if stop and stop.is_set():
+                raise CancelledError
             digest.add(batch)
     return digest.hexdigest()
 

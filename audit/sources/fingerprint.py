@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 from dr_audit.audit.foundation.errors import UnreadableError
 from dr_audit.audit.foundation.work import Progress, unreported
@@ -36,14 +37,15 @@ def dataset_fingerprint(dataset: Dataset, progress: Progress = unreported) -> st
     parts = _files(dataset)
     paths = [path for paths in parts.values() for path in paths]
     digests: dict[str, str] = {}
-    pool = ThreadPoolExecutor(_THREADS)
+    pool, stop = ThreadPoolExecutor(_THREADS), Event()
     try:
         for path, digest in zip(
-            paths, pool.map(lambda p: _digest(dataset.storage.folder, p), paths), strict=True
+            paths, pool.map(lambda p: _digest(dataset.storage.folder, p, stop), paths), strict=True
         ):
             digests[path] = digest
             progress("Hashing files", len(digests), len(paths))
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
     # A dataset that is one file or table stays the same under another name.
     own_name = "" if dataset.storage.folder == dataset.root else dataset.root.name
@@ -91,7 +93,7 @@ def _files(dataset: Dataset) -> dict[str, list[str]]:
     }
 
 
-def _digest(root: Path, relative: str) -> str:
+def _digest(root: Path, relative: str, stop: Event) -> str:
     with suppress(UnreadableError, OSError):
-        return file_digest(inside(root, relative))
+        return file_digest(inside(root, relative), stop)
     return "unreadable"
