@@ -19,6 +19,9 @@ from dr_audit.audit.foundation.work import interruptibly
 Row = dict[str, Any]
 T = TypeVar("T")
 
+# An error of ours in reading a table comes back inside Arrow's and DuckDB's, with its traceback.
+_PASSED_ON = re.compile(r"Unknown error: (.*?)\. Detail: Python exception", re.DOTALL)
+
 
 class QueryError(AuditError):
     """SQL that does not parse, names something unknown, or fails on the data."""
@@ -134,5 +137,7 @@ class Database:
                 finally:
                     del self._running[cursor]
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+            if ours := _PASSED_ON.search(str(error)):
+                raise QueryError(ours[1]) from error
             # The rest of DuckDB's message quotes the whole query, most of which the user did not write.
             raise QueryError(" ".join(str(error).split("\n\nLINE ")[0].split())) from error

@@ -26,6 +26,8 @@ class Streamed(ds.Dataset):  # type: ignore[misc]
 
     def _is_in(self, condition: ds.Expression | None, column: str) -> bool:
         """An expression does not list its columns, but it cannot be applied without one of them."""
+        if condition is None:
+            return False
         try:
             ds.dataset(self._schema.empty_table().drop_columns(column)).scanner(filter=condition)
         except pa.ArrowInvalid:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 from numpy.typing import NDArray
 
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
@@ -23,6 +22,7 @@ from dr_audit.audit.sources.dataset.locate import as_argument, locate, name_of
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS, RowBatch, Rows
 from dr_audit.audit.sources.dataset.snapshots import not_downloaded, snapshot_of
 from dr_audit.audit.sources.dataset.storage import Storage, open_storage
+from dr_audit.audit.sources.streamed import Streamed
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS, fingerprint
 from dr_audit.schemas.store import CLIPS_DIR
 
@@ -82,13 +82,13 @@ class Dataset:
         cameras = {camera.key for camera in self.cameras}
         return [name for name in names if name not in cameras]
 
-    def for_queries(self) -> ds.Dataset | pa.Table:
-        """The value columns of every row, for SQL."""
+    def for_queries(self) -> Streamed | pa.Table:
+        """The value columns of every row, for SQL. Nothing is read until a query runs."""
         schemas = self.rows.schemas
         if not schemas:
             return pa.schema({"episode_index": pa.int64(), "frame_index": pa.int64()}).empty_table()
         fields = {field.name: field for schema in reversed(schemas.values()) for field in schema}
-        return self.storage.for_queries(list(schemas), pa.schema([fields[n] for n in self.value_columns]))
+        return Streamed(pa.schema([fields[name] for name in self.value_columns]), self.rows.as_stored)
 
     @property
     def frame_count(self) -> int:

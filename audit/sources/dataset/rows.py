@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, pairwise
@@ -113,6 +113,25 @@ class Rows:
 
         return chain.from_iterable(in_parallel(measured, self._shares(spans, columns)))
 
+    def as_stored(self, schema: pa.Schema) -> Iterator[pa.Table]:
+        """Every row of every file, in batches. A column that a file lacks is null."""
+        spans = sorted(chain.from_iterable(self.spans.values()), key=lambda span: (span.path, span.start))
+        ranges = []
+        for path, in_file in groupby(spans, lambda span: span.path):
+            file = self._files[path]
+            starts = [part[0].start for part in _parts(file, in_file, file.row_bytes(schema.names))]
+            ranges += [(path, *ends) for ends in pairwise([*starts, file.count])]
+
+        def read(part: tuple[str, int, int]) -> pa.Table:
+            path, start, stop = part
+            with self._reading(path, schema.names) as (file, names):
+                table = file.read(start, stop, names).combine_chunks()
+                for lacking in (each for each in schema if each.name not in names):
+                    table = table.append_column(lacking, pa.nulls(len(table), lacking.type))
+                return table.select(schema.names).cast(schema) if schema.names else table
+
+        return in_parallel(read, ranges)
+
     def _shares(self, spans: Iterable[RowSpan], columns: Collection[str]) -> list[list[list[RowSpan]]]:
         """For each batch, its parts of files. Small files with equal columns share one."""
         shares: list[list[list[RowSpan]]] = []
@@ -129,12 +148,16 @@ class Rows:
         return shares
 
     def _table(self, spans: Sequence[RowSpan], columns: Collection[str]) -> pa.Table:
-        path = spans[0].path
-        file = self._files[path]
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)
-        names = [name for name in file.schema.names if name in columns or name == "episode_index"]
-        try:
+        with self._reading(spans[0].path, columns) as (file, names):
             return _rows_of(file.read(start, stop, names), spans, start).combine_chunks()
+
+    @contextmanager
+    def _reading(self, path: str, columns: Collection[str]) -> Iterator[tuple[RowFile, list[str]]]:
+        """A file, and the columns to read of it. Damage raises UnreadableError, and is noted in `faults`."""
+        file = self._files[path]
+        try:
+            yield file, [name for name in file.schema.names if name in columns or name == "episode_index"]
         except READ_ERRORS as error:
             self.faults[path] = self._storage.diagnose(path, error)
             raise UnreadableError(str(self.faults[path])) from error

@@ -1,14 +1,10 @@
 """What a storage format must provide, and finding the format of a dataset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
-
-import pyarrow as pa
-import pyarrow.dataset as ds
 
 from dr_audit.audit.foundation.errors import AuditError, UnreadableError
 from dr_audit.audit.foundation.plugins import load_classes
@@ -17,7 +13,6 @@ from dr_audit.audit.sources.dataset.files import FileFault, file_fault, inside
 from dr_audit.audit.sources.dataset.info import Info
 from dr_audit.audit.sources.dataset.row_file import RowFile
 from dr_audit.audit.sources.dataset.snapshots import not_downloaded
-from dr_audit.audit.sources.streamed import Streamed
 
 
 class Storage(ABC):
@@ -91,17 +86,6 @@ class Storage(ABC):
     def diagnose(self, path: str, error: BaseException | str) -> FileFault:
         """Why reading a row file or a video raised `error`."""
         return self.fault(path) or FileFault(path, "file-unreadable", first_line(error))
-
-    def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
-        """These columns of these row files, for SQL. Nothing is read until a query runs."""
-
-        def read(wanted: pa.Schema) -> Iterator[pa.Table]:
-            for file in map(self.open_rows, paths):
-                names = [name for name in file.schema.names if name in (*wanted.names, "episode_index")]
-                table = file.read(0, file.count, names)
-                yield pa.concat_tables([wanted.empty_table(), table], promote_options="default")
-
-        return Streamed(schema, read)
 
     def _is_folder(self, path: str) -> bool:
         with suppress(UnreadableError, OSError):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from dr_audit.audit.sources.dataset.files import FileFault, file_fault
@@ -50,10 +49,6 @@ class LeRobotParquet(Storage):
 
     def fault(self, path: str) -> FileFault | None:
         return file_fault(self.root, path)  # here a folder is no stand-in for a file
-
-    def for_queries(self, paths: list[str], schema: pa.Schema) -> ds.Dataset:
-        # Through Arrow, because DuckDB would take brackets in a folder's name for a pattern.
-        return ds.dataset([str(self.root / path) for path in paths], schema=schema, format="parquet")
 
 
 class _ParquetRows(RowFile):

@@ -5,7 +5,7 @@ import pytest
 
 from dr_audit.audit.catalog import QueryError, open_catalog
 from dr_audit.schemas import Group
-from support import run, run_json
+from support import DATA, run, run_json
 from support.synthetic import trajectories, write_dataset, write_provenance
 
 
@@ -119,3 +119,13 @@ def test_csv_keeps_formulas_as_text_and_numbers_as_numbers(l11):
 
 def test_json_has_no_nan_and_loses_no_column(l11):
     assert run_json("sql", l11, "SELECT 'nan'::DOUBLE AS a, sum(1) AS a") == [{"a": None, "a_1": 1}]
+
+
+def test_a_query_that_reaches_a_damaged_page_names_the_file(tmp_path):
+    write_dataset(tmp_path, trajectories(3))
+    content = (tmp_path / DATA).read_bytes()
+    (tmp_path / DATA).write_bytes(content[:4] + b"\xff" * 96 + content[100:])
+    catalog = open_catalog(tmp_path)
+    assert catalog.value("SELECT count(action) FROM frames") == 90
+    with pytest.raises(QueryError, match=rf"^{DATA} cannot be read \([^()]*\)$"):
+        catalog.table("FROM frames")
