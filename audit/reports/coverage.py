@@ -12,6 +12,8 @@ from dr_audit.audit.foundation.text import count, index_list
 from dr_audit.audit.reports.console import finding_lines, grid, heading, indented, plain
 
 _BAR = 24
+# The room for the names under a map. Longer ones are numbered, and listed below it.
+_ACROSS = 60
 _LISTED = 10
 # From little to much; each reads against its own background on a light or a dark terminal.
 _HEAT = [
@@ -89,7 +91,13 @@ def _heat_map(atlas: CoverageReport, side: str | None) -> Iterator[RenderableTyp
     amounts = {tuple(cell.bins): cell.sides[side] if side else cell.count for cell in atlas.cells}
     most = max(amounts.values()) or 1
     titles = [each.label.split(" to ") if each.values is None else [each.label] for each in across.bins]
-    width = max(len(f"{most:,}") + 2, *(min(len(part), 12) + 1 for title in titles for part in title))
+    legend = []
+    if across.bins[0].values is not None and max(len(title) for (title,) in titles) > max(
+        _ACROSS // len(titles), 12
+    ):
+        legend = [[f"#{place}", title] for place, (title,) in enumerate(titles, 1)]
+        titles = [[mark] for mark, _ in legend]
+    width = max(len(f"{most:,}") + 2, *(len(part) + 1 for title in titles for part in title))
     untrained = {tuple(cell.bins) for cell in atlas.untrained}
 
     def shade(x: int, y: int) -> Text:
@@ -99,13 +107,17 @@ def _heat_map(atlas: CoverageReport, side: str | None) -> Iterator[RenderableTyp
         return Text(f"{amount:,}{mark}".rjust(width), _HEAT[round((amount / most) ** 0.5 * (len(_HEAT) - 1))])
 
     def edges(line: int) -> Text:
-        return plain("".join(f"{title[line][:12]} ".rjust(width) for title in titles))
+        return plain("".join(f"{title[line]} ".rjust(width) for title in titles))
 
     heights = range(len(up.bins))[:: 1 if up.bins[0].values else -1]
-    rows: list[list[object]] = [[plain(up.name, "dim"), ""]]
-    rows += [[up.bins[y].label, Text().join(shade(x, y) for x in range(len(titles)))] for y in heights]
+    rows: list[list[object]] = [
+        [up.bins[y].label, Text().join(shade(x, y) for x in range(len(titles)))] for y in heights
+    ]
     rows += [["from", edges(0)], ["to", edges(1)]] if titles[0][1:] else [["", edges(0)]]
+    yield plain(up.name, "dim")
     yield grid([*rows, ["", plain(across.name, "dim")]], right=[0])
+    if legend:
+        yield grid(legend, right=[0])
 
 
 def _listed(

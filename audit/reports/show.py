@@ -1,5 +1,6 @@
 """The text of `show`: a dataset's summary, or the details of one attempt."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import RenderableType
@@ -13,6 +14,10 @@ from dr_audit.audit.sources.storage.provenance_alone import ProvenanceAlone
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 _LISTED = 10
+# More parameters than this are gathered under their requested ranges, which leaves their names a whole line.
+_MANY = 50
+_EXAMPLES = 3
+_BOOLEAN = ("one of true, false", "one of false, true")
 
 
 def summary_text(summary: Summary) -> Iterator[RenderableType]:
@@ -40,8 +45,7 @@ def summary_text(summary: Summary) -> Iterator[RenderableType]:
         yield indented(grid([f.key, f.dtype, f.shape, ", ".join(f.segments)] for f in features))
     if summary.parameters:
         yield heading("Randomization")
-        rows = ([p.name, p.unit or "", p.requested, _drawn_range(p)] for p in summary.parameters)
-        yield indented(grid(rows, header=["parameter", "unit", "requested", "drawn"]))
+        yield from _parameters(summary.parameters)
     yield from _findings(summary.findings)
 
 
@@ -69,7 +73,7 @@ def details_text(details: Details) -> Iterator[RenderableType]:
     yield indented(facts(rows))
     if attempt is not None:
         yield heading("Draws")
-        yield indented(grid(map(_draw_row, details.draws)) if details.draws else "none recorded")
+        yield from _draws(details.draws)
         yield heading("Failures since the previous success")
         failures = details.failures_before
         if failures[_LISTED:]:
@@ -124,12 +128,39 @@ def _provenance_facts(summary: Summary) -> list[tuple[str, str]]:
     ]
 
 
+def _parameters(parameters: list[ParameterSummary]) -> Iterator[RenderableType]:
+    if len(parameters) <= _MANY:
+        rows = ([p.name, p.unit or "", p.requested, _drawn_range(p)] for p in parameters)
+        yield indented(grid(rows, header=["parameter", "unit", "requested", "drawn"]))
+        return
+    alike = defaultdict(list)
+    for p in parameters:
+        alike[f"{p.requested} {p.unit or ''}".strip(), p.has_draws].append(p)
+    for (requested, _), members in alike.items():
+        yield indented(plain(f"{requested}: {count(len(members), 'parameter')}", "dim"))
+        yield indented(grid([p.name, _drawn_range(p)] for p in members[:_EXAMPLES]), 4)
+        if rest := members[_EXAMPLES:]:
+            yield indented(plain(f"and {len(rest):,} more in --format json", "dim"), 4)
+
+
+def _draws(draws: list[DrawnValue]) -> Iterator[RenderableType]:
+    if len({draw.parameter for draw in draws}) <= _MANY:
+        yield indented(grid(map(_draw_row, draws)) if draws else "none recorded")
+        return
+    alike = defaultdict(list)
+    for name, value, requested, notes in map(_draw_row, draws):
+        alike[str(requested)].append([name, value, notes])
+    for requested, rows in alike.items():
+        yield indented(plain(requested, "dim"))
+        yield indented(grid(rows), 4)
+
+
 def _drawn_range(parameter: ParameterSummary) -> str:
     if not parameter.has_draws:
         return "not recorded"
     return (
         ""
-        if parameter.drawn_low is None
+        if parameter.drawn_low is None or parameter.requested in _BOOLEAN
         else f"{number(parameter.drawn_low)} to {number(parameter.drawn_high)}"
     )
 
@@ -143,7 +174,7 @@ def _draw_row(draw: DrawnValue) -> list[object]:
     ]
     return [
         draw.parameter,
-        f"{value} {draw.unit or ''}",
+        f"{value} {draw.unit or ''}".strip(),
         plain(draw.requested, "dim"),
         ", ".join(n for n in notes if n),
     ]

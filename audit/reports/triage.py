@@ -16,6 +16,8 @@ from dr_audit.audit.reports.console import facts, finding_lines, grid, heading, 
 
 _ROWS = 8
 _PARAMETERS = 10
+# Of more parameters than this, the ten that would be listed owe their place to chance.
+_CROWD = 50
 _FEWEST_IN_A_GAP = 3
 _BAR = 16
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -38,9 +40,14 @@ def cause_facts(report: TriageReport, cause: list[Driver]) -> Iterator[tuple[str
         f"{first.failures_outside}{', where none of the causes holds' * (len(causes(report)) > 1)}",
     )
     for driver in cause:
-        if span := driver.threshold_interval:
+        # Between 0 and 1 lies no threshold, but the step from false to true.
+        if (span := driver.threshold_interval) and (span.low, span.high) != (0, 1):
+            digits = next((n for n in range(3, 7) if f"{span.low:.{n}g}" != f"{span.high:.{n}g}"), 3)
             whose = f", for {driver.parameter}" if cause[1:] else "; the change is gradual" * driver.gradual
-            yield "threshold", f"{span.low:.3g} to {span.high:.3g} ({span.interval} interval){whose}"
+            yield (
+                "threshold",
+                f"{span.low:.{digits}g} to {span.high:.{digits}g} ({span.interval} interval){whose}",
+            )
     p_value = max(driver.p_value for driver in cause)
     chance = f"p = {p_value:.1g}" if p_value > 1e-12 else "p < 1e-12"
     builds = f", from {count(first.builds, 'build')}" if first.builds else ""
@@ -144,7 +151,10 @@ def triage_text(catalog: Catalog, dataset: str, report: TriageReport) -> Iterato
         if cause:
             yield indented(facts((name.ljust(12), value) for name, value in cause_facts(report, cause)))
         for name, step, is_command in next_steps(among, dataset, cause):
-            yield Text.assemble(f"  {name:14}", (step, "bold cyan" * is_command), no_wrap=is_command)
+            if is_command:
+                yield Text.assemble(f"  {name:14}", (step, "bold cyan"), no_wrap=True)
+            else:
+                yield indented(facts([(name.ljust(12), step)]))
     yield heading(f"Yield: {report.success}")
     for table in report.tables:
         yield from _table(table)
@@ -174,7 +184,12 @@ def _selection(dataset: str, report: TriageReport) -> Iterator[RenderableType]:
         yield from _driver_selection(selection)
     others = [each for each in report.effects if each.parameter not in blamed]
     others.sort(key=lambda each: -max((gap.attempts for gap in each.unkept), default=0))
-    if others:
+    if blamed and len(others) > _CROWD:
+        yield ""
+        yield indented(
+            plain(f"The other {len(others):,} parameters have no clear effect; see --format json.", "dim")
+        )
+    elif others:
         yield ""
         header = ["no clear effect" if blamed else "parameter", "requested", "attempted", "kept"]
         yield indented(grid(map(_sparklines, others[:_PARAMETERS]), header=header))
