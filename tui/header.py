@@ -67,7 +67,7 @@ class TabBar(Canvas):
         self.current = titles[0].lower()
 
     def draw(self, width: int, height: int) -> Sequence[Content]:
-        return [line(*self._tabs())]
+        return [line(*self._tabs())[:width]]
 
     async def on_click(self, event: events.Click) -> None:
         edge = 0

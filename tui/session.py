@@ -54,8 +54,11 @@ class Audited:
         ]
 
 
-def _short_names(browser: Browser) -> ShortNames:
-    return ShortNames(parameter.name for parameter in browser.catalog.parameters)
+def _short_names(browser: Browser) -> tuple[ShortNames, ShortNames]:
+    """Of the parameters, and of the reasons for failure."""
+    return ShortNames(parameter.name for parameter in browser.catalog.parameters), ShortNames(
+        browser.counts.reasons
+    )
 
 
 class Session:
@@ -69,7 +72,7 @@ class Session:
         """Why what is shown is no longer what is on disk."""
         self.progress = ""
         """What the rules are doing now."""
-        self.short_names = _short_names(self.browser)
+        self.short_names, self.short_reasons = _short_names(self.browser)
         self.thumbnails = Thumbnails(app, self.catalog, lambda: self.changed.publish("thumbnails"))
         self._others: dict[Catalog, Browser] = {}
 
@@ -114,7 +117,7 @@ class Session:
             self.audited = Audited()
         self.thumbnails.reopen(browser.catalog, keep=self.catalog.provenance.is_recording)
         self.reading, self.browser, self.out_of_date = reading, browser, None
-        self.short_names = _short_names(browser)
+        self.short_names, self.short_reasons = _short_names(browser)
         self.changed.publish("dataset")
 
     def set_out_of_date(self, reason: str) -> None:

@@ -18,6 +18,8 @@ class ThemedApp(App[None]):
         self.register_theme(LIGHT)
         wanted = os.environ.get("TEXTUAL_THEME")
         self.theme = wanted if wanted in self.available_themes else DARK.name
+        # Textual has taken that name as its default already, before it knew the theme, and sees no change.
+        self.mutate_reactive(App.theme)
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name

@@ -11,6 +11,7 @@ class AppearanceGroup:
     appearance: int
     seed: int | None
     attempts: int
+    successes: int
     first_attempt: int
     episodes: list[int]
 
@@ -22,7 +23,7 @@ class AppearanceGroups:
         appearance_names(catalog)  # worked out here, not while drawing
         self._table = catalog.table("""
             SELECT appearance, min(appearance_seed) AS seed, count(*) AS attempts,
-                min(attempt) AS first_attempt,
+                count(*) FILTER (outcome = 'success') AS successes, min(attempt) AS first_attempt,
                 coalesce(list(episode_index) FILTER (episode_index IS NOT NULL), []) AS episodes
             FROM attempts WHERE appearance IS NOT NULL GROUP BY appearance ORDER BY appearance
         """)

@@ -6,20 +6,25 @@ or for such an episode a negative number.
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from threading import Lock
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dr_audit.audit.analyses.bins import floats
 from dr_audit.audit.browse.colours import DrawnColour, drawn_colours
 from dr_audit.audit.catalog import Catalog, DrawnParameter
+from dr_audit.audit.sources.dataset import Camera
 from dr_audit.audit.sources.frames import FrameSource
+from dr_audit.audit.sources.frames.footage import camera_of
 from dr_audit.schemas.distributions import Jitter
 
 KEY = '"#key"'
 
-# In standard errors, among the first so many attempts. Chance gives that to one parameter in a thousand.
-_SUSPECT, _SAMPLE = 3.3, 10_000
+# Among the first so many attempts, chance makes a suspect of some parameter in this share of datasets.
+_SAMPLE, _CHANCE = 10_000, 0.02
+_OPTIONS = 20
 _HUGE = 1e100
 _NUMBERING = ("attempt", "episode_index", "seed", "appearance")
 _CATEGORY_ORDER = ("physics", "actuation", "disturbance", "geometry", "task", "sensor", "appearance")
@@ -45,6 +50,15 @@ def requested_briefly(parameter: DrawnParameter) -> str:
     return f"{requested} {parameter.unit or ''}".strip()
 
 
+def _score(values: NDArray[np.float64], failed: NDArray[np.bool_]) -> float:
+    """Their correlation, in standard errors."""
+    known = np.abs(values) < _HUGE
+    if not (failed[known].any() and not failed[known].all() and np.ptp(values[known])):
+        return 0
+    with np.errstate(all="ignore"):
+        return float(abs(np.corrcoef(values[known], failed[known])[0, 1]) * np.sqrt(known.sum()))
+
+
 @dataclass(frozen=True)
 class Counts:
     attempts: int
@@ -52,8 +66,8 @@ class Counts:
     episodes: int
     rows: int
     unkept_successes: int
-    longest_reason: int
-    """In characters."""
+    reasons: list[str]
+    """The distinct reasons for failure, or the first thousand."""
 
 
 class Browser:
@@ -73,7 +87,7 @@ class Browser:
             SELECT count(attempt) AS attempts, count(episode_index) FILTER (attempt IS NOT NULL) AS kept,
                 count(episode_index) AS episodes, count(*) AS rows,
                 count(*) FILTER (outcome = 'success' AND episode_index IS NULL) AS unkept_successes,
-                coalesce(max(length(failure_reason)), 0) AS longest_reason
+                coalesce(min(DISTINCT failure_reason, 1000), []) AS reasons
             FROM browse_rows
         """)
         self.counts = Counts(**counted)
@@ -108,27 +122,37 @@ class Browser:
 
     @cached_property
     def suspects(self) -> dict[str, float]:
-        """The numbers that correlate with failure, in standard errors. Only `triage` names a cause."""
+        """The parameters that correlate with failure, in standard errors. Only `triage` names a cause."""
         sample = self.catalog.table(f"""
             SELECT attempt, outcome <> 'success' FROM attempts
             WHERE outcome NOT IN ('running', 'unknown') LIMIT {_SAMPLE}
         """)
         attempts, failed = (column.to_numpy() for column in sample.columns)
-        scores = {}
-        for parameter in (p for p in self.catalog.parameters if p.has_draws and not p.is_categorical):
-            values = floats(self.catalog.drawn(parameter, attempts))
-            known = np.abs(values) < _HUGE
-            if known.any() and np.ptp(values[known]) and failed[known].any() and not failed[known].all():
-                with np.errstate(all="ignore"):
-                    correlation = np.corrcoef(values[known], failed[known])[0, 1]
-                scores[parameter.name] = float(abs(correlation) * np.sqrt(known.sum()))
-        return {name: score for name, score in scores.items() if score > _SUSPECT}
+        scores: dict[str, list[float]] = {}
+        for parameter in (p for p in self.catalog.parameters if p.has_draws):
+            column = self.catalog.drawn(parameter, attempts)
+            if parameter.is_categorical:
+                codes = column.combine_chunks().dictionary_encode("encode").indices.to_numpy()
+                scores[parameter.name] = [
+                    _score(1.0 * (codes == code), failed) for code in np.unique(codes)[:_OPTIONS]
+                ]
+            else:
+                scores[parameter.name] = [_score(floats(column), failed)]
+        least = -NormalDist().inv_cdf(_CHANCE / 2 / max(sum(map(len, scores.values())), 1))
+        return {name: max(found) for name, found in scores.items() if max(found, default=0) > least}
 
     @cached_property
     def has_footage(self) -> bool:
         """Whether any row can have frames or values."""
         clipped = "SELECT 1 FROM recorded_attempts WHERE trace NOT NULL OR cardinality(clips) > 0 LIMIT 1"
         return not self.catalog.dataset.is_provenance_alone or bool(self.catalog.value(clipped))
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        """The dataset's, or else those of the clips."""
+        clipped = "SELECT DISTINCT unnest(map_keys(clips)) FROM recorded_attempts ORDER BY 1"
+        dataset = self.catalog.dataset
+        return dataset.cameras or [camera_of(dataset, key) for key in self.catalog.column(clipped)]
 
     def varies(self, parameter: DrawnParameter) -> bool:
         low, high = self.catalog.extremes(parameter)

@@ -22,6 +22,8 @@ class Playback:
     parting: Parting | None = None
     suspects: dict[str, float] = field(default_factory=dict)
     """As `Browser.suspects`, where a failure is set against a success."""
+    lacks_partner: bool = False
+    """A second was asked for, and there is none."""
 
     @property
     def playables(self) -> list[Playable]:
@@ -55,8 +57,8 @@ class Playback:
         return pages
 
 
-def pair_up(first: Playable, second: Playable | None, shift: int = 0) -> Playback:
-    if second is None or (second.browser, second.key) == (first.browser, first.key):
+def pair_up(first: Playable, second: Playable, shift: int = 0) -> Playback:
+    if (second.browser, second.key) == (first.browser, first.key):
         return Playback(first)
     sides = [
         AttemptIn(playable.browser.catalog, playable.key) for playable in (first, second) if playable.key >= 0

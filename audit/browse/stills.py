@@ -58,10 +58,14 @@ Still = RowStill | GroupStill
 
 
 def _first_attempts(catalog: Catalog) -> pa.Table:
-    """Of each appearance group, those with episodes before the others."""
+    """Of each appearance group, those with episodes first, and then those with clips."""
     return catalog.table(f"""
-        SELECT appearance, min_by(attempt, (episode_index, attempt), {_TRIES}) AS attempts
-        FROM attempts GROUP BY appearance
+        WITH clipped AS (
+            SELECT run_id, attempt_index, 1 AS clip FROM recorded_attempts WHERE cardinality(clips) > 0
+        )
+        SELECT appearance, min_by(attempt, (episode_index, clip, attempt), {_TRIES}) AS attempts
+        FROM (SELECT appearance, attempt, episode_index, run_id, attempt_index FROM attempts)
+        LEFT JOIN clipped USING (run_id, attempt_index) GROUP BY appearance
     """)
 
 

@@ -25,7 +25,7 @@ class Gallery(Cards):
 
     def show(self, groups: AppearanceGroups) -> None:
         self._groups = groups
-        cameras = self.session.catalog.dataset.cameras
+        cameras = self.session.browser.cameras
         self.lay_out(len(groups), next((camera for camera in cameras if not camera.is_depth), None))
 
     def card(self, position: int) -> Card:
@@ -44,11 +44,11 @@ class Gallery(Cards):
         colours = {each.name: each.in_row(row) for each in session.browser.colours.values()}
         swatches = Content(" ").join([swatch(colour) for colour in list(colours.values())[:5] if colour])
         counted = (
-            f"{kept:,} kept of {count(group.attempts, 'attempt')}"
-            if group.attempts > 1
-            else f"attempt {group.first_attempt}"
+            f"{kept:,} of {group.attempts:,} kept" if group.attempts > 1 else f"attempt {group.first_attempt}"
         )
         episodes = f"episode{'s' * (kept > 1)} {index_list(group.episodes, 6)}" if kept else "no episodes"
+        if catalog.dataset.is_provenance_alone:
+            counted, episodes = count(group.attempts, "attempt"), f"{group.successes:,} succeeded"
         return Card(
             GroupStill(group.appearance),
             dotted(title),

@@ -29,13 +29,15 @@ class Field:
     right: bool = False
 
 
-def outcome_text(row: Row, *, saves_episodes: bool) -> Content:
+def outcome_text(session: Session, row: Row, width: int) -> Content:
+    saves_episodes = not session.catalog.dataset.is_provenance_alone
     outcome, reason, status = row["outcome"], row["failure_reason"], row["episode_status"]
     if outcome is None:
         return say("no attempt", MUTED)
     sign, colour = OUTCOME.get(outcome, ("?", WARN))
     if outcome != "success":
-        return say(f"{sign} {reason or {'failure': 'failed'}.get(outcome, outcome)}", colour)
+        why = reason and session.short_reasons.fit(reason, width - 2)
+        return say(f"{sign} {why or {'failure': 'failed'}.get(outcome, outcome)}", colour)
     if row["episode_index"] is not None or not saves_episodes:
         return line(say(sign, colour), " kept" if saves_episodes else " success")
     return say(f"{sign} {'not saved' if status in (None, 'never_saved') else status}", WARN)
@@ -68,7 +70,7 @@ def fixed_fields(session: Session, browser: Browser, outcome_width: int, width: 
         return line(session.thumbnails.swatch(group), f" {group} ", name)
 
     def outcome(row: Row) -> Content:
-        return outcome_text(row, saves_episodes=not browser.catalog.dataset.is_provenance_alone)
+        return outcome_text(session, row, outcome_width)
 
     def side(row: Row) -> Content:
         return side_text(session.sides_of(row["episode_index"])) or _NONE

@@ -27,7 +27,7 @@ class ContactSheet(Cards):
 
     @property
     def camera(self) -> Camera | None:
-        cameras = self.session.catalog.dataset.cameras
+        cameras = self.session.browser.cameras
         return cameras[self._turn % len(cameras)] if cameras else None
 
     def show(self, listing: Listing | None, cursor: int) -> None:
@@ -48,13 +48,13 @@ class ContactSheet(Cards):
 
     def card(self, position: int) -> Card:
         assert self.listing
-        key, dataset = int(self.listing.keys[position]), self.listing.browser.catalog.dataset
+        key = int(self.listing.keys[position])
         (row,) = self.listing.page(position, position + 1)
         mark = mark_text(self.session, row)
         name = say(f"#{key}" if key >= 0 else f"episode {row['episode_index']}", "bold")
         return Card(
             RowStill(key, self.camera.key if self.camera else "", self.last),
             line(name, " ", mark) if mark else name,
-            outcome_text(row, saves_episodes=not dataset.is_provenance_alone) if key >= 0 else Content(),
+            outcome_text(self.session, row, self.text_width) if key >= 0 else Content(),
             alarming=bool(self.listing.failed[position]),
         )

@@ -12,7 +12,7 @@ from dr_audit.audit.foundation.text import count, number
 from dr_audit.tui import styles
 from dr_audit.tui.attempts.draws import difference_lines, draw_lines
 from dr_audit.tui.session import Session
-from dr_audit.tui.styles import BAD, MUTED, OTHER, WARN, dotted, fit, line, lines, say
+from dr_audit.tui.styles import ACCENT, BAD, MUTED, OTHER, WARN, dotted, fit, line, lines, say
 from dr_audit.tui.view import Prose
 
 _FAILURES_LISTED = 4
@@ -32,6 +32,10 @@ class DetailsPane(Prose):
     def redraw(self) -> None:
         playback = self._playback
         self.border_title = headline(playback.first, self.size.width - 3) if playback else Content()
+        drawn = len(playback.first.details.draws) if playback else 0
+        self.border_subtitle = (
+            line(say("d ", f"bold {ACCENT}"), count(drawn, "draw")) if drawn > self.size.height else Content()
+        )
         self.text.update(
             lines(self._lines(playback, self.size.width - 2)) if playback else say(self._problem, BAD)
         )
@@ -41,8 +45,12 @@ class DetailsPane(Prose):
 
     def _lines(self, playback: Playback, width: int) -> Iterator[Content]:
         playable, details = playback.first, playback.first.details
-        if details.attempt and (when := _when(details.attempt)) not in headline(playable, width - 1).plain:
-            yield say(when, BAD)
+        if attempt := details.attempt:
+            title = headline(playable, width - 1).plain
+            if untold := [
+                part for part in (attempt.failure_reason, _when(attempt)) if part and part not in title
+            ]:
+                yield say(" ".join(untold), BAD)
         yield self._identity(playable)
         for finding in self._session.audited.concerning(
             playable.key if playable.key >= 0 else None, details.episode_index
@@ -115,7 +123,7 @@ def headline(playable: Playable, width: int) -> Content:
     what = f"{sign} " + ": ".join(filter(None, [*parts, attempt.failure_reason]))
     options = [
         line(say(name, "bold"), say(told.strip(), colour))
-        for told in (f"{what} {_when(attempt)}", what)
+        for told in (f"{what} {_when(attempt)}", what, f"{sign} {attempt.outcome}")
         for name in (f"{playable.name}  ", f"#{playable.key} ")
     ]
     return next((option for option in options if option.cell_length <= width), options[-1])

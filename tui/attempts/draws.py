@@ -23,6 +23,8 @@ _LEAST_GAUGE = 8
 _GOOD_NAME = 26
 # Two draws are marked as different when this share of their range lies between them.
 _FAR = 0.25
+# Of hundreds of draws, half lie that far apart by chance.
+_MOST_FAR = 5
 
 Value = float | str | None
 
@@ -77,9 +79,10 @@ def draw_lines(playable: Playable, names: ShortNames, width: int) -> Iterator[Co
 
 
 def difference_lines(playback: Playback, names: ShortNames, width: int) -> Iterator[Content]:
+    marked = _marked(playback)
     draws = {(draw.parameter, draw.frame): draw for draw in playback.first.details.draws}
     rows = [
-        _Row(d.parameter, [d.first, d.second], draws.get((d.parameter, d.frame)), far=_is_marked(playback, d))
+        _Row(d.parameter, [d.first, d.second], draws.get((d.parameter, d.frame)), far=d in marked)
         for d in _ranked(playback)[:_LISTED]
     ]
     rows = _with_colours(playback.first, rows)
@@ -98,14 +101,16 @@ def far_draws(playback: Playback) -> Content:
             " vs ",
             say(words(d.second), OTHER),
         )
-        for d in _ranked(playback)[:20]
-        if _is_marked(playback, d) and d.parameter in draws
+        for d in _marked(playback)[:20]
+        if d.parameter in draws
         for words in [draws[d.parameter].in_words]
     )
 
 
-def _is_marked(playback: Playback, difference: Difference) -> bool:
-    return difference.size >= _FAR or difference.parameter in playback.suspects
+def _marked(playback: Playback) -> list[Difference]:
+    ranked = _ranked(playback)
+    far = [d for d in ranked if d.size >= _FAR and d.parameter not in playback.suspects]
+    return [d for d in ranked if d.parameter in playback.suspects] + far[:_MOST_FAR]
 
 
 def _ranked(playback: Playback) -> list[Difference]:
@@ -113,7 +118,11 @@ def _ranked(playback: Playback) -> list[Difference]:
     ranks = {parameter.name: category_rank(parameter) for parameter in playback.first.browser.parameters}
     return sorted(
         playback.differences or (),
-        key=lambda d: (-playback.suspects.get(d.parameter, 0), d.size < _FAR, ranks.get(d.parameter, 0)),
+        key=lambda d: (
+            -playback.suspects.get(d.parameter, 0) * d.size,
+            d.size < _FAR,
+            ranks.get(d.parameter, 0),
+        ),
     )
 
 
@@ -183,6 +192,6 @@ def _aligned(rows: Sequence[_Row], names: ShortNames, width: int, styles: Sequen
                 else ("", "")
             )
             parts.append(line("  ", ends[0], scale, ends[1]))
-        elif not low:
+        elif not low and (labelled or room - name_width > _LEAST_GAUGE):
             parts.append(say(row.requested and f"  {row.requested}", MUTED))
         yield line(*parts).truncate(max(width, 1), ellipsis=True)

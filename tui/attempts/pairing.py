@@ -42,9 +42,8 @@ class Pairing:
             return pair_up(first, load_playable(other, self.pin.key, self.pin.role))
         if (self.similar and key >= 0) or (self.failures and first.failed):
             found = most_similar_success(browser.catalog, key)
-            return pair_up(
-                first, None if found is None else load_playable(browser, found, "most similar success")
-            )
+            if found is not None:
+                return pair_up(first, load_playable(browser, found, "most similar success"))
         episode = first.details.episode_index
         if episode is not None and (partner := self.partners.get(episode)):
             other = session.browser_of(partner.catalog) if partner.catalog else browser
@@ -53,4 +52,4 @@ class Pairing:
                 load_playable(other, other.key_of_episode(partner.episode), partner.role),
                 partner.shift,
             )
-        return Playback(first)
+        return Playback(first, lacks_partner=self.similar)

@@ -129,7 +129,7 @@ class AttemptTable(Table):
             return
         browser, width = self._window.listing.browser, self.size.width - 2
         longest = max(
-            browser.counts.longest_reason, len("unmatched" if browser.counts.unkept_successes else "crashed")
+            map(len, [*browser.counts.reasons, "unmatched" if browser.counts.unkept_successes else "crashed"])
         )
         others = sum(field.width + 1 for field in fixed_fields(self._session, browser, 0, width))
         outcome = min(longest + 2, max(16, width // 4), max(width - others + 1, _LEAST_OUTCOME))

@@ -79,6 +79,7 @@ class AttemptsView(View):
             tooltip="Frames and plots on the whole screen; a failure with the most similar success",
         ),
         Binding("z", "zoom('camera')", "Zoom", show=False, tooltip="One camera on the whole screen"),
+        Binding("d", "draws", "Draws", show=False, tooltip="The draws on the whole screen"),
         Binding("v", "cameras", "Other cameras", show=False, tooltip="Show the other cameras"),
         Binding("f", "choose_plot", "Plot", tooltip="Choose a joint or a group to plot"),
         Binding(
@@ -132,6 +133,8 @@ class AttemptsView(View):
     def first_focus(self) -> Widget:
         if self.has_class("-sheet"):
             return self.sheet
+        if self.has_class("-draws"):
+            return self.details
         return self.player if self.has_class("-enlarged") else self.list.table
 
     def load(self) -> None:
@@ -214,8 +217,16 @@ class AttemptsView(View):
         again = self.player.zoomed == on
         self._set_enlarged(not again, None if again else on)
 
+    def action_draws(self) -> None:
+        again = self.has_class("-draws")
+        self.remove_class("-sheet")
+        self._set_enlarged(False)
+        self.set_class(not again, "-draws")
+        self.details.scroll_home(animate=False)
+        self.screen.set_focus(self.first_focus())
+
     def action_sheet(self) -> None:
-        if not self.session.catalog.dataset.cameras:
+        if not self.session.browser.cameras:
             self.tell("This dataset has no cameras.")
             return
         self._from_sheet = False
@@ -270,6 +281,8 @@ class AttemptsView(View):
         wanted = self.list.wanted
         if self.has_class("-enlarged"):
             self._shrink()
+        elif self.has_class("-draws"):
+            self.action_draws()
         elif self.has_class("-sheet"):
             self.action_sheet()
         elif self._pairing.pin or self._pairing.similar or self._pairing.failures:
@@ -323,7 +336,7 @@ class AttemptsView(View):
         self._caption.show(
             lambda width, height: [headline(playback.first, width), far_draws(playback)] if playback else []
         )
-        if playback and self._pairing.similar and not playback.second:
+        if playback and playback.lacks_partner:
             self.tell("There is no other success to compare it with.")
 
     def _put_pairing(self, pairing: Pairing) -> None:
@@ -341,6 +354,7 @@ class AttemptsView(View):
         if self.has_class("-bare"):
             enlarged, zoomed = False, None
         self.player.can_focus = enlarged
+        self.remove_class("-draws")
         self.set_class(enlarged, "-enlarged")
         self.screen.set_focus(self.first_focus())
         self.refresh_bindings()

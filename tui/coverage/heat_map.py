@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.message import Message
 
 from dr_audit.audit.analyses.coverage import Cell, CoverageReport
+from dr_audit.tui.short_names import ShortNames
 from dr_audit.tui.styles import ACCENT, BAD, FAINT, MUTED, WARN, centred, fit, line, say
 from dr_audit.tui.widgets.canvas import Canvas
 
@@ -66,7 +67,7 @@ class HeatMap(Canvas, can_focus=True):
     def draw(self, width: int, height: int) -> Sequence[Content]:
         atlas, (xs, ys) = self.atlas, self._labels()
         self._spots = {}
-        margin = min(max(say(label).cell_length for label in ys), _LABEL) + 1
+        margin = min(max(say(label).cell_length for label in ys), max(_LABEL, width // 4)) + 1
         if atlas is None or height < 3 or width < margin + _LEAST_CELL:
             return []
         columns = window(self._at[0], len(xs), (width - margin) // _LEAST_CELL)
@@ -74,6 +75,7 @@ class HeatMap(Canvas, can_focus=True):
         wide, tall = min((width - margin) // len(columns), 40), min((height - 2) // len(rows), 11)
         most = max(map(self._count, atlas.cells))
         untrained = {tuple(cell.bins) for cell in atlas.untrained}
+        y_names = ShortNames(ys)
         drawn: list[Content] = []
         for y in reversed(rows):
             for x_place, x in enumerate(columns):
@@ -82,7 +84,9 @@ class HeatMap(Canvas, can_focus=True):
             for part in range(tall):
                 middle = part == (tall - 1) // 2
                 label = fit(
-                    say(ys[y] * middle, "bold" if y == self._at[1] else MUTED), margin - 1, right=True
+                    say(y_names.fit(ys[y], margin - 1) * middle, "bold" if y == self._at[1] else MUTED),
+                    margin - 1,
+                    right=True,
                 )
                 cells = [
                     self._cell(
@@ -97,7 +101,10 @@ class HeatMap(Canvas, can_focus=True):
                 ]
                 drawn.append(line(label, " ", *cells))
         labels = {x: halves(xs[x], wide - 1) for x in columns}
-        if any(" to " in xs[x] and " to" not in top for x, (top, _) in labels.items()):
+        if atlas.axes[0].bins[0].values is not None:
+            shorten = ShortNames(xs).fit
+            labels = {x: (shorten(xs[x], wide - 1), "") for x in columns}
+        elif any(" to " in xs[x] and " to" not in top for x, (top, _) in labels.items()):
             # Where only some had room for the word, it would seem to join two neighbours.
             labels = {x: xs[x].partition(" to ")[::2] for x in columns}
         for half in (0, 1):

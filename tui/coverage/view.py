@@ -164,8 +164,9 @@ class CoverageView(View):
         atlas, cell = self.map.atlas, self.map.selected
         if atlas is None or cell is None:
             return
+        room = (self.map.size.width - 10) // len(atlas.axes)
         names = [
-            line(say(f"{arrow} ", MUTED), say(axis.name, "bold"))
+            line(say(f"{arrow} ", MUTED), say(self.session.short_names.fit(axis.name, room), "bold"))
             for arrow, axis in zip("→↑", atlas.axes, strict=False)
         ]
         self.map.border_title = Content("  ").join(names)

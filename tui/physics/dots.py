@@ -10,7 +10,8 @@ from textual.content import Content
 from dr_audit.audit.analyses.triage import Point
 from dr_audit.audit.browse import Query, Scope
 from dr_audit.audit.browse.history import Stretch
-from dr_audit.schemas.distributions import Bounds
+from dr_audit.audit.catalog import DrawnParameter
+from dr_audit.schemas.distributions import Bounds, truth
 from dr_audit.tui.styles import BAD, FAINT, GOOD, MUTED, OTHER, WARN, fit, line, say
 from dr_audit.tui.view import OpenAttempts
 from dr_audit.tui.widgets.canvas import Canvas
@@ -81,7 +82,7 @@ class Dots(Canvas):
         )
         rows = height - 2
         labels = y.labels(rows)
-        margin = min(max(map(len, labels.values())), _LABEL) + 1
+        margin = min(max(map(len, labels.values())), max(_LABEL, width // 5)) + 1
         columns = width - margin - 2
         grid = [[(" ", "")] * columns for _ in range(rows)]
         axis = [("─", FAINT)] * columns
@@ -121,6 +122,12 @@ class Dots(Canvas):
         if points := self._under.get((at.x, at.y) if at is not None else (-1, -1)):
             scope = Scope("chosen on the plot", [point.attempt for point in points])
             self.post_message(OpenAttempts(Query(scope=scope)))
+
+
+def in_words(points: Sequence[Point], x: DrawnParameter | None, y: DrawnParameter) -> list[Point]:
+    """With true and false in place of a boolean's 1 and 0."""
+    across, up = (truth if each and each.is_boolean else lambda value: value for each in (x, y))
+    return [Point(p.attempt, across(p.x), up(p.y), p.succeeded) for p in points]
 
 
 def _spaced(labels: dict[int, str], width: int) -> Content:

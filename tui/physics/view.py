@@ -9,7 +9,7 @@ from dr_audit.audit.analyses.triage import Selection, scatter, selection_of
 from dr_audit.audit.browse.history import history_of
 from dr_audit.audit.catalog import DrawnParameter
 from dr_audit.tui.jobs import JobRunner
-from dr_audit.tui.physics.dots import LEGEND, Dots
+from dr_audit.tui.physics.dots import LEGEND, Dots, in_words
 from dr_audit.tui.physics.tables import BINS, BinTable, ParameterTable
 from dr_audit.tui.session import Session
 from dr_audit.tui.styles import MUTED, line, say
@@ -130,7 +130,9 @@ class PhysicsView(View):
         self.history.border_title = line(say(parameter.name, "bold"), say(" by attempt", MUTED))
         self._lanes["course"].submit(
             lambda: history_of(catalog, parameter),
-            lambda found: self.history.plot(found.points, stretches=found.stretches),
+            lambda found: self.history.plot(
+                in_words(found.points, None, parameter), stretches=found.stretches
+            ),
         )
         if other is None:
             self._lanes["scatter"].submit(
@@ -139,7 +141,7 @@ class PhysicsView(View):
             return
         self.scatter.border_title = line(say("against ↑ ", MUTED), say(other.name, "bold"))
         self._lanes["scatter"].submit(
-            lambda: scatter(catalog, parameter, other),
+            lambda: in_words(scatter(catalog, parameter, other), parameter, other),
             lambda points: self.scatter.plot(points, (parameter.bounds, other.bounds)),
         )
 

@@ -1,7 +1,8 @@
 """The Triage view."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,10 +12,11 @@ from textual.widget import Widget
 
 from dr_audit.audit.analyses.triage import Rate, TriageReport, triage
 from dr_audit.audit.foundation.text import count, percent
+from dr_audit.audit.reports.triage import cause_facts, causes, caveat_lines
 from dr_audit.tui.jobs import JobRunner
 from dr_audit.tui.physics.tables import BinTable, telling_gaps
 from dr_audit.tui.session import Session
-from dr_audit.tui.styles import ACCENT, BAD, GOOD, MUTED, WARN, line, lines, say
+from dr_audit.tui.styles import ACCENT, BAD, GOOD, MUTED, WARN, dotted, line, lines, say
 from dr_audit.tui.view import Prose, View, pane
 from dr_audit.tui.widgets.charts import interval
 from dr_audit.tui.widgets.table import Column, ListTable, Table
@@ -29,7 +31,8 @@ class Share:
     measure: str
     rate: Rate
     condition: str
-    parameter: str | None = None
+    parameters: Sequence[str] = ()
+    """Those of a cause."""
 
 
 class TriageView(View):
@@ -50,7 +53,7 @@ class TriageView(View):
         self.conclusion = pane(Prose(id="conclusion"))
         columns = [
             Column("by", 14),
-            Column("", 44),
+            Column("", 90),
             Column("count", 21, right=True),
             Column("rate", 16, right=True),
             Column("95% Wilson", 16),
@@ -80,6 +83,9 @@ class TriageView(View):
             self.say_instead("Looking for what goes with failure…")
         self._jobs.submit(lambda: triage(catalog).report, self._show, self.say_instead)
 
+    def on_resize(self) -> None:
+        self.breakdown.show(self.breakdown.items)
+
     @on(Table.Chosen)
     def action_open(self) -> None:
         share = self.breakdown.selected
@@ -91,7 +97,7 @@ class TriageView(View):
         """Of the selected driver, or else of the strongest."""
         share, report = self.breakdown.selected, self._report
         selections = {each.parameter: each for each in report.selection} if report and report.drivers else {}
-        name = (share and share.parameter) or next(iter(selections), None)
+        name = next(iter((share and share.parameters) or selections), None)
         parameter = next(
             (p for p in self.session.catalog.parameters if p.name == name and name in selections), None
         )
@@ -115,11 +121,21 @@ class TriageView(View):
         self.breakdown.show(list(_shares(report)))
 
     def _briefly(self, share: Share) -> str:
-        """On a narrow screen, a long name must leave room for its threshold."""
-        if share.parameter is None or self.size.width >= 140 or len(share.name) <= 26:
-            return share.name
-        name = share.name.replace(share.parameter, self.session.short_names.fit(share.parameter, 18))
-        return name.replace(" is below ", " < ").replace(" is above ", " > ")
+        """A long name must leave room for its threshold, and a reason keep what tells it from the others."""
+        name, room = share.name, max(min(self.size.width - 60, self.size.width // 2), 20)
+        if len(name) <= room:
+            return name
+        if not share.parameters:
+            return (
+                self.session.short_reasons.fit(name, room)
+                if name in self.session.browser.counts.reasons
+                else name
+            )
+        name = name.replace(" is below ", " < ").replace(" is above ", " > ").replace(" is ", " = ")
+        each = max((room - len(name) + sum(map(len, share.parameters))) // len(share.parameters), 8)
+        for parameter in share.parameters:
+            name = name.replace(parameter, self.session.short_names.fit(parameter, each))
+        return name
 
     def _row(self, share: Share) -> list[object]:
         rate, width = share.rate, min(self.breakdown.spare - 1, 40)
@@ -139,21 +155,12 @@ class TriageView(View):
 
 
 def _shares(report: TriageReport) -> Iterator[Share]:
-    for driver in report.drivers:
-        if driver.partner is None:
-            section = "driver" if driver is report.drivers[0] else "or else"
-            yield Share(
-                section,
-                driver.summary,
-                "fail",
-                driver.failures_inside,
-                driver.inside_condition,
-                driver.parameter,
-            )
+    for place, cause in enumerate(causes(report)):
+        first, names = cause[0], [driver.parameter for driver in cause]
+        section = "or else" if place else "driver"
+        yield Share(section, first.summary, "fail", first.failures_inside, first.inside_condition, names)
     for driver in report.drivers[:1]:
-        yield Share(
-            "", "otherwise", "fail", driver.failures_outside, driver.outside_condition, driver.parameter
-        )
+        yield Share("", "otherwise", "fail", driver.failures_outside, driver.outside_condition)
     for table in report.tables:
         measure = "succeed" if table.measures == "successes among attempts" else "of fails"
         for position, row in enumerate(table.rows):
@@ -164,21 +171,21 @@ def _shares(report: TriageReport) -> Iterator[Share]:
 
 def _conclusion(report: TriageReport) -> Iterator[Content]:
     yield say(report.headline, f"bold {BAD}" if report.drivers else "bold")
-    for driver in report.drivers:
-        edge = driver.threshold_interval
+    for cause in causes(report)[1:]:
+        yield say(f"They also fail when {cause[0].summary}.", f"bold {BAD}")
+    for cause in causes(report):
+        first = cause[0]
+        # The breakdown has the first two facts, which are the rates.
         facts = [
-            edge and f"the threshold lies from {edge.low:.4g} to {edge.high:.4g} ({edge.interval})",
-            driver.partner and f"only with {driver.partner}",
-            driver.usual_reason and f"usually {driver.usual_reason}",
-            driver.example is not None and f"attempt {driver.example} is typical",
-            f"p = {driver.p_value:.2g}, corrected for {count(report.parameters_tried, 'parameter')}",
+            ("usually", first.usual_reason),
+            ("typical attempt", first.example),
+            *islice(cause_facts(report, cause), 2, None),
         ]
         yield line(
-            say(f"▸ {driver.parameter}", f"bold {ACCENT}"), ": " + "; ".join(fact for fact in facts if fact)
+            say("▸ " + " with ".join(driver.parameter for driver in cause), f"bold {ACCENT}"),
+            "  ",
+            dotted(line(say(f"{name} ", MUTED), fact) for name, fact in facts if fact is not None),
         )
-    for other in report.bystanders:
-        verdict = "and could be the cause instead" if other.could_be_the_cause else "and is not blamed"
-        yield say(f"▹ {other.parameter} moves with {other.moves_with}, {verdict}", MUTED)
     drivers = {driver.parameter for driver in report.drivers}
     for selection in report.selection:
         for gap in telling_gaps(selection):
@@ -197,4 +204,4 @@ def _conclusion(report: TriageReport) -> Iterator[Content]:
             say("Collect again  ", GOOD),
             f"{count(again.episodes_short, 'episode')} where {again.summary}: {effort}",
         )
-    yield from (say(caveat, MUTED) for caveat in report.caveats)
+    yield from (say(caveat, MUTED) for caveat in caveat_lines(report))

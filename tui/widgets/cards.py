@@ -20,6 +20,8 @@ from dr_audit.tui.thumbnails import Thumbnail
 from dr_audit.tui.widgets.blocks import block_lines, fitted
 from dr_audit.tui.widgets.canvas import to_strip
 
+_ONLY_WORDS = (6, 1)
+
 
 @dataclass(frozen=True)
 class Card:
@@ -65,8 +67,13 @@ class Cards(ScrollView, can_focus=True):
     def card(self, position: int) -> Card:
         raise NotImplementedError
 
+    @property
+    def text_width(self) -> int:
+        """The room for a title or a footer."""
+        return self._card.width - 5
+
     def lay_out(self, total: int, camera: Camera | None) -> None:
-        self.total, self._shape = total, (camera and camera.size) or (16, 9)
+        self.total, self._shape = total, (camera.size or (16, 9)) if camera else _ONLY_WORDS
         self.on_resize()
 
     def pictures_arrived(self) -> None:
