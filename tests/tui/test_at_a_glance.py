@@ -5,14 +5,18 @@ import re
 import numpy as np
 import pytest
 
+from dr_audit.audit.analyses.splits import SplitOptions
+from dr_audit.audit.api.dataset import AuditedDataset
 from dr_audit.audit.browse.colours import drawn_colours
 from dr_audit.audit.browse.stills import RowStill
 from dr_audit.audit.catalog import open_catalog
 from dr_audit.schemas import Choice, Uniform
+from dr_audit.tui.app import InspectApp
+from dr_audit.tui.launch import Start
 from dr_audit.tui.short_names import ShortNames
 from support import SAMPLES, SIDECAR, run, run_json
 from support.draws import drawn, write_draws
-from support.tui import opened, press, screen_text
+from support.tui import opened, press, screen_text, settle
 
 DEMO = SAMPLES / "demo"
 LINKS = [
@@ -107,3 +111,11 @@ async def test_plots_the_sheet_and_a_failure_beside_a_success():
         assert screen_text(pilot).partition("≠ ")[2].startswith("friction_ratio")
         await press(pilot, "escape")
         assert pilot.app.focused is view.sheet and view.player.playback.second is None
+
+
+async def test_the_scroll_bar_is_where_the_list_was_opened():
+    data = AuditedDataset(DEMO, SplitOptions(), config=False)
+    async with InspectApp(Start(data, data.read(), attempt=28)).run_test(size=(120, 40)) as pilot:
+        await settle(pilot)
+        table = pilot.app.main.attempts.list.table
+        assert table.vertical_scrollbar.position == table.scroll_y > 0

@@ -5,10 +5,12 @@ import json
 import numpy as np
 
 from dr_audit.audit.catalog import open_catalog
+from dr_audit.schemas import Group
 from dr_audit.tui import reloader
 from support import SAMPLES, run, toy
 from support.draws import WIDENING, drawn, write_draws
 from support.quadruped import write_walks
+from support.synthetic import kept, trajectories, write_dataset, write_provenance
 from support.tui import opened, press, screen_text, settle
 
 DEMO = SAMPLES / "demo"
@@ -38,6 +40,21 @@ async def test_moving_an_episode_across_changes_the_verdict_and_undo_restores_it
         assert "! shared" in screen_text(pilot) and "FAIL" in screen_text(pilot)
         await press(pilot, "u")
         assert "PASS" in screen_text(pilot)
+
+
+async def test_splits_names_the_groups_and_finds_the_shared_one(tmp_path):
+    fingerprints = write_dataset(tmp_path, trajectories(8, 4))
+    attempts = [
+        kept(n, fingerprints)
+        | {"groups": [Group(index=n // 2)], "draws": {"table": "oak" if n < 4 else "slate"}}
+        for n in range(8)
+    ]
+    write_provenance(tmp_path, attempts, [{"name": "table", "category": "appearance"}])
+    async with opened(tmp_path, (80, 24), eval="5-7") as pilot:
+        await press(pilot, "5")
+        await press(pilot, "n")
+        selected = [row for row in screen_text(pilot).splitlines() if "▌" in row[:3]][-1]
+        assert "2 slate" in selected and "! shared" in selected and "q Quit" in screen_text(pilot)
 
 
 async def test_a_planned_split_is_saved_and_passes_check(l11, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
+from dr_audit.audit.analyses.appearance_names import appearance_title
 from dr_audit.audit.analyses.splits import TRAIN, Split, SplitOptions, resolve_split
 from dr_audit.audit.browse import Query, Scope
 from dr_audit.audit.browse.split_editing import (
@@ -43,9 +44,7 @@ class SplitsView(View):
     )
     DEPENDS_ON = ("dataset", "split")
     BINDINGS = [
-        Binding(
-            "m,space", "move", "Move across", tooltip="Move the selected group or episode to the other side"
-        ),
+        Binding("m,space", "move", "Move", tooltip="Move the selected group or episode to the other side"),
         Binding(
             "enter",
             "choose",
@@ -53,6 +52,7 @@ class SplitsView(View):
             priority=True,
             tooltip="Change an option; or show a group's or episode's attempts",
         ),
+        Binding("n", "shared", "Shared", tooltip="Go to the next group that is on both sides"),
         Binding("o", "options", "Options", tooltip="Go to the options"),
         Binding("a", "plan", "Plan", tooltip="Plan a split that passes under the claim"),
         Binding("w", "save", "Save", tooltip="Write the split to a file for --split"),
@@ -109,6 +109,14 @@ class SplitsView(View):
 
     def action_options(self) -> None:
         self.action_go("options")
+
+    def action_shared(self) -> None:
+        shared = [place for place, group in enumerate(self.groups.items) if group.is_shared]
+        if shared:
+            self.action_go("groups")
+            self.groups.move_to(next((place for place in shared if place > self.groups.cursor), shared[0]))
+        else:
+            self.tell("No group is on both sides.")
 
     def action_move(self) -> None:
         split = self.session.split or self._shown
@@ -168,8 +176,8 @@ class SplitsView(View):
         sides = [side for side in (*split.sides, NEITHER) if any(side in group.episodes for group in groups)]
         self._sides = sides if sides[1:] else [TRAIN, "eval"]
         # By the screen, since this view may not have been laid out yet.
-        width = max((self.screen.size.width * 2 // 3 - 34) // len(self._sides), 8)
-        columns = [Column(split.group, 16), Column("seed", 20, right=True), Column("", 8)]
+        width = max((self.screen.size.width * 2 // 3 - 38) // len(self._sides), 8)
+        columns = [Column(split.group, 24), Column("seed", 20, right=True), Column("", 8)]
         self.groups.show(
             groups, columns=[*columns, *(Column(side.ljust(min(width, 16)), width) for side in self._sides)]
         )
@@ -197,7 +205,10 @@ class SplitsView(View):
         assert split
         ours = TRAIN in group.episodes or not split.eval_catalog
         if split.group == APPEARANCE and ours and name.plain.isdecimal():
-            name = line(self.session.thumbnails.swatch(int(name.plain)), " ", name)
+            look = int(name.plain)
+            name = line(
+                self.session.thumbnails.swatch(look), " ", appearance_title(self.session.catalog, look)
+            )
         leaks = split.claim == "held-out" and not split.hold_out
         mark = say("! shared", f"bold {BAD}") if leaks else say("shared", WARN)
         listed = [

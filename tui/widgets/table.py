@@ -99,7 +99,7 @@ class Table(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index, style = self.scroll_offset.y + y - 1, self.visual_style
         if y == 0:
-            text = self._joined(" ", [say(column.title, MUTED) for column in self.columns()])
+            text = self._joined(" ", [say(column.title.rstrip(), MUTED) for column in self.columns()])
         elif index >= self.row_count:
             text = say(f" {self.empty}" if index == 0 else "", MUTED)
         elif index == self.cursor:
@@ -149,6 +149,8 @@ class Table(ScrollView, can_focus=True):
         margin = min(2, (self._page - 1) // 2)
         top = min(max(self.scroll_offset.y, self.cursor + margin + 1 - self._page), self.cursor - margin)
         self.scroll_to(y=max(top, 0), animate=False, immediate=True, force=True)
+        # Textual does not move a scroll bar that it has yet to show.
+        self.vertical_scrollbar.position = self.scroll_y
 
     def _joined(self, lead: Content | str, cells: Sequence[object]) -> Content:
         fitted = [fit(cell, c.width, right=c.right) for cell, c in zip(cells, self.columns(), strict=False)]
