@@ -170,3 +170,8 @@ def test_split_and_named_elements_mean_the_same_in_every_command():
     assert [run("check", PUSHT, *flags).exit_code for flags in required] == [0, 1]
     assert "needs a split" in run("coverage", PUSHT, "--by", "split").stderr
     assert run_json("sql", PUSHT, "SELECT split('a b', ' ')[1] AS split ORDER BY split") == [{"split": "a"}]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_smallest_numbers_fall_into_bins():
+    assert cut(pa.chunked_array([[0, 5e-324, 1e-323]]), 8).counts().sum() == 3

@@ -81,6 +81,7 @@ def test_what_a_command_prints_fits_its_schema_and_parses(name, ours, monkeypatc
         ("Summary", ["demo", "--format", "json"]),
         ("Rows", ["sql", L11, "FROM attempts", "--format", "json"]),
         ("Contract", ["contract", DEMO]),
+        ("Contract", ["contract", DEMO, "--format", "json"]),
         ("Error", ["check", "nowhere", "--format", "json"]),
         ("Error", ["show", "--no-such-option", "--format", "json"]),
     ],

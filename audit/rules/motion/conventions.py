@@ -60,7 +60,8 @@ def two_conventions(audit: Audit) -> Results:
     some = next(iter(vectors.values()))
     usable = np.flatnonzero(np.isfinite(outlines).all(axis=(1, 2)) & (some.counts >= FEWEST_ROWS))
     usable = usable[np.argsort(some.episodes[usable])]
-    for first, second, found in _cohorts(audit, some.episodes[usable], outlines[usable], spans):
+    outlines = outlines[usable]
+    for first, second, found in _cohorts(audit, some.episodes[usable], outlines, spans):
         fewer = min(first, second, key=len)
         yield Finding(
             severity="warning",
@@ -87,7 +88,7 @@ def _cohorts(
     for position, scope in enumerate([tasks >= 0, *by_task]):
         if scope.sum() < _FEWEST_EPISODES:
             continue
-        within, own = episodes[scope], outlines[scope]
+        within, own = episodes[scope], outlines[scope] if position else outlines
         for second in partitions(own, audit.alpha / (1 + len(by_task))):
             if found := _unexplained(audit, within, own, tasks[scope], second, vectors):
                 change = next(each for each in found if each.is_evident)

@@ -45,6 +45,8 @@ def _motion(audit: Audit) -> Motion | None:
 
     def narrowed(whole: Moments, elements: Integers) -> Moments:
         kept = whole.counts >= FEWEST_ROWS
+        if kept.all() and np.array_equal(elements, range(whole.mean.shape[1])):
+            return whole
         episodes, counts, *matrices = (each[kept] for each in vars(whole).values())
         return Moments(episodes, counts, *(matrix[:, elements] for matrix in matrices))
 
