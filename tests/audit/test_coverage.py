@@ -174,4 +174,4 @@ def test_split_and_named_elements_mean_the_same_in_every_command():
 
 @pytest.mark.filterwarnings("error")
 def test_the_smallest_numbers_fall_into_bins():
-    assert cut(pa.chunked_array([[0, 5e-324, 1e-323]]), 8).counts().sum() == 3
+    assert sum(cut(pa.chunked_array([[0, 5e-324, 1e-323]]), 8).counts()) == 3

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,12 +25,15 @@ from dr_audit.audit.foundation.work import Progress
 from dr_audit.audit.sources.dataset import Dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
 from dr_audit.audit.sources.frames.footage import spread
+from dr_audit.audit.sources.frames.source import with_frames_of
 from dr_audit.audit.sources.similarity.sequences import Frames, first_change, pair_off, sketch
 from dr_audit.schemas.fingerprint import INDEX_COLUMNS
 
 QUICK_FRAMES = 7
 
 Match = tuple[int, int]
+Gap = tuple[str, bool, bool]
+"""What could not be compared, and whether each side has it."""
 
 
 @dataclass
@@ -102,12 +105,21 @@ def match_episodes(first: Catalog, second: Catalog, quick: bool, progress: Progr
                     a.unmatched.remove(ours)
                     b.unmatched.remove(other)
                     matches.append((ours, other))
-        matching = Matching(removed=sorted(a.unmatched), added=sorted(b.unmatched))
-        gaps: dict[tuple[str, bool, bool], list[int]] = defaultdict(list)
-        for done, match in enumerate(sorted(matches)):
-            progress("Comparing episodes", done, len(matches))
-            for gap in _judge(a, b, match, cameras, quick, matching):
-                gaps[gap].append(match[0])
+    matching = Matching(removed=sorted(a.unmatched), added=sorted(b.unmatched))
+
+    def judge(sources: list[FrameSource], match: Match) -> tuple[Matching, list[Gap]]:
+        ours, theirs = (replace(side, source=source) for side, source in zip((a, b), sources, strict=True))
+        return (own := Matching()), _judge(ours, theirs, match, cameras, quick, own)
+
+    matches.sort()
+    gaps: dict[Gap, list[int]] = defaultdict(list)
+    judged = with_frames_of([a.dataset, b.dataset], judge, matches, "Comparing episodes", progress)
+    for match, (own, lacking) in zip(matches, judged, strict=True):
+        matching.same += own.same
+        matching.reencoded += own.reencoded
+        matching.changed += own.changed
+        for gap in lacking:
+            gaps[gap].append(match[0])
     matching.outcomes = [_gap(*gap, episodes) for gap, episodes in gaps.items()]
     if quick and matching.reencoded:
         reason = f"--quick compares {QUICK_FRAMES} frames of each"
@@ -162,8 +174,8 @@ def _unreadable(a: _Side, b: _Side, cameras: list[str]) -> Iterator[Match]:
 
 def _judge(
     a: _Side, b: _Side, match: Match, cameras: list[str], quick: bool, matching: Matching
-) -> list[tuple[str, bool, bool]]:
-    """Files the match. Returns what could not be compared, and whether each side has it."""
+) -> list[Gap]:
+    """Files the match."""
     ours, theirs = a.contents[match[0]], b.contents[match[1]]
     if not (ours.values and theirs.values):
         return [("rows", bool(ours.values), bool(theirs.values))] if ours.length or theirs.length else []

@@ -1,10 +1,10 @@
 """Frames by number, from videos, clips and embedded images alike."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from threading import Lock
 from typing import Any, Self
 
@@ -140,9 +140,24 @@ def with_frames(
     progress: Progress,
 ) -> list[Result]:
     """`work` on each item, on all cores. Footage on the Hub should have been downloaded."""
+    return with_frames_of([dataset], lambda sources, item: work(sources[0], item), items, what, progress)
+
+
+def with_frames_of(
+    datasets: Sequence[Dataset],
+    work: Callable[[list[FrameSource], Item], Result],
+    items: Sequence[Item],
+    what: str,
+    progress: Progress,
+) -> list[Result]:
+    """The same, with a source for each of several datasets."""
+
+    @contextmanager
+    def sources(checkpoint: Checkpoint) -> Iterator[list[FrameSource]]:
+        with ExitStack() as stack:
+            yield [stack.enter_context(FrameSource(each, checkpoint, threads=1)) for each in datasets]
 
     def report(done: int) -> None:
         progress(what, done, len(items))
 
-    source = partial(FrameSource, dataset, threads=1)
-    return in_threads(work, items, source, min(local_cores(), _MOST_SOURCES), report)
+    return in_threads(work, items, sources, min(local_cores(), _MOST_SOURCES), report)

@@ -17,6 +17,7 @@ Report = Callable[[int], None]
 """Told how much is done, several times a second and on the calling thread. It may raise, to cancel."""
 
 REPORT_SECONDS = 0.1
+_LARGE_BLOCK = 2**24
 
 
 def in_threads(
@@ -33,6 +34,8 @@ def in_threads(
     """
     if not items:
         return []
+    # Once so large a block has been freed, glibc stops handing each frame's memory back to the system.
+    bytes(_LARGE_BLOCK)
     stopped, waiting = Event(), enumerate(items)
     results: dict[int, Result] = {}
     done = [0] * min(threads, len(items))
