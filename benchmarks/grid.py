@@ -20,7 +20,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from grid_data import SHAPES
+from grid_data import SHAPES, generated
 
 from support.terminal import Terminal
 
@@ -100,14 +100,11 @@ def main():
     # An installed package has its bytecode; a checkout may not.
     for package in ("audit", "recorder", "schemas", "tui"):
         compileall.compile_dir(Path(find_spec(f"dr_audit.{package}").origin).parent, quiet=2)
-    # A child's peak memory counts that of its parent, which must therefore stay small.
-    for shape in options.shapes:
-        generator = Path(__file__).with_name("grid_data.py")
-        subprocess.run([sys.executable, generator, options.folder, shape], check=True)
+    folders = {shape: generated(options.folder, shape) for shape in options.shapes}
     costs = {(shape, work): [] for work in options.work for shape in options.shapes}
     for _ in range(options.repeats):
         for shape, work in costs:
-            costs[shape, work].append(cost := measure(work, options.folder / shape))
+            costs[shape, work].append(cost := measure(work, folders[shape]))
             print(
                 "{} {}: {:.2f} s, {:.2f} s of processor, {:,.0f} MB".format(work, shape, *cost),
                 file=sys.stderr,

@@ -4,6 +4,7 @@ Run: python benchmarks/grid_data.py FOLDER SHAPE, which leaves a shape that is a
 """
 
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -129,6 +130,12 @@ def _camera(number, colours):
             yield frame
 
     return render
+
+
+def generated(folder, name):
+    """In another process, since the peak memory of a command counts that of the program that started it."""
+    subprocess.run([sys.executable, __file__, folder, name], check=True)
+    return folder / name
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 """How quickly `dr-audit inspect` answers, measured from outside through a pseudo-terminal of 120x40.
 
-Run: python benchmarks/inspect_latency.py [--attempts N] [--episodes N] [--repeats N] [--keep DIR]
+Run: python benchmarks/inspect_latency.py [--shape SHAPE] [--repeats N] [--keep DIR]
 
 Targets, on the course lab's dataset (two 640x360 cameras): the first screen, frames included, within 1.5x
 the time to import the libraries; a newly selected attempt's frames within 100 ms; playback at the dataset's
-rate, here its videos written again at 15 fps. With 1,000,000 attempts, here of 8 draws each:
-the first screen in 3 s, a filter or a sort in 300 ms, and under 1 GB. Times are medians.
+rate, here its videos written again at 15 fps. With 1,000,000 attempts of 8 draws each, from
+benchmarks/grid_data.py: the first screen in 1 s, a filter or a sort in 100 ms, and 600 MB. Times are medians.
 """
 
 import argparse
-import multiprocessing
 import re
 import subprocess
 import sys
@@ -18,16 +17,12 @@ import time
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-import pyarrow as pa
+from grid_data import SHAPES, generated
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from dr_audit.audit.sources.dataset import open_dataset
 from dr_audit.audit.sources.frames import FrameSource, episode_footage
-from dr_audit.schemas import Attempt, Draw, Parameter, Run, Uniform
-from dr_audit.schemas.arrow import arrow_schema
-from dr_audit.schemas.store import PROVENANCE_DIR, RunRecords, write_run
 from support import FIXTURES, WORLD, WRIST
 from support.synthetic import trajectories, write_dataset
 from support.terminal import Terminal, visible
@@ -37,7 +32,6 @@ LIBRARIES = (
     "av, click, duckdb, numpy, PIL.Image, pyarrow.dataset, pyarrow.parquet, pydantic.main, textual.app"
 )
 VERDICT = "PASS|FAIL|UNVERIFIED"
-PARAMETERS = ["mass", "friction", "damping", "gain", "delay", "pos.x", "pos.y", "yaw"]
 
 
 def report(what, measured, target=""):
@@ -109,78 +103,21 @@ def playback(folder, fps=15):
     report(f"playback: {shown} of {length} frames drawn", f"{shown / seconds:.1f} fps", f"{fps} fps")
 
 
-def write_large(root, count, episodes):
-    """Each appearance group keeps its last attempt."""
-    size = count // episodes
-    fingerprints = write_dataset(root, trajectories(episodes))
-    index, rng = np.arange(count), np.random.default_rng(0)
-    values = rng.uniform(0.5, 1.5, (count, len(PARAMETERS)))
-    group, failed = index // size, index % size != size - 1
-    groups = pa.StructArray.from_arrays(
-        [pa.repeat("appearance", count), group, group.astype(np.uint64), pa.nulls(count, pa.string())],
-        ["name", "index", "seed", "label"],
-    )
-    attempts = {
-        "attempt_index": index,
-        "seed": index,
-        "seed_scope": pa.repeat("attempt", count),
-        "groups": pa.ListArray.from_arrays(np.arange(count + 1), groups),
-        "outcome": pa.array(["success", "failure"]).take(failed.astype(int)),
-        "failure_reason": pa.array(["dropped", "missed"]).take(
-            pa.array((values[:, 0] < 1).astype(int), mask=~failed)
-        ),
-        "episode_index": pa.array(group, mask=failed),
-        "episode_status": pa.array(["saved", "never_saved"]).take(failed.astype(int)),
-        "fingerprint": pa.array(fingerprints).take(pa.array(group, mask=failed)),
-    }
-    draws = {
-        "attempt_index": index.repeat(len(PARAMETERS)),
-        "parameter": pa.array(PARAMETERS).take(np.tile(np.arange(len(PARAMETERS)), count)),
-        "value": values.ravel(),
-    }
-    declared = [
-        Parameter(run_id="run", name=name, category="physics", distribution=Uniform(low=0.5, high=1.5))
-        for name in PARAMETERS
-    ]
-    run = Run(run_id="run", collector="synthetic", status="complete")
-    write_run(
-        root / PROVENANCE_DIR / "run",
-        RunRecords(run, declared, _table(Attempt, attempts), _table(Draw, draws)),
-    )
-
-
-def _table(model, columns):
-    schema, rows = arrow_schema(model), len(columns["attempt_index"])
-    given = columns | {"run_id": pa.repeat("run", rows)}
-    for field in schema:
-        if field.name not in given:
-            given[field.name] = pa.repeat(
-                pa.scalar([] if pa.types.is_nested(field.type) else None, field.type), rows
-            )
-    return pa.table(given).select(schema.names).cast(schema)
-
-
 def peak_memory(terminal):
     status = Path(f"/proc/{terminal.process.pid}/status").read_text()
     return f"{int(re.search(r'VmHWM:[^0-9]+([0-9]+)', status)[1]) * 1024 / 1e9:.2f} GB"
 
 
-def at_scale(folder, count, episodes, repeats):
-    root = folder / f"large-{count}-{episodes}"
-    if not root.exists():
-        writer = multiprocessing.get_context("spawn").Process(
-            target=write_large, args=(root, count, episodes)
-        )
-        writer.start()
-        writer.join()
+def at_scale(folder, shape, repeats):
+    root, count = generated(folder, shape) / "data", SHAPES[shape].attempts
     with Terminal("inspect", root) as terminal:
         terminal.wait_for(r"attempt \d+ ")
-        report(f"{count:,} attempts: first screen", f"{time.perf_counter() - terminal.started:.2f} s", "3 s")
-        report("  memory by then", peak_memory(terminal), "1 GB")
+        report(f"{count:,} attempts: first screen", f"{time.perf_counter() - terminal.started:.2f} s", "1 s")
+        report("  memory by then", peak_memory(terminal), "0.6 GB")
         terminal.wait_for(VERDICT, timeout=600)
         report("  the rules have run behind it", f"{time.perf_counter() - terminal.started:.1f} s")
         filters, words, sorts, moves = [], [], [], []
-        for name in PARAMETERS[:repeats]:
+        for name in (f"ratio_{number}" for number in range(1, repeats + 1)):
             for times, typed in ((filters, f"{name} > 0.9"), (words, "dropped")):
                 terminal.wait_for(re.escape(typed), f"/{typed}")
                 idle(terminal)
@@ -194,17 +131,16 @@ def at_scale(folder, count, episodes, repeats):
             idle(terminal, 0.5)
             moves.append(terminal.wait_for(r"attempt \d+ ", "j"))
         for what, times in (("filter by SQL", filters), ("filter by a word", words), ("sort", sorts)):
-            report(f"  {what}", f"{median(times) * 1000:.0f} ms", "300 ms")
+            report(f"  {what}", f"{median(times) * 1000:.0f} ms", "100 ms")
         report("  a newly selected attempt", f"{median(moves) * 1000:.0f} ms")
-        report("  memory at most", peak_memory(terminal), "1 GB")
+        report("  memory at most", peak_memory(terminal), "0.6 GB")
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--attempts", type=int, default=1_000_000, help="0 skips the large dataset")
-    parser.add_argument("--episodes", type=int, default=1_000, help="of the large dataset")
+    parser.add_argument("--shape", choices=SHAPES, default="attempts", help="of the large dataset")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument(
         "--keep", type=Path, help="a folder in which generated datasets stay for the next run"
@@ -215,8 +151,7 @@ def main():
         first_screen(arguments.repeats)
         selection(arguments.repeats)
         playback(folder)
-        if arguments.attempts:
-            at_scale(folder, arguments.attempts, arguments.episodes, arguments.repeats)
+        at_scale(folder, arguments.shape, arguments.repeats)
 
 
 if __name__ == "__main__":

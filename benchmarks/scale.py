@@ -137,9 +137,9 @@ def sample(bench, tenfold):
 def rows(bench, tenfold):
     small, large = (data.generated(bench.folder, data.rows, size) for size in (2_000, 20_000))
     ours, robovet = bench.costs(check(small, *SPLIT), bench.peer("robovet", "doctor", small))
-    bench.faster("`check`, 2,000 episodes", ours, "robovet", robovet, 4)
+    bench.faster("`check`, 2,000 episodes", ours, "robovet", robovet, 5)
     ours, floor = bench.costs(check(large, *SPLIT), [sys.executable, "-c", DUCKDB_PASS, large])
-    bench.within("`check`, 20,000 episodes", ours, "one DuckDB pass", floor, 3, megabytes=1500)
+    bench.within("`check`, 20,000 episodes", ours, "one DuckDB pass", floor, 2, megabytes=500)
     if tenfold:
         huge = data.generated(bench.folder, data.rows, 200_000)
         bench.tenfold("`check`, 200,000 episodes", *bench.costs(check(huge, *SPLIT), repeats=1), ours)

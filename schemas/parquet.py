@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _PIECE = 2**16
-_FEW_ROWS = 10_000
+FEW_ROWS = 10_000
 
 
 def read_compactly(file: pq.ParquetFile, group: int | None = None) -> pa.Table:
     """All of it, or one row group. What is one value throughout a large row group is held only once."""
-    if group is None and file.metadata.num_rows < _FEW_ROWS:
+    if group is None and file.metadata.num_rows < FEW_ROWS:
         table = file.read(use_threads=False)
         table.validate(full=True)
         return table
@@ -21,7 +21,7 @@ def read_compactly(file: pq.ParquetFile, group: int | None = None) -> pa.Table:
 
 def in_few_chunks(table: pa.Table) -> pa.Table:
     """Many small chunks are slow to work on; a few large ones are not worth a copy."""
-    return table.combine_chunks() if len(table) < _FEW_ROWS * table.column(0).num_chunks else table
+    return table.combine_chunks() if len(table) < FEW_ROWS * table.column(0).num_chunks else table
 
 
 def _read_group(file: pq.ParquetFile, index: int, *, use_threads: bool) -> pa.Table:

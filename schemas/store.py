@@ -31,7 +31,7 @@ from dr_audit.schemas.arrow import (
 )
 from dr_audit.schemas.base import FORMAT_VERSION, Model
 from dr_audit.schemas.files import atomic_write
-from dr_audit.schemas.parquet import in_few_chunks, read_compactly
+from dr_audit.schemas.parquet import FEW_ROWS, in_few_chunks, read_compactly
 from dr_audit.schemas.records import Attempt, Draw, Parameter, Run
 
 PROVENANCE_DIR = Path("meta/provenance")
@@ -261,12 +261,13 @@ def _read_table(folder: Path, model: type[Model]) -> pa.Table:
 def _opened(
     path: Path, dictionaries: tuple[str, ...] = (), footer: pq.FileMetaData | None = None
 ) -> Iterator[pq.ParquetFile]:
-    """The columns in `dictionaries` come dictionary-encoded."""
+    """The columns in `dictionaries` come dictionary-encoded from a large file."""
     with _blamed(path), pa.OSFile(str(path)) as source:
         options = {"pre_buffer": False, "page_checksum_verification": True}
         file = pq.ParquetFile(source, metadata=footer, **options)
         _require_known_version(path, file.schema_arrow)
-        encoded = [name for name in dictionaries if name in file.schema.names]
+        is_large = dictionaries and file.metadata.num_rows >= FEW_ROWS  # or it is not worth a second opening
+        encoded = [name for name in dictionaries if is_large and name in file.schema.names]
         yield (
             pq.ParquetFile(source, metadata=file.metadata, read_dictionary=encoded, **options)
             if encoded

@@ -256,6 +256,8 @@ def attempt_row(catalog: Catalog, attempt: int) -> Row:
         has = (
             f"the provenance has {named('attempt', known)}"
             if known
+            else "no attempt was recorded"
+            if catalog.provenance.runs
             else "the dataset has no readable provenance"
         )
         raise AuditError(f"there is no attempt {attempt}; {has}")

@@ -56,7 +56,7 @@ class _ParquetRows(RowFile):
         self._path, self._footer = path, footer
         self.held: pa.Table | None = None
         """A file of one short episode costs more to open again than to keep."""
-        with self._open() as reader:
+        with pq.ParquetFile(path, pre_buffer=False) as reader:
             metadata = reader.metadata
             super().__init__(reader.schema_arrow, metadata.num_rows)
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
