@@ -46,7 +46,7 @@ class LargeRun(RunRecords):
     pieces: list[Piece] = field(default_factory=list)
 
     def whole(self) -> RunRecords:
-        draws = pa.concat_tables([piece.read() for piece in self.pieces] or [self.draws])
+        draws = pa.concat_tables([_encoded(piece.read()) for piece in self.pieces] or [self.draws])
         return RunRecords(self.run, self.parameters, self.attempts, draws)
 
 
@@ -103,8 +103,7 @@ def of_attempts(draws: pa.Table, indices: Integers) -> pa.Table:
     if all(_among(indices, chunk.to_numpy()) for chunk in draws["attempt_index"].chunks):
         return draws
     draws = draws.filter(pc.field("attempt_index").isin(pa.array(indices)))
-    draws = draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
-    return _encoded(draws)
+    return draws.cast(arrow_schema(Draw))  # the dictionary may now hold names without draws
 
 
 def _among(rising: Integers, wanted: Integers) -> bool:
