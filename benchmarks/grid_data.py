@@ -118,15 +118,16 @@ def generate(root, shape, seed):
 
 
 def _camera(number, colours):
-    """A 64x48 picture of a block that follows the first two joints, on a table of the group's colour."""
+    """64x48 pictures of a block for each of four pairs of joints, on a table of the group's colour."""
     import numpy as np
 
     texture = np.random.default_rng(number).uniform(60, 120, (6, 8, 3)).repeat(8, 0).repeat(8, 1)
 
     def render(episode, values):
-        for x, y in ((values["observation.state"][:, number : number + 2] + 1) * 14).astype(int).clip(0, 40):
+        for places in ((values["observation.state"][:, :8] + 1) * 14).astype(int).clip(0, 40):
             frame = (texture * [colours[episode], 1, 1]).astype(np.uint8)
-            frame[y : y + 8, x : x + 8] = 230
+            for block, (x, y) in enumerate(np.roll(places, number).reshape(4, 2)):
+                frame[y : y + 8, x + 5 * block :][:, :8] = 230 - 25 * block
             yield frame
 
     return render

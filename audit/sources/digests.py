@@ -64,6 +64,9 @@ class TableDigest:
         if isinstance(array, pa.DictionaryArray):
             array = array.dictionary_decode()
         first, self._rows[name] = self._rows[name], self._rows[name] + len(array)
+        if array.null_count == len(array) > 0:  # as most columns of provenance are
+            self._feed(f"{name} nulls", np.arange(first, first + len(array), dtype=np.int64))
+            return
         if array.null_count:
             self._feed(f"{name} nulls", np.flatnonzero(array.is_null()).astype(np.int64) + first)
             array = array.drop_null()
