@@ -6,7 +6,8 @@ FOLDER keeps the generated datasets. Each has a twin with other draws and rows, 
 with, and which stands for a policy's rollouts in `eval` and `plan`. `import` reads its attempts as CSV.
 A command is a new process, which prints its text. `inspect` runs in a pseudo-terminal until its first
 screen. `API` opens the dataset in a program that has imported dr-audit, and checks, triages and queries it.
-`Recorder` is only the constructor, after another recorder. A time is the least of the repeats, in which the shapes take turns.
+`Recorder` is only the constructor, after a recorder that made no attempt. A time is the least of the repeats,
+in which the shapes take turns.
 """
 
 import argparse
