@@ -38,7 +38,7 @@ def build_attempts(
 
     columns = _own_columns(provenance, links, groups)
     columns |= {f"groups.{name}": groups.of_attempts(name, "coalesce(label, id::TEXT)")[0] for name in kinds}
-    release_memory()
+    release_memory(len(numbers))
     analysed = set(provenance.single_names[: limits.COLUMNS])
     names = [name for name in provenance.draws.names if name in analysed]
     drawn, statistics = first_draws(provenance.draws, names, numbers), {}

@@ -59,7 +59,7 @@ class Catalog(Database):
             SELECT episodes.*, label, note
             FROM episodes LEFT JOIN (SELECT attempt, label, note FROM labels) USING (attempt)
         """)
-        release_memory()
+        release_memory(len(self._attempts))
 
     @property
     def kept(self) -> str:

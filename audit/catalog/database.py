@@ -1,24 +1,26 @@
 """An in-memory DuckDB that can reach neither files nor the network. All data comes in through Arrow."""
 
 import copy
+import os
 import re
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock, get_ident
+from threading import Lock, current_thread, get_ident, main_thread
 from typing import Any, Literal, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from dr_audit.audit.foundation.errors import AuditError
-from dr_audit.audit.foundation.work import interruptibly
 
 Row = dict[str, Any]
 T = TypeVar("T")
 
+_INTERRUPT_AGAIN_SECONDS = 0.05
 # An error of ours in reading a table comes back inside Arrow's and DuckDB's, with its traceback.
 _PASSED_ON = re.compile(r"Unknown error: (.*?)\. Detail: Python exception", re.DOTALL)
 
@@ -47,6 +49,7 @@ class Database:
         config |= {f"allocator_{name}_threshold": "4MB" for name in ("flush", "bulk_deallocation_flush")}
         self._connection = duckdb.connect(config=config)
         self._attaching = Lock()
+        self._stand_in, self._process = ThreadPoolExecutor(1, thread_name_prefix="query"), os.getpid()
         self._schema: str | None = None
         self._running: dict[duckdb.DuckDBPyConnection, int] = {}
         self._connection.execute(
@@ -101,11 +104,9 @@ class Database:
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         """A result of any size, piece by piece. Even an empty one has a piece, for its columns."""
         with self._cursor() as cursor:
-            reader = interruptibly(
-                lambda: pa.RecordBatchReader.from_stream(cursor.sql(sql)), cursor.interrupt
-            )
+            reader = self._interruptibly(lambda: pa.RecordBatchReader.from_stream(cursor.sql(sql)), cursor)
             yield pa.RecordBatch.from_pylist([], schema=reader.schema)
-            while (batch := interruptibly(lambda: next(reader, None), cursor.interrupt)) is not None:
+            while (batch := self._interruptibly(lambda: next(reader, None), cursor)) is not None:
                 yield batch
 
     def require_select(self, sql: str) -> str:
@@ -123,7 +124,19 @@ class Database:
 
     def _run(self, query: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
         with self._cursor() as cursor:
-            return interruptibly(lambda: query(cursor), cursor.interrupt)
+            return self._interruptibly(lambda: query(cursor), cursor)
+
+    def _interruptibly(self, work: Callable[[], T], cursor: duckdb.DuckDBPyConnection) -> T:
+        """In the main thread, DuckDB would miss Ctrl-C, or raise an error of its own for it."""
+        if current_thread() is not main_thread() or os.getpid() != self._process:  # a fork has no threads
+            return work()
+        started = self._stand_in.submit(work)
+        try:
+            return started.result()
+        finally:
+            while not started.done():  # it may not have begun
+                cursor.interrupt()
+                wait([started], _INTERRUPT_AGAIN_SECONDS)
 
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+_WORTH_RELEASING = 500_000
+
 
 def is_unbroken(rising: Integers) -> bool:
     return bool(len(rising)) and int(rising[-1]) - int(rising[0]) == len(rising) - 1
@@ -32,6 +34,7 @@ def compact(values: NDArray[Any]) -> NDArray[Any]:
     return np.broadcast_to(values[:1].copy(), values.shape) if same else values
 
 
-def release_memory() -> None:
-    """Hand freed memory back to the system. Otherwise each thread keeps its own, for itself alone."""
-    pa.system_memory_pool().release_unused()
+def release_memory(rows: int) -> None:
+    """After work on so many rows. Otherwise each thread keeps what it has freed, for itself alone."""
+    if rows >= _WORTH_RELEASING:
+        pa.system_memory_pool().release_unused()

@@ -1,10 +1,9 @@
-"""Long work: reporting its progress, sharing it among the cores, and stopping it."""
+"""Long work: reporting its progress, and sharing it among the cores."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from threading import current_thread, main_thread
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,7 +14,6 @@ Progress = Callable[[str, int, int], None]
 
 # With more, the parts that need the interpreter's lock only queue for it.
 _MOST_THREADS = 6
-_STOP_AGAIN_SECONDS = 0.05
 
 
 class Announcement(str):
@@ -44,17 +42,3 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
-
-
-def interruptibly(work: Callable[[], R], stop: Callable[[], None]) -> R:
-    """For a library that would miss Ctrl-C, or raise an error of its own for it. `stop` makes it give up."""
-    if current_thread() is not main_thread():
-        return work()
-    with ThreadPoolExecutor(1, thread_name_prefix="work") as pool:
-        started = pool.submit(work)
-        try:
-            return started.result()
-        finally:
-            while not started.done():  # it may not have begun
-                stop()
-                wait([started], _STOP_AGAIN_SECONDS)

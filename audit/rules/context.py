@@ -101,5 +101,5 @@ def _measure_rows(audit: Audit) -> dict[RowMeasure[Any], list[Any]]:
             so_far.append(value)
         done += episodes
         audit.progress("Reading rows", done, len(audit.dataset.episodes))
-    release_memory()
+    release_memory(audit.dataset.frame_count)
     return results

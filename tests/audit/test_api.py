@@ -148,3 +148,18 @@ def test_a_process_can_fork_after_another_thread_has_decoded_a_frame():
         sys.exit(child.exitcode != 0)
     """
     assert subprocess.run([sys.executable, "-c", program, L11]).returncode == 0
+
+
+def test_a_forked_process_can_query_what_its_parent_opened():
+    program = """if True:
+        import multiprocessing, sys
+        from dr_audit import audit
+
+        data = audit.open(sys.argv[1])
+        data.sql("FROM attempts")
+        (child := multiprocessing.get_context("fork").Process(target=data.sql, args=["FROM draws"])).start()
+        child.join(30)
+        child.kill()
+        sys.exit(child.exitcode != 0)
+    """
+    assert subprocess.run([sys.executable, "-c", program, L11]).returncode == 0

@@ -136,7 +136,7 @@ class Tracks:
                 own = batch.points if all(new) else batch.points[np.repeat(new, batch.lengths)]
                 points[filled : (filled := filled + len(own))] = own
                 if len(lengths) % _BATCHES_BETWEEN_RELEASES == 0:
-                    release_memory()
+                    release_memory(rows)
         self.openings: Floats = np.concatenate(openings or [np.zeros((0, 0))])
         """A row for each of `refs`."""
         self.owners = list(owners.values())

@@ -15,7 +15,7 @@ from dr_audit.audit.sources.dataset.row_file import CELLS_AT_ONCE, FINDERS, Bloc
 from dr_audit.audit.sources.dataset.rows import READ_ERRORS
 from dr_audit.audit.sources.dataset.storage import Storage
 
-_KEPT_FOOTERS = 3
+_KEPT_FOOTERS = 6
 _SMALL_FILE_BYTES = 2**18
 _HELD_BYTES = 2**27
 
@@ -56,7 +56,10 @@ class _ParquetRows(RowFile):
         self._path, self._footer = path, footer
         self.held: pa.Table | None = None
         """A file of one short episode costs more to open again than to keep."""
-        with pq.ParquetFile(path, pre_buffer=False) as reader:
+        is_small = (
+            path.stat().st_size < _SMALL_FILE_BYTES
+        )  # then its footer is not worth a reading of its own
+        with pq.ParquetFile(path) if is_small else self._open() as reader:
             metadata = reader.metadata
             super().__init__(reader.schema_arrow, metadata.num_rows)
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
