@@ -144,7 +144,9 @@ def _shared_frames(
                 continue
             # Where the picture stands still, it says nothing about the robot.
             gaps = apart(a, b, length, parts) * _has_moved(these, noise)
-            if (telling := gaps > _OTHER_MOVEMENT).sum() < 2:
+            # So few frames cannot tell a codec's worst error from a real difference.
+            is_marginal = parts < max(_PARTS) and cell_change(these, those) > noise
+            if (telling := gaps > _OTHER_MOVEMENT).sum() < 2 or is_marginal:
                 unclear.append((a, b, length))
             elif _match(these[telling], those[telling], noise, typically=0.6):
                 yield a, b, _moments(length, parts)[gaps.argmax()]
