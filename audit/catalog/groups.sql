@@ -94,6 +94,6 @@ DROP TABLE held;
 DROP VIEW named_groups;
 
 CREATE VIEW groups AS
-SELECT unnest(range(attempt, attempt + size)) AS attempt, * EXCLUDE (attempt, size)
+SELECT unnest(generate_series(attempt, attempt + (size - 1))) AS attempt, * EXCLUDE (attempt, size)
 FROM (SELECT unnest(leaders) AS attempt, * EXCLUDE (leaders) FROM described_groups)
 JOIN (SELECT attempt, size FROM spans) USING (attempt);
