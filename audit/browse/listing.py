@@ -94,7 +94,7 @@ class Listing:
 
 def list_rows(browser: Browser, query: Query, split: Split | None = None) -> Listing:
     """Raises QueryError if the text is meant as SQL and is not valid."""
-    catalog = browser.catalog
+    catalog, order_by = browser.catalog, _order_by(browser, query)
     with browser.lock:
         catalog.attach("browse_sides", _sides(browser, split))
         condition = _as_sql(browser, query.text)
@@ -108,16 +108,15 @@ def list_rows(browser: Browser, query: Query, split: Split | None = None) -> Lis
         table = catalog.table(
             f"""
             SELECT {KEY}, coalesce(episode_index, -1), coalesce(outcome IN ('failure', 'crashed'), false)
-            FROM {_ROWS} WHERE {" AND ".join(conditions) or "true"} {_order(browser, query)}
+            FROM {_ROWS} WHERE {" AND ".join(conditions) or "true"} {order_by}
             """,
             **words,
         )
     keys, episodes, failed = (column.to_numpy() for column in table.columns)
-    if query.sort not in filter_columns(browser):
+    if not order_by:
         # They come nearly in order, which NumPy's sort makes use of and DuckDB's does not.
-        order = np.argsort(np.where(keys < 0, _LAST - keys, keys), kind="stable")[
-            :: -1 if query.descending else 1
-        ]
+        as_recorded = np.argsort(np.where(keys < 0, _LAST - keys, keys), kind="stable")
+        order = as_recorded[::-1] if query.descending else as_recorded
         keys, episodes, failed = keys[order], episodes[order], failed[order]
     return Listing(browser, query, keys, episodes, failed, is_sql=condition is not None)
 
@@ -172,7 +171,8 @@ def _as_words(browser: Browser, text: str) -> tuple[list[str], dict[str, object]
     return conditions, words
 
 
-def _order(browser: Browser, query: Query) -> str:
+def _order_by(browser: Browser, query: Query) -> str:
+    """Empty for the order in which they were recorded."""
     if query.sort not in filter_columns(browser):
         return ""
     columns = [identifier(query.sort), *["failure_reason"] * (query.sort == "outcome")]

@@ -61,9 +61,9 @@ class RolloutBrowser:
         ours = {p.name: row[p.column] for p in policy.catalog.parameters if p.has_draws}
         kinds = {p.name: p.is_categorical for p in data.parameters if p.has_draws}
         shared = {n: v for n, v in ours.items() if v is not None and kinds.get(n) == isinstance(v, str)}
-        among = training.trained
-        if not shared:
-            among += " AND false" if row["task"] is None else f" AND task = {literal(row['task'])}"
+        if not shared and row["task"] is None:
+            return None
+        among = training.trained if shared else f"{training.trained} AND task = {literal(row['task'])}"
         weights = {name: _OFF_THE_MAP for name in shared if name not in axes}
         return most_similar(data, among, row["task"], shared, weights)
 

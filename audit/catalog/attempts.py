@@ -3,10 +3,10 @@
 It is put together in Arrow, where the recorded columns need no copy.
 """
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dr_audit.audit.catalog.by_attempt import by_attempt
 from dr_audit.audit.catalog.database import Database
 from dr_audit.audit.catalog.first_draws import first_draws
 from dr_audit.audit.catalog.groups import Groups
@@ -14,7 +14,7 @@ from dr_audit.audit.catalog.links import Links
 from dr_audit.audit.catalog.parameters import DrawnParameter, Statistic, merge_parameters
 from dr_audit.audit.catalog.statistics import array_statistics
 from dr_audit.audit.foundation import limits
-from dr_audit.audit.foundation.arrays import Integers, places, release_memory
+from dr_audit.audit.foundation.arrays import release_memory
 from dr_audit.audit.sources.provenance.load import Provenance
 from dr_audit.schemas import APPEARANCE
 
@@ -43,7 +43,7 @@ def build_attempts(
     names = [name for name in provenance.draws.names if name in analysed]
     drawn, statistics = first_draws(provenance.draws, names, numbers), {}
     for array in provenance.arrays:
-        table = _by_attempt(numbers, array_statistics(provenance.draws, array))
+        table = by_attempt(numbers, array_statistics(provenance.draws, array))
         for statistic in table.column_names:
             if (name := array.name_of(statistic)) not in analysed:
                 drawn[name], statistics[name] = table[statistic], Statistic(statistic, array)
@@ -57,7 +57,7 @@ def build_attempts(
 def _own_columns(provenance: Provenance, links: Links, groups: Groups) -> dict[str, pa.ChunkedArray]:
     recorded, numbers = provenance.attempts, provenance.numbers
     look = groups.of_attempts(APPEARANCE, "id, seed")
-    linked = _by_attempt(numbers, links.table.drop_columns("link_note"))
+    linked = by_attempt(numbers, links.table.drop_columns("link_note"))
     worked_out = {
         "appearance": look["id"],
         "appearance_seed": look["seed"],
@@ -72,10 +72,3 @@ def _own_columns(provenance: Provenance, links: Links, groups: Groups) -> dict[s
         if name not in recorded.column_names or not column.equals(recorded[name])
     }
     return {name: worked_out[name] if name in worked_out else recorded[name] for name in _COLUMNS}
-
-
-def _by_attempt(numbers: Integers, table: pa.Table) -> pa.Table:
-    """The table's other columns, with a row for each attempt. It is null where the table has none."""
-    rows = np.full(len(numbers), -1, np.int32)
-    rows[places(numbers, table["attempt"].to_numpy())] = np.arange(len(table))
-    return table.drop_columns("attempt").take(pa.array(rows, mask=rows < 0))

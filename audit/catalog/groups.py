@@ -5,6 +5,7 @@ from importlib.resources import files
 import numpy as np
 import pyarrow as pa
 
+from dr_audit.audit.catalog.by_attempt import by_attempt
 from dr_audit.audit.catalog.database import Database
 from dr_audit.audit.foundation.arrays import places
 from dr_audit.audit.sources.provenance.load import Provenance
@@ -31,8 +32,5 @@ class Groups:
     def of_attempts(self, name: str, columns: str) -> pa.Table:
         """SQL on the columns of `groups`, with a row for each attempt. It is null without such a group."""
         query = f"SELECT unnest(leaders) AS attempt, {columns} FROM described_groups WHERE name = $name"
-        table = self._database.table(query, name=name)
-        rows = np.full(len(self._leaders), -1, np.int32)
-        rows[places(self._leaders, table["attempt"].to_numpy())] = np.arange(len(table))
-        rows = rows.repeat(self._sizes)
-        return table.drop_columns("attempt").take(pa.array(rows, mask=rows < 0))
+        of_spans = by_attempt(self._leaders, self._database.table(query, name=name))
+        return of_spans.take(np.arange(len(of_spans), dtype=np.int32).repeat(self._sizes))

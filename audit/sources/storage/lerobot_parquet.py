@@ -56,9 +56,8 @@ class _ParquetRows(RowFile):
         self._path, self._footer = path, footer
         self.held: pa.Table | None = None
         """A file of one short episode costs more to open again than to keep."""
-        is_small = (
-            path.stat().st_size < _SMALL_FILE_BYTES
-        )  # then its footer is not worth a reading of its own
+        # A small file's footer is not worth a reading of its own.
+        is_small = path.stat().st_size < _SMALL_FILE_BYTES
         with pq.ParquetFile(path) if is_small else self._open() as reader:
             metadata = reader.metadata
             super().__init__(reader.schema_arrow, metadata.num_rows)
